@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint test-usb conformance fuzz bench install uninstall
+
+demo: $(READY)
+	$(BIN)/qey demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --platform win32
+
+test-usb: $(READY)
+	$(BIN)/python -m tests.usb $(ARGS)
+
+conformance: $(READY)
+	$(BIN)/python -m tools.conformance $(ARGS)
+
+fuzz: $(READY)
+	$(BIN)/pip install --quiet --editable ".[fuzz]"
+	$(BIN)/python -m tools.fuzz $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m tools.targets $(ARGS)
+
+install:
+	install/install $(ARGS)
+
+uninstall:
+	install/uninstall
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[test]"
+	touch $@

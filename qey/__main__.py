@@ -1,0 +1,5 @@
+import sys
+
+from qey.cli import main
+
+sys.exit(main())

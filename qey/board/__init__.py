@@ -1,0 +1,1 @@
+"""The button and the LED, real or stood in for."""

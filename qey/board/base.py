@@ -1,0 +1,43 @@
+"""What the key asks of a board, and the two boards that need no person."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Prompt:
+    """One request for a touch.
+
+    The board sets ``touched`` for a press that begins after the prompt is shown and lasts for
+    ``hold`` seconds, unless ``time.monotonic()`` passes ``deadline`` first. The key may move
+    the deadline while the prompt is shown.
+    """
+
+    deadline: float
+    hold: float = 0.0
+    touched: bool = False
+
+
+class Board:
+    """A board with no LED, whose button is never pressed. Every method returns at once."""
+
+    def ready(self) -> None:
+        """Show that the key can answer, and withdraw any prompt."""
+
+    def ask(self, prompt: Prompt) -> None:
+        """Show ``prompt`` in place of any other, until it is touched or its deadline passes."""
+
+    def wink(self) -> None:
+        """Draw attention to this key for a moment. May be called from any thread."""
+
+    def fault(self) -> None:
+        """Show that the key cannot work as it should, until the next ``ready`` or ``ask``."""
+
+    def close(self) -> None:
+        """Release the hardware."""
+
+
+class AutomaticBoard(Board):
+    """Approves everything: for tests only."""
+
+    def ask(self, prompt: Prompt) -> None:
+        prompt.touched = True

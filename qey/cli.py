@@ -1,0 +1,54 @@
+"""The ``qey`` command."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from qey import __version__
+from qey.errors import QeyError
+
+# Each entry names a function that adds the command's arguments to a parser and sets ``run``, a
+# function of the parsed arguments that returns the exit status, or None for success. Only the
+# chosen command's module is imported, so the key starts quickly and never loads the owner's tools.
+COMMANDS = {
+    "run": ("qey.service:command", "be a security key, on USB or emulated"),
+    "doctor": ("qey.doctor:command", "check the Pi, the gadget and the store"),
+    "backup": ("qey.backup:backup_command", "save the store to one encrypted file"),
+    "restore": ("qey.backup:restore_command", "fill an empty store from a backup"),
+    "demo": ("qey.host.demo:command", "register and sign in with an emulated key"),
+    "info": ("qey.host.manage.info:command", "show what the key is and how it is set up"),
+    "pin": ("qey.host.manage.pin:command", "set or change the PIN"),
+    "passkeys": ("qey.host.manage.passkeys:command", "list, delete or rename passkeys"),
+    "config": ("qey.host.manage.config:command", "change the key's PIN and touch policy"),
+    "reset": ("qey.host.manage.reset:command", "erase the key"),
+    "rp": ("qey.host.rp:command", "serve a local site to try post-quantum sign-in on"),
+    "bench": ("qey.host.bench:command", "measure the key and its signature schemes"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[0] if argv else None).parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except QeyError as error:
+        print(f"qey: {error}", file=sys.stderr)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"qey: {where}{error.strerror or error}.", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="qey", description="A post-quantum FIDO2 security key.")
+    parser.add_argument("--version", action="version", version=f"qey {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (target, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module, function = target.split(":")
+            getattr(importlib.import_module(module), function)(command)
+    return parser

@@ -1,0 +1,138 @@
+"""The key's settings: one TOML file, and flags that override it."""
+
+import argparse
+import os
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qey.errors import QeyError
+
+INSTALLED = Path("/etc/qey/qey.toml")
+DEVICE_KEY_CREDENTIAL = "device-key"
+
+CHOICES = {
+    "transport": ("gadget", "udp", "uhid"),
+    "presence": ("gpio", "terminal", "auto", "never"),
+    "protect": ("file", "pin"),
+    "engine": ("auto", "cryptography", "liboqs"),
+}
+
+
+class Settings(NamedTuple):
+    """See docs/settings.md."""
+
+    state: Path
+    presence: str
+    transport: str = "gadget"
+    port: int = 8111
+    device: Path = Path("/dev/hidg0")
+    protect: str | None = None
+    device_key: Path | None = None
+    engine: str = "auto"
+    list_ml_dsa: bool = True
+    touch_timeout: int = 30
+    led_pin: int = 16
+    button_pin: int = 26
+    usb_vendor_id: int = 0x1209
+    usb_product_id: int = 0x0001
+    usb_serial: str = ""
+    usb_interval: int | None = None
+
+
+class _Rule(NamedTuple):
+    wants: str
+    accepts: Callable[[Any], bool]
+    convert: Callable[[Any], Any] = lambda value: value
+
+
+def _one_of(choices: tuple[str, ...]) -> _Rule:
+    return _Rule(
+        "one of " + ", ".join(choices),
+        lambda value: isinstance(value, str) and value.lower() in choices,
+        str.lower,
+    )
+
+
+def _between(low: int, high: int) -> _Rule:
+    return _Rule(
+        f"a whole number from {low} to {high}",
+        lambda value: type(value) is int and low <= value <= high,
+    )
+
+
+_PATH = _Rule(
+    "a path",
+    lambda value: isinstance(value, str) and value != "" and "\0" not in value,
+    lambda value: Path(os.path.expanduser(value)),
+)
+
+_RULES = {
+    **{name: _one_of(choices) for name, choices in CHOICES.items()},
+    "state": _PATH,
+    "port": _between(0, 65535),
+    "device": _PATH,
+    "device_key": _PATH,
+    "list_ml_dsa": _Rule("true or false", lambda value: isinstance(value, bool)),
+    "touch_timeout": _between(1, 30),
+    "led_pin": _between(0, 27),
+    "button_pin": _between(0, 27),
+    "usb_vendor_id": _between(1, 0xFFFF),
+    "usb_product_id": _between(0, 0xFFFF),
+    "usb_serial": _Rule(
+        "printable text of at most 126 characters",
+        lambda value: isinstance(value, str) and value.isprintable() and len(value) <= 126,
+    ),
+    "usb_interval": _between(1, 16),
+}
+
+
+def add_store_arguments(parser: argparse.ArgumentParser, *, installed: bool) -> None:
+    """Add the flags that say which store is meant, by default the installed key's if asked."""
+    default = INSTALLED if installed and os.path.exists(INSTALLED) else None
+    parser.add_argument("--config", metavar="FILE", type=Path, default=default, help="settings")
+    parser.add_argument("--state", metavar="DIR", help="the directory that holds the store")
+    parser.add_argument("--device-key", metavar="FILE", help="32 bytes kept outside the card")
+
+
+def from_arguments(args: argparse.Namespace) -> Settings:
+    flags = {name: value for name in _RULES if (value := getattr(args, name, None)) is not None}
+    return load(args.config, **flags)
+
+
+def load(path: Path | None = None, **flags: object) -> Settings:
+    values = _checked(_read(path), str(path)) if path else {}
+    values |= _checked(flags, "the command line")
+
+    on_pi = values.get("transport", "gadget") == "gadget"
+    values.setdefault("presence", "gpio" if on_pi else "terminal")
+    values.setdefault("state", _PATH.convert("/var/lib/qey" if on_pi else "~/.qey"))
+    if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
+        handed_over = Path(credentials, DEVICE_KEY_CREDENTIAL)
+        if handed_over.exists():
+            values["device_key"] = handed_over
+
+    settings = Settings(**values)
+    if settings.led_pin == settings.button_pin:
+        raise QeyError(f"In {path}, led_pin and button_pin are both {settings.led_pin}.")
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise QeyError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise QeyError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _checked(values: dict[str, Any], source: str) -> dict[str, Any]:
+    for name, value in values.items():
+        if name not in _RULES:
+            known = ", ".join(sorted(_RULES))
+            raise QeyError(f"In {source}, {name!r} is not a setting; the settings are {known}.")
+        if not _RULES[name].accepts(value):
+            raise QeyError(f"In {source}, {name} must be {_RULES[name].wants}, not {value!r}.")
+    return {name: _RULES[name].convert(value) for name, value in values.items()}

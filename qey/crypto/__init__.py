@@ -1,0 +1,1 @@
+"""Signature algorithms, and thin wrappers over the primitives of ``cryptography``."""

@@ -1,0 +1,1 @@
+"""What runs on the owner's computer. It reaches a key only over CTAP."""
