@@ -3,7 +3,8 @@
 The public surface is the ``qey`` command; see docs/architecture.md. Every module here is private.
 """
 
-__version__ = "1.0.0"
+VERSION = (1, 0, 0)
+__version__ = "{}.{}.{}".format(*VERSION)
 
 # Names the model, not the unit: every Qey reports the same one.
 AAGUID = bytes.fromhex("e1de4f3ce3a94176aee9b99dc32250d0")

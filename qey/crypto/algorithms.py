@@ -1,0 +1,125 @@
+"""The signature algorithms. For every one, the private key is a 32-byte seed."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from qey.crypto.engines import Engine
+from qey.crypto.symmetric import derive
+
+SEED_SIZE = 32
+ES256 = -7
+
+CoseKey = dict[int, int | bytes]
+
+
+class KeyPair(Protocol):
+    def cose_parameters(self) -> CoseKey:
+        """The public key as COSE_Key members, all but ``alg``."""
+
+    def sign(self, message: bytes) -> bytes:
+        """A signature in WebAuthn's format for the algorithm."""
+
+
+class Curve(NamedTuple):
+    name: str
+    cose_id: int
+    group: ec.EllipticCurve
+    digest: hashes.HashAlgorithm
+
+    @property
+    def size(self) -> int:
+        return (self.group.key_size + 7) // 8
+
+    def private_key(self, seed: bytes) -> ec.EllipticCurvePrivateKey:
+        """Key generation with extra random bits: FIPS 186-5, A.2.1."""
+        bits = int.from_bytes(derive(seed, f"scalar/{self.name}", self.size + 16))
+        return ec.derive_private_key(bits % (self.group.group_order - 1) + 1, self.group)
+
+    def cose_parameters(self, key: ec.EllipticCurvePublicKey) -> CoseKey:
+        point = key.public_numbers()
+        x, y = point.x.to_bytes(self.size), point.y.to_bytes(self.size)
+        return {1: 2, -1: self.cose_id, -2: x, -3: y}
+
+
+P256 = Curve("P-256", 1, ec.SECP256R1(), hashes.SHA256())
+P384 = Curve("P-384", 2, ec.SECP384R1(), hashes.SHA384())
+P521 = Curve("P-521", 3, ec.SECP521R1(), hashes.SHA512())
+SECP256K1 = Curve("secp256k1", 8, ec.SECP256K1(), hashes.SHA256())
+
+
+class _Ecdsa:
+    def __init__(self, curve: Curve, seed: bytes) -> None:
+        self._curve = curve
+        self._key = curve.private_key(seed)
+
+    def cose_parameters(self) -> CoseKey:
+        return self._curve.cose_parameters(self._key.public_key())
+
+    def sign(self, message: bytes) -> bytes:
+        return self._key.sign(message, ec.ECDSA(self._curve.digest))
+
+
+class _Ed25519:
+    def __init__(self, seed: bytes) -> None:
+        self._key = ed25519.Ed25519PrivateKey.from_private_bytes(derive(seed, "scalar/Ed25519"))
+
+    def cose_parameters(self) -> CoseKey:
+        return {1: 1, -1: 6, -2: self._key.public_key().public_bytes_raw()}
+
+    def sign(self, message: bytes) -> bytes:
+        return self._key.sign(message)
+
+
+class _MlDsa:
+    """RFC 9964: key type AKP, and the seed is the private key itself."""
+
+    def __init__(self, engine: Engine, parameter_set: str, seed: bytes) -> None:
+        self._key = engine.expand(parameter_set, seed)
+
+    def cose_parameters(self) -> CoseKey:
+        return {1: 7, -1: self._key.public_bytes()}
+
+    def sign(self, message: bytes) -> bytes:
+        return self._key.sign(message)
+
+
+class Algorithm(NamedTuple):
+    name: str
+    expand: Callable[[Engine, bytes], KeyPair]
+    post_quantum: bool = False
+    listed: bool = True
+
+
+def _ecdsa(name: str, curve: Curve, *, listed: bool = True) -> Algorithm:
+    return Algorithm(name, lambda _, seed: _Ecdsa(curve, seed), listed=listed)
+
+
+def _eddsa(name: str, *, listed: bool = True) -> Algorithm:
+    return Algorithm(name, lambda _, seed: _Ed25519(seed), listed=listed)
+
+
+def _ml_dsa(name: str) -> Algorithm:
+    return Algorithm(name, lambda engine, seed: _MlDsa(engine, name, seed), post_quantum=True)
+
+
+# By COSE identifier, most preferred first. The fully specified -9 and -19 are accepted but never
+# listed, because some Firefox versions give up on a getInfo that names them.
+ALGORITHMS = {
+    -48: _ml_dsa("ML-DSA-44"),
+    -49: _ml_dsa("ML-DSA-65"),
+    -50: _ml_dsa("ML-DSA-87"),
+    ES256: _ecdsa("ES256", P256),
+    -8: _eddsa("EdDSA"),
+    -35: _ecdsa("ES384", P384),
+    -36: _ecdsa("ES512", P521),
+    -47: _ecdsa("ES256K", SECP256K1),
+    -9: _ecdsa("ESP256", P256, listed=False),
+    -19: _eddsa("Ed25519", listed=False),
+}
+
+
+def cose_key(algorithm: int, pair: KeyPair) -> CoseKey:
+    return {3: algorithm, **pair.cose_parameters()}

@@ -1,0 +1,68 @@
+"""Key derivation and authenticated encryption, as every part of the store uses them."""
+
+import os
+from typing import NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+_NONCE_SIZE = 12
+_TAG_SIZE = 16
+SEAL_OVERHEAD = _NONCE_SIZE + _TAG_SIZE
+
+
+def hkdf(secret: bytes, info: bytes, length: int = 32) -> bytes:
+    """HKDF-SHA-256 with a salt of 32 zero bytes."""
+    return HKDF(SHA256(), length, salt=None, info=info).derive(secret)
+
+
+def derive(secret: bytes, label: str, length: int = 32) -> bytes:
+    """A key for one purpose. Labels are part of the storage format: never change one."""
+    return hkdf(secret, b"qey/1/" + label.encode(), length)
+
+
+class Seal:
+    """AES-256-GCM with a random nonce, which is put before the ciphertext."""
+
+    def __init__(self, key: bytes) -> None:
+        self._cipher = AESGCM(key)
+
+    def close(self, plaintext: bytes, context: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_SIZE)
+        return nonce + self._cipher.encrypt(nonce, plaintext, context)
+
+    def open(self, sealed: bytes, context: bytes) -> bytes | None:
+        """Return the plaintext, or None unless this key sealed it for this context."""
+        if len(sealed) < SEAL_OVERHEAD:
+            return None
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], context)
+        except InvalidTag:
+            return None
+
+
+class Stretch(NamedTuple):
+    """A salt and a cost for Argon2id, stored beside whatever they protect."""
+
+    salt: bytes
+    kibibytes: int
+    passes: int
+    lanes: int
+
+    @classmethod
+    def new(cls) -> "Stretch":
+        """RFC 9106's choice for little memory: an eighth of the Pi's, a lane for each core."""
+        return cls(os.urandom(16), kibibytes=64 * 1024, passes=3, lanes=4)
+
+    def seal(self, password: bytes) -> Seal:
+        argon2 = Argon2id(
+            salt=self.salt,
+            length=32,
+            iterations=self.passes,
+            lanes=self.lanes,
+            memory_cost=self.kibibytes,
+        )
+        return Seal(argon2.derive(password))
