@@ -1,0 +1,50 @@
+"""The backup file."""
+
+import struct
+import unicodedata
+
+import cbor2
+
+from qey.crypto.symmetric import Seal, Stretch
+from qey.errors import QeyError
+from qey.storage.database import Row
+from qey.storage.errors import FORMAT_VERSION, require_known_format
+from qey.storage.store import Contents
+from qey.storage.vital import Record
+
+_MAGIC = b"QEYBACKUP"
+_HEADER = struct.Struct(">9sH16sIBB")  # magic, version, then Argon2id's salt, KiB, passes, lanes
+_MAX_KIBIBYTES = 256 * 1024  # a damaged header must not exhaust the Pi's memory
+_MAX_PASSES = _MAX_LANES = 16
+
+
+def pack(contents: Contents, passphrase: str) -> bytes:
+    stretch = Stretch.new()
+    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, *stretch)
+    fields = {**contents._asdict(), "record": contents.record._asdict()}
+    return header + _seal(stretch, passphrase).close(cbor2.dumps(fields), header)
+
+
+def unpack(data: bytes, passphrase: str, name: object) -> Contents:
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+        raise QeyError(f"{name} is not a Qey backup.")
+    _, version, *cost = _HEADER.unpack_from(data)
+    require_known_format(version, name)
+    stretch = Stretch(*cost)
+    if not (
+        1 <= stretch.lanes <= _MAX_LANES
+        and 1 <= stretch.passes <= _MAX_PASSES
+        and 8 * stretch.lanes <= stretch.kibibytes <= _MAX_KIBIBYTES
+    ):
+        raise QeyError(f"{name} is damaged.")
+    plaintext = _seal(stretch, passphrase).open(data[_HEADER.size :], data[: _HEADER.size])
+    if plaintext is None:
+        raise QeyError(f"The passphrase is wrong, or {name} is damaged.")
+    fields = cbor2.loads(plaintext)
+    rows = [Row(*columns) for columns in fields["rows"]]
+    return Contents(Record.from_fields(fields["record"]), rows, fields["large_blob"])
+
+
+def _seal(stretch: Stretch, passphrase: str) -> Seal:
+    text = unicodedata.normalize("NFC", passphrase)
+    return stretch.seal(text.encode(errors="surrogateescape"))

@@ -1,0 +1,29 @@
+"""How the store refuses."""
+
+from qey.errors import QeyError
+
+FORMAT_VERSION = 1
+
+
+class StoreError(QeyError):
+    """The store cannot be read or written. Nothing that depends on it may be reported done."""
+
+
+class StoreFull(StoreError):
+    """There is no room, on the card or under the limit on passkeys."""
+
+
+class StoreDamaged(StoreError):
+    """What was read is not what was written."""
+
+
+class Locked(Exception):
+    """The credential secret is sealed, and the PIN has not been given since the key started."""
+
+
+def require_known_format(version: int, what: object) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{what} has format version {version}, and this Qey reads only up to "
+            f"{FORMAT_VERSION}; upgrade Qey (nothing was changed)."
+        )

@@ -1,0 +1,110 @@
+"""The directory and the card under it: permissions, the lock, and writes that last."""
+
+import contextlib
+import errno
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from qey.storage.errors import StoreError, StoreFull
+
+_VOLATILE = {"overlay", "ramfs", "tmpfs"}
+
+
+def open_private(path: Path, flags: int) -> BinaryIO:
+    """Open for writing, unbuffered; a new file can be read by its owner alone."""
+    binary = getattr(os, "O_BINARY", 0)
+    return open(os.open(path, os.O_RDWR | binary | flags, 0o600), "r+b", buffering=0)
+
+
+def overwrite(path: Path, content: bytes) -> None:
+    """Write in place, which needs no free space, and wait until it is on the card."""
+    with open_private(path, os.O_CREAT) as file:
+        if file.write(content) != len(content):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        file.truncate()
+        os.fsync(file.fileno())
+
+
+def create(path: Path, content: bytes) -> None:
+    """Make a file that, whenever the power goes, is either whole or absent."""
+    draft = path.with_name(path.name + ".new")
+    try:
+        overwrite(draft, content)
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    sync_directory(path.parent)
+
+
+def sync_directory(directory: Path) -> None:
+    if sys.platform != "win32":
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def reporting(directory: Path) -> Iterator[None]:
+    """Turn the operating system's errors into the store's."""
+    try:
+        yield
+    except OSError as error:
+        kind = StoreFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError
+        raise kind(f"The store in {directory} cannot be used: {error.strerror}.") from None
+
+
+def claim(directory: Path) -> BinaryIO:
+    """Make the directory, private, and lock it for as long as the returned file is open."""
+    if not directory.is_dir():
+        directory.mkdir(0o700, parents=True)
+        sync_directory(directory.parent)
+    mode = directory.stat().st_mode
+    if mode & stat.S_ISVTX:
+        raise StoreError(
+            f"{directory} is shared by all users; give the key a directory of its own."
+        )
+    if sys.platform != "win32" and mode & 0o077:
+        directory.chmod(0o700)
+    path = directory / "lock"
+    if not path.exists():
+        path.touch(0o600)
+    lock = path.open("rb")  # reading is enough, so a read-only card can be locked too
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        lock.close()
+        raise StoreError(
+            f"The store in {directory} is in use by another Qey process; stop that one first "
+            "(on a Pi: sudo systemctl stop qey)."
+        ) from None
+    return lock
+
+
+def require_durable(directory: Path, mounts: Path = Path("/proc/self/mounts")) -> None:
+    """Refuse a file system that forgets at power-off, which would also give back PIN retries."""
+    directory = directory.resolve()
+    kinds = {}
+    for line in mounts.read_text(errors="surrogateescape").splitlines():
+        _, point, kind, *_ = line.split()
+        kinds[Path(re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), point))] = kind
+    kind = next((kinds[path] for path in (directory, *directory.parents) if path in kinds), "")
+    if kind in _VOLATILE:
+        raise StoreError(
+            f"{directory} is on {kind}, which forgets everything at power-off; turn off the "
+            "read-only overlay (raspi-config), or keep the state on the card."
+        )

@@ -1,0 +1,46 @@
+"""What lasts until the power goes, and not a moment longer."""
+
+import os
+import struct
+import threading
+from pathlib import Path
+
+from qey.storage import medium
+from qey.storage.errors import StoreError
+
+_STATE = struct.Struct(">?dB")  # connected, when, wrong PINs in a row
+
+
+class PowerUp:
+    """Kept in a file in memory, if given one, so that restarting the service is no power-up."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._lock = threading.Lock()  # the transport may report from another thread
+        self.connected_at: float | None = None
+        self.wrong_pins = 0
+        if path and path.exists():
+            try:
+                connected, when, self.wrong_pins = _STATE.unpack(path.read_bytes())
+            except struct.error:
+                raise StoreError(f"{path} is damaged; unplug the key.") from None
+            self.connected_at = when if connected else None
+
+    def connect(self, now: float) -> None:
+        """Note that the host has configured the key. Only the first time counts."""
+        if self.connected_at is None:
+            self.connected_at = now
+            self._save()
+
+    def set_wrong_pins(self, count: int) -> None:
+        self.wrong_pins = count
+        self._save()
+
+    def _save(self) -> None:
+        if self._path is None:
+            return
+        draft = self._path.with_suffix(".new")
+        with self._lock, medium.reporting(self._path.parent):
+            connected = self.connected_at is not None
+            draft.write_bytes(_STATE.pack(connected, self.connected_at or 0.0, self.wrong_pins))
+            os.replace(draft, self._path)

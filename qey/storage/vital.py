@@ -1,0 +1,166 @@
+"""The vital record: the secrets and counters without which the key is lost, kept in two files."""
+
+import hashlib
+import os
+import struct
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cbor2
+
+from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, Stretch, derive
+from qey.storage import medium
+from qey.storage.errors import FORMAT_VERSION, StoreDamaged, StoreError, require_known_format
+
+NAMES = ("vital.0", "vital.1")
+PIN_RETRIES = 8
+
+_MAGIC = b"QEYVITAL"
+_HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
+_FILE_SIZE = 4096
+_CHECKSUM_SIZE = 32
+_BODY_SIZE = _FILE_SIZE - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
+
+
+class Record(NamedTuple):
+    epoch: int
+    protect: str
+    counter_ceiling: int = 0
+    # With protect = "file": the credential secret, and a value that the PIN hash is checked by.
+    secret: bytes | None = None
+    pin_verifier: bytes | None = None
+    # With protect = "pin": the credential secret sealed under the PIN hash, and nothing else.
+    sealed_secret: bytes | None = None
+    stretch: Stretch | None = None
+    pin_length: int = 0
+    pin_retries: int = PIN_RETRIES
+    token_nonce: bytes = b""
+    always_uv: bool = False
+    min_pin_length: int = 4
+    min_pin_length_rps: tuple[bytes, ...] = ()
+    force_pin_change: bool = False
+    long_touch_for_reset: bool = False
+
+    @classmethod
+    def new(cls, protect: str, counter_ceiling: int = 0) -> "Record":
+        return cls(new_epoch(), protect, counter_ceiling)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Record":
+        stretch = fields["stretch"] and Stretch(*fields["stretch"])
+        rps = tuple(fields["min_pin_length_rps"])
+        return cls(**fields)._replace(stretch=stretch, min_pin_length_rps=rps)
+
+    @property
+    def has_pin(self) -> bool:
+        return self.pin_verifier is not None or self.sealed_secret is not None
+
+    @property
+    def empty(self) -> bool:
+        return self.secret is None and not self.has_pin
+
+    def __repr__(self) -> str:
+        return "<vital record>"
+
+
+def new_epoch() -> int:
+    """Random, so that rows from before a reset, or from a backup, never pass as current."""
+    return int.from_bytes(os.urandom(8)) >> 1
+
+
+class Keying(NamedTuple):
+    """What the power-up secret is made from."""
+
+    root: bytes
+    device_key: bytes | None
+
+    @classmethod
+    def new(cls, device_key: bytes | None) -> "Keying":
+        return cls(os.urandom(32), device_key)
+
+    def seal(self, purpose: str) -> Seal:
+        power_up_secret = derive(self.root + (self.device_key or b""), "power-up secret")
+        return Seal(derive(power_up_secret, purpose))
+
+
+class Copy(NamedTuple):
+    """One file's content."""
+
+    generation: int
+    keying: Keying
+    record: Record
+
+    def encode(self) -> bytes:
+        bound = self.keying.device_key is not None
+        header = _HEADER.pack(_MAGIC, FORMAT_VERSION, bound, self.generation, self.keying.root)
+        fields = cbor2.dumps(self.record._asdict())
+        body = (len(fields).to_bytes(2) + fields).ljust(_BODY_SIZE, b"\0")
+        assert len(body) == _BODY_SIZE
+        content = header + self.keying.seal("vital record").close(body, header)
+        return content + hashlib.sha256(content).digest()
+
+
+def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
+    """The copy in a file, or None if it is missing or damaged.
+
+    The checksum tells damage, which the other copy mends, from a wrong device key or a newer
+    format, which must stop the key.
+    """
+    try:
+        data = path.read_bytes()
+    except PermissionError:
+        raise
+    except OSError:
+        return None
+    content, checksum = data[:-_CHECKSUM_SIZE], data[-_CHECKSUM_SIZE:]
+    if len(content) < _HEADER.size or hashlib.sha256(content).digest() != checksum:
+        return None
+    magic, version, bound, generation, root = _HEADER.unpack_from(content)
+    if magic != _MAGIC:
+        return None
+    require_known_format(version, path)
+    if bound and device_key is None:
+        raise StoreError(f"The store in {path.parent} needs its device key, and none was given.")
+    keying = Keying(root, device_key if bound else None)
+    body = keying.seal("vital record").open(content[_HEADER.size :], content[: _HEADER.size])
+    if body is None and bound:
+        raise StoreError(f"The store in {path.parent} was sealed with another device key.")
+    if body is None:
+        return None
+    fields = cbor2.loads(body[2 : 2 + int.from_bytes(body[:2])])
+    return Copy(generation, keying, Record.from_fields(fields))
+
+
+class VitalFiles:
+    """Both files hold a change before ``write`` returns, so either alone is enough."""
+
+    def __init__(self, directory: Path, device_key: bytes | None) -> None:
+        self._directory = directory
+        copies = {directory / name: read_copy(directory / name, device_key) for name in NAMES}
+        self.newest = max(filter(None, copies.values()), key=lambda c: c.generation, default=None)
+        self.behind = [path for path, copy in copies.items() if not copy or copy != self.newest]
+        self._paths = list(copies)
+        if self.newest is None and any(path.exists() for path in self._paths):
+            raise StoreDamaged(
+                f"Both copies of the vital record in {directory} are damaged; "
+                "move the directory aside and restore a backup (nothing was changed)."
+            )
+
+    def write(self, keying: Keying, record: Record) -> None:
+        """Write the files in turn. One that is not current goes first, so a good one is kept."""
+        copy = Copy(self.newest.generation + 1 if self.newest else 1, keying, record)
+        content = copy.encode()
+        first, second = sorted(self._paths, key=lambda path: path not in self.behind)
+        with medium.reporting(self._directory):
+            self.behind = [first]
+            _put(first, content)
+            self.newest, self.behind = copy, [second]
+            _put(second, content)
+            self.behind = []
+
+
+def _put(path: Path, content: bytes) -> None:
+    if path.exists():
+        medium.overwrite(path, content)
+    else:
+        medium.create(path, content)
