@@ -1,0 +1,183 @@
+"""CTAPHID's channels and transactions: § 11.2. Does no I/O, and is told the time."""
+
+import os
+from collections.abc import Callable
+
+from qey import VERSION
+from qey.hid.framing import BROADCAST, INITIAL, MAX_MESSAGE, Command, Error, error, split
+
+PACKET_TIMEOUT = 0.75
+KEEPALIVE_INTERVAL = 0.05  # half of what § 11.2.9.1.7 allows, to leave room for a busy CPU
+
+_PROTOCOL_VERSION = 2
+_CAPABILITY_WINK, _CAPABILITY_CBOR = 0x01, 0x04
+_IDENTITY = bytes([_PROTOCOL_VERSION, *VERSION, _CAPABILITY_WINK | _CAPABILITY_CBOR])
+_PROCESSING, _UP_NEEDED = b"\x01", b"\x02"
+_COMMANDS = {Command.PING, Command.MSG, Command.INIT, Command.WINK, Command.CBOR}
+
+Reports = list[bytes]
+
+
+class Request:
+    """A whole CBOR or MSG message, from its arrival until its reply."""
+
+    def __init__(self, channel: bytes, command: int, payload: bytes, now: float) -> None:
+        self.channel = channel
+        self.command = command
+        self.payload = payload
+        self.cancelled = False
+        self.needs_touch = False
+        self.keepalive_due = now + KEEPALIVE_INTERVAL
+
+
+class _Incoming:
+    """A message of which some packets have arrived."""
+
+    def __init__(self, channel: bytes, command: int, length: int) -> None:
+        self.channel = channel
+        self.command = command
+        self.length = length
+        self.payload = b""
+        self.sequence = 0
+        self.deadline = 0.0
+
+
+class _Channels:
+    """Ids count up from a random start: none is ever evicted, and none outlives a connection."""
+
+    def __init__(self) -> None:
+        self._first = self._next = 1 + int.from_bytes(os.urandom(4)) // 2
+
+    def allocate(self) -> bytes:
+        if self._next == int.from_bytes(BROADCAST):
+            self._next = self._first
+        self._next += 1
+        return (self._next - 1).to_bytes(4)
+
+    def __contains__(self, channel: bytes) -> bool:
+        return self._first <= int.from_bytes(channel) < self._next
+
+
+class CtapHid:
+    """Each method returns the reports to send, all for one channel."""
+
+    def __init__(self, wink: Callable[[], None]) -> None:
+        self._wink = wink
+        self._channels = _Channels()
+        self._incoming: _Incoming | None = None
+        self.request: Request | None = None
+
+    def receive(self, report: bytes, now: float) -> Reports:
+        channel, kind = report[:4], report[4]
+        if kind & INITIAL:
+            return self._begin(channel, kind ^ INITIAL, report, now)
+        return self._continue(channel, kind, report, now)
+
+    @property
+    def deadline(self) -> float | None:
+        """When a half-received message times out."""
+        return self._incoming.deadline if self._incoming else None
+
+    def tick(self, now: float) -> Reports:
+        """What is due unprompted: a time-out (§ 11.2.5.2) or a keepalive (§ 11.2.9.1.7)."""
+        if self._incoming and now >= self._incoming.deadline:
+            return self._abandon(self._incoming, Error.MSG_TIMEOUT)
+        if self.request and now >= self.request.keepalive_due:
+            return self._keepalive(self.request, now)
+        return []
+
+    def ask_for_touch(self, request: Request, now: float) -> Reports:
+        request.needs_touch = True
+        return self._keepalive(request, now) if request is self.request else []
+
+    def finish(self, request: Request, reply: bytes) -> Reports:
+        """The reply, unless the request was dropped while it ran."""
+        if request is not self.request:
+            return []
+        self.request = None
+        return split(request.channel, request.command, reply)
+
+    def disconnect(self) -> None:
+        self._drop_transaction()
+        self._channels = _Channels()
+
+    def _begin(self, channel: bytes, command: int, report: bytes, now: float) -> Reports:
+        if command == Command.CANCEL:
+            return self._cancel(channel)
+        if channel not in self._channels and (channel, command) != (BROADCAST, Command.INIT):
+            return error(channel, Error.INVALID_CHANNEL)
+
+        if current := self._incoming or self.request:
+            if channel == current.channel and command == Command.INIT:
+                self._drop_transaction()  # § 11.2.5.3
+            elif channel == current.channel and self._incoming:
+                return self._abandon(self._incoming, Error.INVALID_SEQ)
+            else:
+                return error(channel, Error.CHANNEL_BUSY)  # § 11.2.5.1
+
+        length = int.from_bytes(report[5:7])
+        if length > MAX_MESSAGE:
+            return error(channel, Error.INVALID_LEN)
+        if command not in _COMMANDS:
+            return error(channel, Error.INVALID_CMD)
+        if not _length_suits(command, length):
+            return error(channel, Error.INVALID_LEN)
+        return self._collect(_Incoming(channel, command, length), report[7:], now)
+
+    def _continue(self, channel: bytes, sequence: int, report: bytes, now: float) -> Reports:
+        """§ 11.2.5.4"""
+        incoming = self._incoming
+        if incoming is None or channel != incoming.channel:
+            return []
+        if sequence != incoming.sequence:
+            return self._abandon(incoming, Error.INVALID_SEQ)
+        incoming.sequence += 1
+        return self._collect(incoming, report[5:], now)
+
+    def _collect(self, incoming: _Incoming, data: bytes, now: float) -> Reports:
+        incoming.payload += data
+        if len(incoming.payload) < incoming.length:
+            incoming.deadline = now + PACKET_TIMEOUT
+            self._incoming = incoming
+            return []
+        self._incoming = None
+        channel, command = incoming.channel, incoming.command
+        payload = incoming.payload[: incoming.length]
+        if command in (Command.CBOR, Command.MSG):
+            self.request = Request(channel, command, payload, now)
+            return []
+        if command == Command.INIT:
+            payload += (self._channels.allocate() if channel == BROADCAST else channel) + _IDENTITY
+        elif command == Command.WINK:
+            self._wink()
+        return split(channel, command, payload)
+
+    def _cancel(self, channel: bytes) -> Reports:
+        """§ 11.2.9.1.5: never answered itself."""
+        if self.request and (channel, Command.CBOR) == (self.request.channel, self.request.command):
+            self.request.cancelled = True
+        return []
+
+    def _keepalive(self, request: Request, now: float) -> Reports:
+        request.keepalive_due = now + KEEPALIVE_INTERVAL
+        if request.command != Command.CBOR:
+            return []  # a U2F client knows no keepalives, and would take one for the reply
+        status = _UP_NEEDED if request.needs_touch else _PROCESSING
+        return split(request.channel, Command.KEEPALIVE, status)
+
+    def _abandon(self, incoming: _Incoming, code: int) -> Reports:
+        self._incoming = None
+        return error(incoming.channel, code)
+
+    def _drop_transaction(self) -> None:
+        if self.request:
+            self.request.cancelled = True
+        self.request = self._incoming = None
+
+
+def _length_suits(command: int, length: int) -> bool:
+    if command == Command.INIT:
+        return length == 8
+    if command == Command.WINK:
+        return length == 0
+    return length > 0 or command == Command.PING

@@ -1,0 +1,48 @@
+"""The emulator's transport: one datagram is one report, on the loopback interface only."""
+
+import contextlib
+import select
+import socket
+from collections.abc import Sequence
+
+from qey.errors import QeyError
+from qey.hid.transport import REPORT_SIZE
+
+HOST = "127.0.0.1"
+_MAX_CHANNELS = 1024
+
+
+class UdpTransport:
+    def __init__(self, port: int) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._senders: dict[bytes, tuple[str, int]] = {}  # by channel, least recent first
+        try:
+            self._socket.bind((HOST, port))
+        except OSError as error:
+            self._socket.close()
+            raise QeyError(f"Cannot listen on {HOST}:{port}: {error.strerror}.") from None
+        self.port: int = self._socket.getsockname()[1]
+
+    def receive(self, timeout: float) -> bytes | None:
+        if not select.select([self._socket], [], [], timeout)[0]:
+            return None
+        try:
+            report, sender = self._socket.recvfrom(REPORT_SIZE + 1)
+        except OSError:  # how Windows reports a long datagram, or a client that has gone
+            return None
+        if len(report) != REPORT_SIZE:
+            return None
+        channel = report[:4]
+        if self._senders.pop(channel, None) is None and len(self._senders) == _MAX_CHANNELS:
+            del self._senders[next(iter(self._senders))]
+        self._senders[channel] = sender
+        return report
+
+    def send(self, reports: Sequence[bytes]) -> None:
+        if sender := self._senders.get(reports[0][:4]):
+            with contextlib.suppress(OSError):
+                for report in reports:
+                    self._socket.sendto(report, sender)
+
+    def close(self) -> None:
+        self._socket.close()
