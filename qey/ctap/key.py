@@ -1,0 +1,129 @@
+"""What every command works with: the key's surroundings, and its state between commands."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+from qey.crypto.algorithms import ALGORITHMS, KeyPair
+from qey.crypto.engines import Engine
+from qey.ctap.pin_protocols import PinProtocol, PinProtocolTwo
+from qey.ctap.status import CtapError, Status
+from qey.ctap.token import Permission, Token
+from qey.storage.credential import Credential
+from qey.storage.power import PowerUp
+from qey.storage.store import Store
+
+T = TypeVar("T")
+
+STATE_TIMEOUT = 30.0
+
+
+class Caller(Protocol):
+    """Where a request came from, and the way to the person at the key."""
+
+    @property
+    def channel(self) -> bytes: ...
+
+    @property
+    def cancelled(self) -> bool: ...
+
+    def wait_for_touch(self, hold: float) -> bool:
+        """Wait for a press of ``hold`` seconds. False at the time-out, or once cancelled."""
+
+    def poll_touch(self, purpose: bytes) -> bool:
+        """Ask for a touch without waiting, and say whether one has come for this purpose."""
+
+
+class Environment(NamedTuple):
+    store: Store
+    engine: Engine
+    power: PowerUp
+    clock: Callable[[], float]
+    report_fault: Callable[[str], None]
+    max_message_size: int
+    list_ml_dsa: bool = True
+
+
+class _Cursor(NamedTuple):
+    """The state of a stateful command (§ 6): one at a time, for one channel, for 30 seconds."""
+
+    state: object
+    channel: bytes
+    deadline: float
+    token: Token | None
+
+
+class Key:
+    caller: Caller
+
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.store = env.store
+        self._cursor: _Cursor | None = None
+        self._last_cursor: _Cursor | None = None
+        self.initialize()
+
+    def initialize(self) -> None:
+        """initialize() of § 6.5.4, for every protocol, most preferred first."""
+        self.protocols = {each.number: each for each in (PinProtocolTwo(), PinProtocol())}
+        self.token: Token | None = None
+
+    def begin(self, caller: Caller) -> None:
+        """Start a command. Unless it resumes the last one's state, that state is gone."""
+        self.caller = caller
+        self._last_cursor, self._cursor = self._cursor, None
+        if self.token and self.token.expired(self.env.clock()):
+            self.token = None
+
+    def key_pair(self, credential: Credential) -> KeyPair:
+        return ALGORITHMS[credential.algorithm].expand(self.env.engine, credential.seed)
+
+    # Evidence of user interaction
+
+    def require_touch(self, timeout_status: Status, hold: float = 0.0) -> None:
+        touched = self.caller.wait_for_touch(hold)
+        if self.caller.cancelled:
+            raise CtapError(Status.KEEPALIVE_CANCEL)
+        if not touched:
+            raise CtapError(timeout_status)
+
+    # PIN/UV auth
+
+    def protocol(self, number: int | None) -> PinProtocol:
+        if number is None:
+            raise CtapError(Status.MISSING_PARAMETER)
+        if number not in self.protocols:
+            raise CtapError(Status.INVALID_PARAMETER)
+        return self.protocols[number]
+
+    def authorize(
+        self, protocol: int | None, message: bytes, signature: bytes | None, any_of: Permission
+    ) -> Token:
+        """Check a pinUvAuthParam against the token in use, and the token's permissions."""
+        if signature is None:
+            raise CtapError(Status.PUAT_REQUIRED)
+        chosen = self.protocol(protocol)
+        if self.token is None:
+            raise CtapError(Status.PIN_AUTH_INVALID)
+        self.token.authorize(chosen, message, signature, any_of)
+        return self.token
+
+    # Stateful commands
+
+    def remember(self, state: object, token: Token | None = None) -> None:
+        """Keep state for the next command, for no longer than the token that allowed it lasts."""
+        self._cursor = _Cursor(state, self.caller.channel, self.env.clock() + STATE_TIMEOUT, token)
+
+    def forget(self) -> None:
+        self._cursor = None
+
+    def resume(self, kind: type[T]) -> T | None:
+        cursor = self._last_cursor
+        if cursor is None or not isinstance(cursor.state, kind):
+            return None
+        if cursor.channel != self.caller.channel:
+            self._cursor = cursor
+            return None
+        if self.env.clock() > cursor.deadline or cursor.token not in (None, self.token):
+            return None
+        self.remember(cursor.state, cursor.token)
+        return cursor.state
