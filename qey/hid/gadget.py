@@ -1,0 +1,130 @@
+"""The Pi's USB port, through Linux's HID gadget function."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from qey.errors import QeyError
+from qey.hid.transport import REPORT_SIZE, Disconnected
+
+CONTROLLERS = Path("/sys/class/udc")
+
+# A host collects a report every millisecond. One that leaves a report this long has stopped.
+_STALLED_AFTER = 1.0
+_RETRY_INTERVAL = 0.05
+
+
+def host_has_configured(controllers: Path = CONTROLLERS) -> bool:
+    try:
+        states = {state.read_text().strip() for state in controllers.glob("*/state")}
+    except OSError:  # The controller's driver is being unloaded.
+        return False
+    return bool(states & {"configured", "suspended"})
+
+
+class GadgetTransport:
+    """Holds the device open only while a host has the gadget configured.
+
+    At any other time the file is missing, or polls as readable while every read fails, and on
+    some kernels it must not be held across a rebind.
+    """
+
+    def __init__(
+        self, device: Path, on_configured: Callable[[], None], controllers: Path = CONTROLLERS
+    ) -> None:
+        if sys.platform == "linux":
+            # A blocking write hangs for good once the host stops polling.
+            self._flags = os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY
+        else:
+            raise QeyError("The gadget transport needs Linux; here, use --transport udp.")
+        if not any(controllers.glob("*/state")):
+            raise QeyError(
+                "There is no USB device controller; on a Pi run 'sudo qey doctor', "
+                "and elsewhere use --transport udp or --transport uhid."
+            )
+        self._device = device
+        self._on_configured = on_configured
+        self._controllers = controllers
+        self._file: int | None = None
+        self._next_attempt = 0.0
+
+    def receive(self, timeout: float) -> bytes | None:
+        deadline = time.monotonic() + timeout
+        file = self._await_host(deadline)
+        if file is None:
+            return None
+        if not select.select([file], [], [], _until(deadline))[0]:
+            # Before Linux 6.12, a read does not notice that the host has gone.
+            if not host_has_configured(self._controllers):
+                self._disconnect()
+            return None
+        try:
+            report = os.read(file, REPORT_SIZE)
+        except BlockingIOError:
+            return None
+        except OSError:
+            self._disconnect()
+        return report if len(report) == REPORT_SIZE else None
+
+    def send(self, reports: Sequence[bytes]) -> None:
+        if self._file is None:
+            raise Disconnected
+        try:
+            for report in reports:
+                _write(self._file, report)
+        except OSError:
+            self._disconnect()
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _await_host(self, deadline: float) -> int | None:
+        while self._file is None:
+            if self._next_attempt > deadline:
+                time.sleep(_until(deadline))
+                return None
+            time.sleep(_until(self._next_attempt))
+            self._next_attempt = time.monotonic() + _RETRY_INTERVAL
+            self._file = self._open()
+        return self._file
+
+    def _open(self) -> int | None:
+        if not host_has_configured(self._controllers):
+            return None
+        self._on_configured()
+        try:
+            return os.open(self._device, self._flags)
+        except OSError:  # The node is not there yet, or not yet this user's.
+            return None
+
+    def _disconnect(self) -> NoReturn:
+        self.close()
+        self._next_attempt = time.monotonic() + _RETRY_INTERVAL
+        raise Disconnected
+
+
+def _write(file: int, report: bytes) -> None:
+    """Queue one report as soon as the host has collected the one before."""
+    deadline = time.monotonic() + _STALLED_AFTER
+    polled = False
+    while True:
+        try:
+            os.write(file, report)
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise
+        if polled:  # While the host is suspended, the file polls as writable but takes nothing.
+            time.sleep(_RETRY_INTERVAL)
+        select.select([], [file], [], _until(deadline))
+        polled = True
+
+
+def _until(moment: float) -> float:
+    return max(0.0, moment - time.monotonic())
