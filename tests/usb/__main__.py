@@ -1,0 +1,79 @@
+"""``python -m tests.usb [pytest arguments]``: run this folder's tests in a virtual machine."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.usb import vm
+
+TOOLS = ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "xz", "unshare")
+NO_TESTS_COLLECTED = 5
+# A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
+INI = ("testpaths=tests/usb", "faulthandler_timeout=600", "faulthandler_exit_on_timeout=true")
+SCRIPT = """
+stty -onlcr
+QEY_BOOT={boot} {pytest} </dev/null 2>&1 | cat
+echo "$PIPESTATUS" >/results/status
+"""
+
+
+def main(arguments):
+    if sys.platform != "linux" or os.geteuid() != 0:
+        sys.exit("The USB tests build a virtual machine, which needs Linux and root.")
+    if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
+        sys.exit(f"The USB tests need {', '.join(missing)}; .ci/usb installs what they need.")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the machine is cleaned up
+
+    image = vm.cached_image()
+    start = time.monotonic()
+    results = Path(tempfile.mkdtemp(prefix="qey-usb-"))
+    with tempfile.TemporaryDirectory(dir=vm.CACHE, prefix="run-") as scratch:
+        machine = vm.Machine(image, Path(scratch), results)
+        print("Installing Qey in the virtual machine...", flush=True)
+        machine.install()
+        if arguments == ["--shell"]:
+            machine.boot("bash", interactive=True)
+            passed = True
+        else:
+            passed = run_tests(machine, results, arguments)
+
+    print(f"The USB tests took {time.monotonic() - start:.0f} s.")
+    if not passed:
+        sys.exit(f"They failed; the machine's console and journal are in {results}.")
+    shutil.rmtree(results)
+
+
+def run_tests(machine, results, arguments):
+    """Boot for as long as the selected tests ask for another boot, and none has failed."""
+    pytest = ["/opt/tests/bin/python", "-m", "pytest", *(f"-o{line}" for line in INI), *arguments]
+    status_file, last_boot_file = results / "status", results / "last-boot"
+    boot, last_boot = 1, 1
+    while boot <= last_boot:
+        print(f"Boot {boot}...", flush=True)
+        status_file.unlink(missing_ok=True)
+        machine.boot(SCRIPT.format(boot=boot, pytest=shlex.join(pytest)))
+        if not status_file.exists():
+            print("The machine stopped before its tests had ended.")
+            return False
+        if last_boot_file.exists():
+            last_boot = int(last_boot_file.read_text())
+        status = int(status_file.read_text())
+        if status != 0 and not (status == NO_TESTS_COLLECTED and boot < last_boot):
+            return False
+        boot += 1
+    return True
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except subprocess.SubprocessError as error:
+        sys.exit(f"The virtual machine failed: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

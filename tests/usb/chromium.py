@@ -1,0 +1,132 @@
+"""Real Chromium, driven over its DevTools protocol."""
+
+import contextlib
+import http.server
+import itertools
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import urllib.request
+from pathlib import Path
+
+import websocket
+
+from tests.usb.system import PATIENCE, run, wait_for
+
+_FLAGS = [
+    "--no-sandbox",  # The tests run as root.
+    "--disable-gpu",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-extensions",
+    "--disable-sync",
+    "--remote-debugging-port=0",
+    "--enable-logging=stderr",
+    "--vmodule=*device_event_log*=1",  # the CTAP traffic
+]
+_DISPLAY = ":7"
+
+
+class Page:
+    def __init__(self, address):
+        self._socket = websocket.create_connection(address, PATIENCE, suppress_origin=True)
+        self._ids = itertools.count(1)
+
+    def send(self, method, **params):
+        """Call a DevTools method, and return its result."""
+        call = next(self._ids)
+        self._socket.send(json.dumps({"id": call, "method": method, "params": params}))
+        while (reply := json.loads(self._socket.recv())).get("id") != call:
+            pass
+        assert "error" not in reply, reply
+        return reply["result"]
+
+    def evaluate(self, script):
+        """The value of a JavaScript expression, awaited if it is a promise."""
+        options = {"awaitPromise": True, "returnByValue": True, "userGesture": True}
+        outcome = self.send("Runtime.evaluate", expression=script, **options)
+        assert "exceptionDetails" not in outcome, outcome["result"].get("description", outcome)
+        return outcome["result"].get("value")
+
+    def visit(self, url):
+        self.send("Page.navigate", url=url)
+        wait_for(lambda: self.evaluate("document.readyState") == "complete")
+
+    def create(self, options):
+        """``navigator.credentials.create()``, from and to WebAuthn's JSON forms."""
+        return self._ceremony("create", "parseCreationOptionsFromJSON", options)
+
+    def get(self, options):
+        return self._ceremony("get", "parseRequestOptionsFromJSON", options)
+
+    def _ceremony(self, call, parser, options):
+        # After a CTAP error Chromium waits on a dialog, so the call needs a limit of its own.
+        return self.evaluate(f"""navigator.credentials.{call}({{
+            publicKey: PublicKeyCredential.{parser}({json.dumps(options)}),
+            signal: AbortSignal.timeout({(PATIENCE - 10) * 1000}),
+        }}).then(credential => credential.toJSON())""")
+
+
+@contextlib.contextmanager
+def browser(url, window=False):
+    """Yield a Page at ``url``. PIN dialogs need a window; reach it with ``xdotool``."""
+    with contextlib.ExitStack() as stack:
+        profile = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        log = stack.enter_context(open("/results/chromium", "a"))
+        if window:
+            stack.enter_context(_process(["Xvfb", _DISPLAY, "-screen", "0", "1024x768x24"], log))
+            wait_for(lambda: xdotool("getmouselocation", check=False).returncode == 0)
+        mode = "--window-size=1024,768" if window else "--headless"
+        command = ["chromium", *_FLAGS, mode, f"--user-data-dir={profile}", "about:blank"]
+        stack.enter_context(_process(command, log))
+        page = Page(wait_for(lambda: _page_address(profile), interval=0.5))
+        page.visit(url)
+        yield page
+
+
+def xdotool(*arguments, check=True):
+    return run("xdotool", *arguments, check=check, env=os.environ | {"DISPLAY": _DISPLAY})
+
+
+@contextlib.contextmanager
+def blank_site():
+    """Serve an empty page on localhost, and yield its origin."""
+
+    class Blank(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<title>Qey</title>")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Blank) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://localhost:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _page_address(profile):
+    announcement = profile / "DevToolsActivePort"
+    if not announcement.exists() or not (words := announcement.read_text().split()):
+        return None
+    with urllib.request.urlopen(f"http://127.0.0.1:{words[0]}/json", timeout=PATIENCE) as reply:
+        pages = (target for target in json.load(reply) if target["type"] == "page")
+        return next((page["webSocketDebuggerUrl"] for page in pages), None)
+
+
+@contextlib.contextmanager
+def _process(command, log):
+    environment = os.environ | {"DISPLAY": _DISPLAY}
+    with subprocess.Popen(
+        command, stdout=log, stderr=log, env=environment, start_new_session=True
+    ) as process:
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)

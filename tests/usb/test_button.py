@@ -1,0 +1,63 @@
+"""The real GPIO code, on a simulated chip."""
+
+import pytest
+from fido2.ctap import CtapError
+from fido2.hid import CTAPHID
+
+from tests.usb import key, pins
+from tests.usb.system import run, wait_for
+from tests.usb.wire import Wire
+
+pytestmark = pytest.mark.usefixtures("plugged_in")
+
+
+def test_the_led_blinks_during_a_wait_and_a_press_approves():
+    pins.await_steady_light()
+    with Wire() as wire:
+        wire.ask_for_touch()
+        pins.await_blinks(2)
+        pins.press()
+        assert wire.status() == CtapError.ERR.SUCCESS
+    pins.await_steady_light()
+
+
+def test_a_held_button_approves_nothing():
+    pins.press()
+    with Wire() as wire:
+        wire.ask_for_touch()
+        pins.await_blinks(3)
+        wire.send(CTAPHID.CANCEL)
+        assert wire.status() == CtapError.ERR.KEEPALIVE_CANCEL
+
+
+def test_one_press_approves_one_request():
+    with Wire() as wire:
+        wire.ask_for_touch()
+        pins.await_blinks()
+        pins.press()
+        assert wire.status() == CtapError.ERR.SUCCESS
+
+        wire.ask_for_touch()
+        pins.await_blinks(2)
+        pins.release()
+        pins.await_blinks(2)
+        wire.send(CTAPHID.CANCEL)
+        assert wire.status() == CtapError.ERR.KEEPALIVE_CANCEL
+
+
+def test_a_wink_flickers_and_ends(device):
+    assert wait_for(lambda: device.wink() or not pins.led_is_lit())
+    pins.await_steady_light()
+
+
+def test_an_unreadable_store_shows_a_fault_and_stays_off_the_bus():
+    key.stop()
+    for path in key.STATE.iterdir():
+        path.write_bytes(b"noise")
+    try:
+        run("systemctl", "start", "--no-block", "qey")
+        wait_for(pins.led_is_lit, interval=0.01)
+        pins.await_blinks(2)
+        assert not key.USB_DEVICE.exists()
+    finally:
+        key.erase()

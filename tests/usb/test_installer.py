@@ -1,0 +1,68 @@
+"""The installer's refusals, and what it leaves behind when it is stopped."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.usb import key
+from tests.usb.system import run, unit_property, wait_for
+
+CURRENT = Path("/opt/qey/current")
+RELEASES = Path("/opt/qey/releases")
+
+
+def test_the_overlay_is_under_all_despite_the_stock_dwc2_line():
+    lines = Path("/boot/firmware/config.txt").read_text().splitlines()
+    assert lines[lines.index("dtoverlay=dwc2,dr_mode=peripheral") - 1] == "[all]"
+
+
+def test_nothing_writes_to_the_card_unasked():
+    assert run("systemctl", "list-timers", "--no-legend", "apt*", "dpkg*").stdout == ""
+    assert unit_property("LoadState", "swap.target") == "masked"
+    assert not list(Path("/var/log").rglob("*.journal"))
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("/boot/firmware/cmdline.txt", "rootwait modules-load=dwc2,g_ether"),
+        ("/etc/modules-load.d/usb.conf", "g_ether"),
+    ],
+)
+def test_a_rival_gadget_driver_is_named(file, line):
+    with replaced(Path(file), f"{line}\n"):
+        refusal = run("install/install", check=False)
+    assert refusal.returncode == 1
+    assert refusal.stderr.startswith(f"{file} loads a gadget driver")
+
+
+def test_volatile_storage_is_refused():
+    script = "mount -t tmpfs tmpfs /var/lib && install/install"
+    refusal = run("unshare", "--mount", "sh", "-c", script, check=False)
+    assert refusal.returncode == 1
+    assert "forgets every key at power-off" in refusal.stderr
+
+
+def test_an_interrupted_upgrade_leaves_the_old_release_working(plugged_in):
+    old = CURRENT.resolve()
+    with subprocess.Popen(["install/install"], start_new_session=True) as installer:
+        wait_for(lambda: list(RELEASES.glob("*/source/qey")))
+        os.killpg(installer.pid, signal.SIGKILL)
+    key.power_cycle()
+    with key.connect() as device:
+        assert device.ping(b"still here") == b"still here"
+    assert CURRENT.resolve() == old
+
+
+@contextlib.contextmanager
+def replaced(path, text):
+    original = path.read_text()
+    path.write_text(text)
+    try:
+        yield
+    finally:
+        path.write_text(original)

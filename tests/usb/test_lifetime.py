@@ -1,0 +1,116 @@
+"""One key through three real boots. Each test goes on from where the one before left it."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from fido2.ctap2 import ClientPin, Ctap2
+from fido2.webauthn import AttestedCredentialData
+
+from tests.usb import key
+from tests.usb.relying_party import ML_DSA_44, Site
+from tests.usb.system import run, unit_property
+
+CREDENTIAL = Path("/root/credential")
+BOOT_CONFIG = Path("/boot/firmware/config.txt")
+MAINTENANCE_REQUEST = Path("/boot/firmware/qey-maintenance.txt")
+INSTALL_TIME = 550
+
+
+@pytest.mark.boot(1)
+def test_locking_down_does_not_cut_off_the_present_session(finger):
+    key.erase(touch_timeout=29)
+    with key.connect() as device:
+        CREDENTIAL.write_bytes(Site(ML_DSA_44).register(device))
+    run("qey-lockdown", "on")
+    assert ssh_answers()
+    MAINTENANCE_REQUEST.touch()
+    os.sync()
+
+
+@pytest.mark.boot(2)
+def test_a_maintenance_boot_has_ssh_and_no_key():
+    assert ssh_answers()
+    assert not MAINTENANCE_REQUEST.exists()
+    run("systemctl", "start", "qey")
+    assert unit_property("ActiveState") == "inactive"
+    assert not key.USB_DEVICE.exists()
+
+
+@pytest.mark.boot(2)
+def test_an_upgrade_replaces_the_release_and_nothing_else():
+    old = Path("/opt/qey/current").resolve()
+    kept = {path: path.read_bytes() for path in (key.SETTINGS, BOOT_CONFIG, *key.STATE.iterdir())}
+    with open("qey/__init__.py", "a") as source:
+        source.write('__version__ = "99.0"\n')
+
+    installer = run("make", "install", timeout=INSTALL_TIME)
+
+    assert "maintenance boot" in installer.stdout
+    assert run("qey", "--version").stdout == "qey 99.0\n"
+    (only_release,) = Path("/opt/qey/releases").iterdir()
+    assert only_release != old
+    assert {path: path.read_bytes() for path in kept} == kept
+
+
+@pytest.mark.boot(3)
+def test_the_next_boot_is_locked_down_and_signs_in_with_the_old_credential(finger):
+    assert not ssh_answers()
+    credential = AttestedCredentialData(CREDENTIAL.read_bytes())
+    with key.connect() as device:
+        assert Site().sign_in(device, credential) == credential
+
+
+@pytest.mark.boot(3)
+def test_the_lockdown_can_be_undone():
+    run("qey-lockdown", "off")
+    run("systemctl", "daemon-reload")
+    run("systemctl", "start", "ssh")
+    assert ssh_answers()
+    assert not list(Path("/etc/modprobe.d").glob("qey*"))
+
+
+@pytest.mark.boot(3)
+def test_uninstalling_keeps_the_keys_and_undoes_the_rest():
+    store = {path: path.read_bytes() for path in key.STATE.iterdir()}
+    run("make", "uninstall")
+    assert {path: path.read_bytes() for path in store} == store
+    assert not key.USB_DEVICE.exists()
+    assert BOOT_CONFIG.read_text() == Path("tests/usb/machine/config.txt").read_text()
+    assert unit_property("LoadState", "apt-daily.timer") == "loaded"
+    left = run("find", "/etc", "/opt", "/usr/local", "-name", "*qey*").stdout.split()
+    assert set(left) == {"/etc/qey", str(key.SETTINGS), "/etc/qey-test-machine"}
+
+
+@pytest.mark.boot(3)
+def test_a_fresh_install_with_a_pin_and_the_otp_key(finger):
+    run("rm", "-r", key.STATE, key.SETTINGS)
+    burn_otp("0123456789abcdef" * 4)
+    run("make", "install", "ARGS=--protect pin --device-key otp", timeout=INSTALL_TIME)
+
+    pin, site = "correct horse battery", Site(ML_DSA_44)
+    with key.connect() as device:
+        ClientPin(Ctap2(device)).set_pin(pin)
+        credential = site.register(device, pin)
+    key.stop()
+    run("systemctl", "stop", "qey-device-key")
+    key.start()
+    with key.connect() as device:
+        assert site.sign_in(device, credential, pin) == credential
+    assert 'protect = "pin", a device key' in run("qey", "doctor", check=False).stdout
+
+
+def burn_otp(digits):
+    """Stand in for Raspberry Pi's tool, which prints the slot in hexadecimal."""
+    tool = Path("/usr/local/bin/rpi-otp-private-key")
+    tool.write_text(f"#!/bin/sh\n[ $# = 0 ] && echo {digits}\n")
+    tool.chmod(0o755)
+
+
+def ssh_answers():
+    try:
+        with socket.create_connection(("127.0.0.1", 22)) as connection:
+            return connection.recv(4) == b"SSH-"
+    except ConnectionRefusedError:
+        return False

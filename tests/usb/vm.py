@@ -1,0 +1,121 @@
+"""The virtual machine, seen from outside: its cached image, its disk for one run, its boots."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qey-usb"
+
+TEST_REQUIREMENTS = [
+    "dilithium-py>=1.5",
+    "hypothesis>=6.100",
+    "lgpio>=0.2.2",
+    "pexpect",
+    "pytest>=8",
+    "rpi-lgpio",
+    "webauthn>=3",
+    "websocket-client",
+]
+BOOT_TIME_LIMIT = 30 * 60
+_NOT_COPIED = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info")
+
+
+def cached_image():
+    """The directory with the disk, kernel and initramfs that the present recipe gives."""
+    import fcntl
+
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    requirements = [
+        *project["build-system"]["requires"],
+        *project["project"]["dependencies"],
+        *TEST_REQUIREMENTS,
+    ]
+    recipe = [path.read_text() for path in sorted((HERE / "image").iterdir())]
+    image = CACHE / hashlib.sha256(repr([recipe, requirements]).encode()).hexdigest()[:16]
+
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not image.exists():
+            print(f"Building the virtual machine's image in {image}...", flush=True)
+            _build(image, requirements)
+    return image
+
+
+def _build(image, requirements):
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="build-") as scratch:
+        wheels, draft = Path(scratch, "wheels"), Path(scratch, "image")
+        draft.mkdir()
+        # Whatever this computer runs, the wheels are for the machine's Python and C library.
+        download = [sys.executable, "-m", "pip", "download", "--quiet", f"--dest={wheels}"]
+        download += ["--only-binary=:all:", "--python-version=3.11"]
+        download += ["--platform=manylinux2014_x86_64"]
+        download += [f"--platform=manylinux_2_{minor}_x86_64" for minor in range(17, 37)]
+        subprocess.run([*download, *requirements], check=True)
+        subprocess.run([*_OWN_MOUNTS, HERE / "image/build", draft, wheels], check=True)
+        draft.rename(image)
+
+
+# Whatever a command run like this mounts is unmounted when it ends, however it ends.
+_OWN_MOUNTS = ["unshare", "--mount"]
+
+_INSTALL = """
+mount -o loop "$1/disk" "$1/root"
+cp -r "$1/src" "$1/root/src"
+mount -t proc proc "$1/root/proc"
+chroot "$1/root" env -i PATH=/usr/sbin:/usr/bin /src/tests/usb/machine/prepare
+umount --recursive "$1/root"
+"""
+
+
+class Machine:
+    def __init__(self, image, scratch, results):
+        self._image = image
+        self._scratch = scratch
+        self._results = results
+
+    def install(self):
+        """Make this run's disk, with the checkout in /src and its installer run."""
+        subprocess.run(["cp", "--reflink=auto", self._image / "disk", self._scratch], check=True)
+        shutil.copytree(CHECKOUT, self._scratch / "src", symlinks=True, ignore=_NOT_COPIED)
+        (self._scratch / "root").mkdir()
+        command = [*_OWN_MOUNTS, "sh", "-ec", _INSTALL, "install", self._scratch]
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=True)
+
+    def boot(self, script, interactive=False):
+        """Boot, run ``script`` in /src with its output on ours, and power off."""
+        (self._results / "script").write_text(script)
+        options = {
+            "machine": ["q35"],
+            "accel": ["tcg,thread=multi"],
+            "cpu": ["Nehalem"],
+            "smp": ["2"],
+            "m": ["3G"],
+            "display": ["none"],
+            "kernel": [self._image / "vmlinuz"],
+            "initrd": [self._image / "initramfs"],
+            "append": ["console=ttyS0 panic=-1 quiet mitigations=off cryptomgr.notests"],
+            "drive": [f"file={self._scratch / 'disk'},format=raw,if=virtio,cache=unsafe"],
+            "virtfs": [f"local,path={self._results},mount_tag=results,security_model=none"],
+            "chardev": [
+                f"file,id=console,path={self._results / 'console'},append=on",
+                f"stdio,id=output,signal={'off' if interactive else 'on'}",
+            ],
+            "serial": ["chardev:console"],
+            "device": ["virtio-rng", "virtio-serial", "virtconsole,chardev=output"],
+        }
+        command = ["qemu-system-x86_64", "-nodefaults", "-no-reboot"]
+        for name, values in options.items():
+            for value in values:
+                command += [f"-{name}", value]
+        if interactive:
+            subprocess.run(command, check=True)
+        else:
+            subprocess.run(command, stdin=subprocess.DEVNULL, timeout=BOOT_TIME_LIMIT, check=True)
