@@ -3,7 +3,6 @@
 import contextlib
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -50,16 +49,16 @@ def gpio(settings: Settings) -> Finding:
 
 
 def button(settings: Settings) -> Finding:
+    def announce() -> None:
+        print(
+            "Press the button. If the LED is not blinking, check its direction and its wire to "
+            f"BCM {settings.led_pin}.",
+            flush=True,
+        )
+
     try:
         with _service_stopped(), _board(settings) as board:
-            print(
-                f"The LED should be blinking; if not, check its direction and its wire to BCM "
-                f"{settings.led_pin}. Press the button.",
-                flush=True,
-            )
-            start = time.monotonic()
-            touched = Presence(board, settings.touch_timeout).wait(0.0, cancelled=lambda: False)
-            waited = time.monotonic() - start
+            touched = Presence(board, settings.touch_timeout).wait(0.0, announce, lambda: False)
     except QeyError as error:
         return fault("button", str(error))
     if not touched:
@@ -68,7 +67,7 @@ def button(settings: Settings) -> Finding:
             f"No press was seen; it must join BCM {settings.button_pin} to ground only while it "
             "is pressed, so on a four-legged button use two diagonal legs.",
         )
-    return fine("button", f"pressed after {waited:.1f} s")
+    return fine("button", "pressed")
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import select
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +15,9 @@ CONTROLLERS = Path("/sys/class/udc")
 # A host collects a report every millisecond. One that leaves a report this long has stopped.
 _STALLED_AFTER = 1.0
 _RETRY_INTERVAL = 0.05
+
+# A blocking write hangs for good once the host stops polling. Windows has no such flags.
+_OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 
 
 def host_has_configured(controllers: Path = CONTROLLERS) -> bool:
@@ -36,11 +38,6 @@ class GadgetTransport:
     def __init__(
         self, device: Path, on_configured: Callable[[], None], controllers: Path = CONTROLLERS
     ) -> None:
-        if sys.platform == "linux":
-            # A blocking write hangs for good once the host stops polling.
-            self._flags = os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY
-        else:
-            raise QeyError("The gadget transport needs Linux; here, use --transport udp.")
         if not any(controllers.glob("*/state")):
             raise QeyError(
                 "There is no USB device controller; on a Pi run 'sudo qey doctor', "
@@ -99,7 +96,7 @@ class GadgetTransport:
             return None
         self._on_configured()
         try:
-            return os.open(self._device, self._flags)
+            return os.open(self._device, _OPEN_FLAGS)
         except OSError:  # The node is not there yet, or not yet this user's.
             return None
 
