@@ -1,0 +1,17 @@
+"""``qey bench``: measuring a key, the paper's table and the signature schemes."""
+
+import argparse
+
+from qey.host.bench import device, paper, schemes
+
+_BENCHMARKS = {
+    "device": (device.command, "time registration and sign-in on a key, on USB or emulated"),
+    "paper": (paper.command, "reproduce the Qey paper's table on this machine"),
+    "schemes": (schemes.command, "compare the signature schemes on this CPU"),
+}
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    benchmarks = parser.add_subparsers(required=True, metavar="BENCHMARK")
+    for name, (define, summary) in _BENCHMARKS.items():
+        define(benchmarks.add_parser(name, help=summary, description=summary, allow_abbrev=False))
