@@ -1,0 +1,1 @@
+"""Tools for developing Qey. They are not installed with it."""

@@ -1,0 +1,1 @@
+"""``make bench``: every speed target beside its limit. See docs/benchmarks.md."""

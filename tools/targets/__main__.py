@@ -1,0 +1,73 @@
+"""Measure every target, print each beside its limit, and fail if one does not hold."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from qey.errors import QeyError
+from qey.host.bench import chart, report, scratch
+from qey.host.bench.terminal import table
+from qey.storage.database import CAPACITY
+from tools.targets import counts, resources, round_trips, scale, start_up, stores
+from tools.targets.result import Result
+
+_FEWEST_PASSKEYS = 500
+# The first sign-in after a power-up always syncs, so an average needs a few hundred.
+_FEWEST_FOR_AN_AVERAGE = 200
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    if not _FEWEST_PASSKEYS <= args.passkeys <= CAPACITY:
+        raise QeyError(f"--passkeys must be from {_FEWEST_PASSKEYS} to {CAPACITY}.")
+    report.check_outputs(args.chart)
+    with scratch.directory(args.directory) as directory:
+        trips = list(round_trips.measure(directory, args.rounds))
+        results = [trip.result for trip in trips]
+        results += _other_targets(directory, args.rounds, args.passkeys)
+
+    rows = [(each.name, each.value, each.limit, each.verdict, each.detail) for each in results]
+    print(f"Targets, on {report.machine()}.\n")
+    print(table(["Target", "Measured", "At most", "Holds", "From"], rows), flush=True)
+    if args.chart:
+        title = f"Qey against a bare responder\n{report.machine()}"
+        chart.draw(args.chart, title, [round_trips.panel(trips)])
+    if missed := sum(not result.passes for result in results):
+        raise QeyError(f"Targets that do not hold or could not be measured: {missed}.")
+    return 0
+
+
+def _other_targets(directory: Path, rounds: int, passkeys: int) -> Iterator[Result]:
+    few_sites = stores.with_sites(directory, passkeys // 100)
+    many_sites = stores.with_sites(directory, passkeys)
+    few_accounts = stores.with_accounts(directory, passkeys // 100)
+    many_accounts = stores.with_accounts(directory, passkeys // 10)
+
+    yield from start_up.measure(few_sites, many_sites, max(rounds // 100, 1))
+    yield from scale.many_sites(few_sites, many_sites, rounds)
+    yield counts.decryptions(directory, many_accounts)
+    yield scale.many_accounts(few_accounts, many_accounts, rounds)
+    yield from counts.syncs(directory, max(rounds, _FEWEST_FOR_AN_AVERAGE))
+    yield from resources.idle(directory)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m tools.targets", description=__doc__, allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("--rounds", type=report.positive, default=1500, metavar="N", help="per median (1500)")
+    add("--passkeys", type=int, default=CAPACITY, metavar="N", help="in the largest store (10000)")
+    add("--directory", type=Path, metavar="DIR", help="where to make the throwaway stores")
+    add("--chart", type=Path, metavar="FILE", help="draw the round-trip ratios")
+    return parser
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (QeyError, OSError) as error:
+        sys.exit(f"targets: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,80 @@
+"""A key with many passkeys against a key with few."""
+
+import contextlib
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
+
+from qey.errors import QeyError
+from qey.host.connection import open_udp
+from tools.targets import resources
+from tools.targets.client import Client, sign_in
+from tools.targets.launch import Running, launch_key
+from tools.targets.result import Result, ratio
+from tools.targets.stores import Filled
+from tools.targets.timing import alternate
+
+_PIN = "throwaway"
+# Linear growth keeps the time for each passkey the same; quadratic would multiply it by 10 or 100.
+_LINEAR = 1.5
+
+
+def many_sites(small: Filled, large: Filled, rounds: int) -> Iterator[Result]:
+    sizes = f"{len(large.passkeys):,} passkeys / {len(small.passkeys):,}"
+    with launch_key(large.state) as full, launch_key(small.state) as sparse:
+        with Client(full.port) as to_full, Client(sparse.port) as to_sparse:
+            for how, named in {"by credential id": True, "by site alone": False}.items():
+                name = f"Sign-in {how}, {sizes}"
+                many, few = alternate(
+                    name,
+                    rounds,
+                    partial(_sign_in_anywhere, to_full, large, named=named),
+                    partial(_sign_in_anywhere, to_sparse, small, named=named),
+                )
+                yield ratio(name, many, few, 1.2)
+        yield _listing(f"Listing, per passkey, {sizes}", (full, large), (sparse, small), rounds)
+        yield resources.resident(full.pid, len(large.passkeys))
+
+
+def many_accounts(small: Filled, large: Filled, rounds: int) -> Result:
+    name = f"Listing one site, per account, {len(large.passkeys):,} / {len(small.passkeys):,}"
+    with launch_key(large.state) as full, launch_key(small.state) as sparse:
+        return _listing(name, (full, large), (sparse, small), rounds)
+
+
+def _sign_in_anywhere(client: Client, store: Filled, *, named: bool) -> float:
+    """A passkey at random, so that no cache holds it more often than it would in use."""
+    passkey = random.choice(store.passkeys)
+    return client.ask(sign_in(passkey.credential_id if named else None, passkey.rp_id)).seconds
+
+
+def _listing(
+    name: str, large: tuple[Running, Filled], small: tuple[Running, Filled], rounds: int
+) -> Result:
+    with _lister(*large) as list_large, _lister(*small) as list_small:
+        many, few = alternate(name, max(rounds // 500, 1), list_large, list_small)
+    return ratio(name, many, few, _LINEAR)
+
+
+@contextlib.contextmanager
+def _lister(key: Running, store: Filled) -> Iterator[Callable[[], float]]:
+    """A function that lists every passkey of every site, and returns the time for each."""
+
+    def list_all() -> float:
+        token = client_pin.get_pin_token(_PIN, ClientPin.PERMISSION.CREDENTIAL_MGMT)
+        manager = CredentialManagement(client_pin.ctap, client_pin.protocol, token)
+        start = time.perf_counter()
+        sites = [site[CredentialManagement.RESULT.RP_ID_HASH] for site in manager.enumerate_rps()]
+        listed = sum(len(manager.enumerate_creds(site)) for site in sites)
+        seconds = time.perf_counter() - start
+        if listed != len(store.passkeys):
+            raise QeyError(f"The key listed {listed:,} of its {len(store.passkeys):,} passkeys.")
+        return seconds / listed
+
+    with contextlib.closing(open_udp(key.port)) as device:
+        client_pin = ClientPin(Ctap2(device, strict_cbor=False))
+        client_pin.set_pin(_PIN)
+        yield list_all
