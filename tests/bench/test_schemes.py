@@ -1,0 +1,40 @@
+import pytest
+from cryptography.exceptions import InvalidSignature
+
+from qey.host.bench import installed, signers
+from tests.bench.commands import bench, json_rows, tables
+
+# Public key and signature, in bytes. A DER signature on P-256 has at most 72.
+CLASSICAL = {
+    "RSA-2048": (256, 256),
+    "RSA-3072": (384, 384),
+    "RSA-4096": (512, 512),
+    "ECDSA P-256": (65, pytest.approx(71, abs=1)),
+    "Ed25519": (32, 64),
+}
+ML_DSA = {"ML-DSA-44": (1312, 2420), "ML-DSA-65": (1952, 3309), "ML-DSA-87": (2592, 4627)}
+
+
+def test_measures_every_scheme_on_every_engine_and_challenge(tmp_path):
+    result = bench("schemes", "--count", 1, "--json", tmp_path / "schemes.json")
+    assert result.returncode == 0, result.stderr
+
+    schemes = [(name, "cryptography") for name in CLASSICAL]
+    schemes += [(name, engine.name) for engine in installed.engines() for name in ML_DSA]
+    rows = json_rows(tmp_path / "schemes.json")
+    assert [(row["scheme"], row["engine"], row["challenge_bytes"]) for row in rows] == [
+        (*scheme, size) for scheme in schemes for size in (16, 32, 64, 128, 256)
+    ]
+    for row in rows:
+        sizes = row["public_key_bytes"], row["signature_bytes"]
+        assert sizes == (CLASSICAL | ML_DSA)[row["scheme"]]
+        assert min(row["keygen_ms"], row["sign_ms"], row["verify_ms"]) > 0
+    assert [len(table) for table in tables(result.stdout)] == [len(schemes)] * 3
+
+
+def test_what_is_timed_as_verification_does_verify():
+    for scheme in signers.schemes():
+        if scheme.name not in ("RSA-3072", "RSA-4096"):  # slow, and the code of RSA-2048
+            signer = scheme.generate()
+            with pytest.raises(InvalidSignature):
+                scheme.verifier(signer.public_key)(signer.sign(b"this"), b"that")
