@@ -1,0 +1,97 @@
+"""``qey config``: the key's policy, through authenticatorConfig."""
+
+import argparse
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import ClientPin, Config, Ctap2
+
+from qey.errors import QeyError
+from qey.host.manage.access import ask_pin, has_pin
+from qey.host.manage.arguments import add_action, add_yes
+from qey.host.manage.session import ERR, NO_PIN, connected, is_qey, require_feature
+from qey.host.manage.terminal import confirm, tell
+
+_ENABLE_LONG_TOUCH_FOR_RESET = 0x04
+_FOR_GOOD = "Only a reset, which erases the key, undoes this."
+
+
+class _Config(Config):
+    def enable_long_touch_for_reset(self) -> None:
+        """CTAP 2.3; python-fido2 has no method for it."""
+        self._call(_ENABLE_LONG_TOUCH_FOR_RESET)  # type: ignore[no-untyped-call]
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="SETTING")
+
+    always_uv = add_action(actions, "always-uv", "ask for the PIN at every use", _always_uv)
+    always_uv.add_argument("state", choices=("on", "off"))
+
+    length = add_action(actions, "min-pin-length", "raise the minimum PIN length", _min_pin_length)
+    length.add_argument("length", type=int, metavar="N", help="in characters")
+    add_yes(length)
+
+    add_yes(add_action(actions, "long-touch", "make a reset need a long touch", _long_touch))
+
+
+def _always_uv(args: argparse.Namespace) -> None:
+    wanted = args.state == "on"
+    with connected(args.udp) as ctap:
+        _require_setting(ctap, "alwaysUv" in ctap.info.options, "always-UV")
+        if ctap.info.options["alwaysUv"] != wanted:
+            if wanted and not has_pin(ctap):  # the key would refuse every sign-in
+                raise QeyError(NO_PIN)
+            _toggle_always_uv(ctap)
+    print(f"Always-UV is {args.state}.")
+
+
+def _toggle_always_uv(ctap: Ctap2) -> None:
+    try:
+        _authorized(ctap).toggle_always_uv()
+    except CtapError as error:
+        if error.code == ERR.OPERATION_DENIED and is_qey(ctap):
+            raise QeyError(
+                "Always-UV stays on, because this key's secrets are sealed under its PIN "
+                "(protect = pin)."
+            ) from None
+        raise
+
+
+def _min_pin_length(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        current, limit = ctap.info.min_pin_length, ctap.info.max_pin_length
+        _require_setting(ctap, "setMinPINLength" in ctap.info.options, "a minimum PIN length")
+        if args.length < current:
+            raise QeyError(f"The minimum PIN length is {current}, and it can only be raised.")
+        if args.length > limit:
+            raise QeyError(f"The minimum PIN length can be at most {limit}.")
+        if args.length > current:
+            confirm(f"{_FOR_GOOD} Raise the minimum PIN length to {args.length}?", yes=args.yes)
+            _authorized(ctap).set_min_pin_length(args.length)
+        must_change = ctap.get_info().force_pin_change
+    print(f"The minimum PIN length is {args.length}.")
+    if must_change:
+        tell("The key accepts its PIN again only once you change it; run: qey pin change")
+
+
+def _long_touch(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        offered = ctap.info.authenticator_config_commands or []
+        _require_setting(ctap, _ENABLE_LONG_TOUCH_FOR_RESET in offered, "a long touch for reset")
+        if not ctap.info.long_touch_for_reset:
+            confirm(f"{_FOR_GOOD} Make a reset need a long touch?", yes=args.yes)
+            _authorized(ctap).enable_long_touch_for_reset()
+    print("A reset needs a long touch.")
+
+
+def _require_setting(ctap: Ctap2, offered: bool, setting: str) -> None:
+    require_feature(ctap, offered and Config.is_supported(ctap.info), setting)
+
+
+def _authorized(ctap: Ctap2) -> _Config:
+    """Call it after any question: a token that is not used within 30 seconds expires."""
+    if not has_pin(ctap):
+        return _Config(ctap)
+    client = ClientPin(ctap)
+    token = client.get_pin_token(ask_pin(ctap), ClientPin.PERMISSION.AUTHENTICATOR_CFG)
+    return _Config(ctap, client.protocol, token)

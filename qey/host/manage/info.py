@@ -1,0 +1,101 @@
+"""``qey info``: what the key tells anyone, without a PIN or a touch."""
+
+import argparse
+from typing import NamedTuple
+
+from fido2.ctap2 import ClientPin, Ctap2
+
+from qey.host.connection import add_key_argument
+from qey.host.manage.access import has_pin
+from qey.host.manage.arguments import add_json
+from qey.host.manage.session import algorithm_name, connected, device_of, is_qey
+from qey.host.manage.terminal import counted, print_json, print_table
+
+
+class _Report(NamedTuple):
+    """These are the members of the JSON, which are public."""
+
+    is_qey: bool
+    aaguid: str
+    firmware: str
+    versions: list[str]
+    algorithms: list[str]
+    extensions: list[str]
+    pin_state: str
+    pin_retries: int | None
+    min_pin_length: int
+    always_uv: bool
+    long_touch_for_reset: bool
+    passkey_room: int | None
+
+
+_PIN_STATES = {
+    "not_set": "not set",
+    "set": "set, {} left",
+    "must_change": "must be changed, {} left",
+    "needs_replug": "locked until the key is replugged, {} left",
+    "blocked": "blocked; only a reset makes the key work again",
+}
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    add_key_argument(parser)
+    add_json(parser)
+    parser.set_defaults(run=_info)
+
+
+def _info(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        report = _read(ctap)
+    if args.json:
+        print_json(report._asdict())
+    else:
+        print_table(_rows(report))
+
+
+def _read(ctap: Ctap2) -> _Report:
+    info = ctap.info
+    pin_state, pin_retries = _pin_state(ctap)
+    return _Report(
+        is_qey=is_qey(ctap),
+        aaguid=str(info.aaguid),
+        firmware=".".join(map(str, device_of(ctap).device_version)),
+        versions=info.versions,
+        algorithms=[algorithm_name(entry["alg"]) for entry in info.algorithms],
+        extensions=info.extensions,
+        pin_state=pin_state,
+        pin_retries=pin_retries,
+        min_pin_length=info.min_pin_length,
+        always_uv=info.options.get("alwaysUv", False),
+        long_touch_for_reset=info.long_touch_for_reset,
+        passkey_room=info.remaining_disc_creds,
+    )
+
+
+def _pin_state(ctap: Ctap2) -> tuple[str, int | None]:
+    if not has_pin(ctap):
+        return "not_set", None
+    tries, needs_replug = ClientPin(ctap).get_pin_retries()
+    if tries == 0:
+        return "blocked", tries
+    if needs_replug:
+        return "needs_replug", tries
+    return "must_change" if ctap.info.force_pin_change else "set", tries
+
+
+def _rows(report: _Report) -> list[tuple[str, str]]:
+    tries = counted(report.pin_retries or 0, "try", "tries")
+    room = report.passkey_room
+    return [
+        ("Key", "Qey" if report.is_qey else "NOT a Qey"),
+        ("Firmware", report.firmware),
+        ("AAGUID", report.aaguid),
+        ("Protocols", ", ".join(report.versions)),
+        ("Algorithms", ", ".join(report.algorithms) or "not stated"),
+        ("Extensions", ", ".join(report.extensions) or "none"),
+        ("PIN", _PIN_STATES[report.pin_state].format(tries)),
+        ("Minimum PIN length", str(report.min_pin_length)),
+        ("Always ask for the PIN", "on" if report.always_uv else "off"),
+        ("Long touch for reset", "on" if report.long_touch_for_reset else "off"),
+        ("Room for passkeys", "not stated" if room is None else f"{room:,}"),
+    ]

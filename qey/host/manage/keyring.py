@@ -1,0 +1,127 @@
+"""The passkeys on a key, through authenticatorCredentialManagement."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
+from fido2.webauthn import (
+    PublicKeyCredentialDescriptor,
+    PublicKeyCredentialType,
+    PublicKeyCredentialUserEntity,
+)
+
+from qey.crypto.algorithms import ALGORITHMS
+from qey.errors import QeyError
+from qey.host.manage.session import ERR
+
+T = TypeVar("T")
+
+_RESULT = CredentialManagement.RESULT
+_READ_ONLY = ClientPin.PERMISSION.PERSISTENT_CREDENTIAL_MGMT
+_READ_WRITE = ClientPin.PERMISSION.CREDENTIAL_MGMT
+
+# The token has expired or been replaced, or another program's request has ended the enumeration.
+_INTERRUPTED = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED, ERR.NOT_ALLOWED)
+_ATTEMPTS = 3
+
+
+class Passkey(NamedTuple):
+    id: bytes
+    rp_id: str
+    user_id: bytes
+    name: str
+    display_name: str
+    algorithm: int
+
+    @property
+    def post_quantum(self) -> bool:
+        return self.algorithm in ALGORITHMS and ALGORITHMS[self.algorithm].post_quantum
+
+
+class Keyring:
+    """It keeps the PIN, to get a new token whenever it needs one.
+
+    An ordinary token lasts ten minutes, which one site's passkeys alone can outlast over USB. So
+    reading uses CTAP 2.3's read-only token, which has no time limit, if the key offers it.
+    """
+
+    def __init__(self, ctap: Ctap2, pin: str) -> None:
+        self._ctap = ctap
+        self._pin = pin
+        read_only = CredentialManagement.is_readonly_supported(ctap.info)
+        self._reading = _READ_ONLY if read_only else _READ_WRITE
+        self._reader = self._authorized(self._reading)
+
+    def count(self) -> int:
+        return int(self._read(lambda: self._reader.get_metadata())[_RESULT.EXISTING_CRED_COUNT])
+
+    def passkeys(self, progress: Callable[[int], None]) -> list[Passkey]:
+        """All of them, by site and name. ``progress`` is told how many have been read."""
+        passkeys: list[Passkey] = []
+        for site in self._read(lambda: self._reader.enumerate_rps()):
+            passkeys += self._read(partial(self._of_site, site, len(passkeys), progress))
+        return sorted(passkeys, key=lambda passkey: (passkey.rp_id, passkey.name, passkey.id))
+
+    def delete(self, passkey: Passkey) -> None:
+        self._authorized(_READ_WRITE).delete_cred(_descriptor(passkey))
+
+    def update(self, passkey: Passkey) -> None:
+        """Store both names, since the key drops one that is left out."""
+        user = PublicKeyCredentialUserEntity(
+            id=passkey.user_id,
+            name=passkey.name or None,  # python-fido2 would send an empty string as an array
+            display_name=passkey.display_name or None,
+        )
+        self._authorized(_READ_WRITE).update_user_info(_descriptor(passkey), user)
+
+    def _of_site(
+        self, site: Mapping[int, Any], before: int, progress: Callable[[int], None]
+    ) -> list[Passkey]:
+        try:
+            first = self._reader.enumerate_creds_begin(site[_RESULT.RP_ID_HASH])
+        except CtapError as error:
+            if error.code == ERR.NO_CREDENTIALS:  # deleted since the sites were read
+                return []
+            raise
+        passkeys: list[Passkey] = []
+        for _ in range(first.get(_RESULT.TOTAL_CREDENTIALS, 1)):
+            reply = self._reader.enumerate_creds_next() if passkeys else first
+            passkeys.append(_passkey(site, reply))
+            progress(before + len(passkeys))
+        return passkeys
+
+    def _read(self, step: Callable[[], T]) -> T:
+        """An interrupted step starts over with a new token."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return step()
+            except CtapError as error:
+                if error.code not in _INTERRUPTED:
+                    raise
+            self._reader = self._authorized(self._reading)
+        raise QeyError(
+            "The listing keeps being interrupted; close other programs that use the key."
+        )
+
+    def _authorized(self, permission: ClientPin.PERMISSION) -> CredentialManagement:
+        client = ClientPin(self._ctap)
+        token = client.get_pin_token(self._pin, permission)
+        return CredentialManagement(self._ctap, client.protocol, token)
+
+
+def _passkey(site: Mapping[int, Any], reply: Mapping[int, Any]) -> Passkey:
+    user = reply[_RESULT.USER]
+    return Passkey(
+        id=reply[_RESULT.CREDENTIAL_ID]["id"],
+        rp_id=site[_RESULT.RP].get("id", ""),
+        user_id=user["id"],
+        name=user.get("name", ""),
+        display_name=user.get("displayName", ""),
+        algorithm=reply[_RESULT.PUBLIC_KEY][3],
+    )
+
+
+def _descriptor(passkey: Passkey) -> PublicKeyCredentialDescriptor:
+    return PublicKeyCredentialDescriptor(type=PublicKeyCredentialType.PUBLIC_KEY, id=passkey.id)

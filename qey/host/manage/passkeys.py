@@ -1,0 +1,150 @@
+"""``qey passkeys``"""
+
+import argparse
+
+from fido2.ctap2 import CredentialManagement, Ctap2
+
+from qey.errors import QeyError
+from qey.host.manage import terminal
+from qey.host.manage.access import ask_pin
+from qey.host.manage.arguments import add_action, add_json, add_yes
+from qey.host.manage.keyring import Keyring, Passkey
+from qey.host.manage.session import algorithm_name, connected, require_feature
+
+_SHOWN_DIGITS = 12
+_MAX_NAME_SIZE = 64
+_WHICH = "the start of its id, or text from its site or names"
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    add_json(add_action(actions, "list", "list the passkeys, with their algorithms", _list))
+
+    delete = add_action(actions, "delete", "delete one passkey", _delete)
+    delete.add_argument("passkey", metavar="PASSKEY", help=_WHICH)
+    add_yes(delete)
+
+    rename = add_action(actions, "rename", "change the names stored with one passkey", _rename)
+    rename.add_argument("passkey", metavar="PASSKEY", help=_WHICH)
+    rename.add_argument("--name", metavar="TEXT", help="the new user name")
+    rename.add_argument("--display-name", metavar="TEXT", help="the new display name")
+
+
+def _list(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        passkeys = _read(_unlock(ctap))
+    if args.json:
+        terminal.print_json([_as_json(passkey) for passkey in passkeys])
+    elif passkeys:
+        _print_listing(passkeys)
+    else:
+        print("The key holds no passkeys.")
+
+
+def _delete(args: argparse.Namespace) -> None:
+    _check_query(args.passkey)
+    terminal.require_way_to_confirm(yes=args.yes)
+    with connected(args.udp) as ctap:
+        keyring = _unlock(ctap)
+        passkey = _find(_read(keyring), args.passkey)
+        terminal.confirm(f"Delete {_describe(passkey)} for good?", yes=args.yes)
+        keyring.delete(passkey)
+    print(f"Deleted {_describe(passkey)}.")
+
+
+def _rename(args: argparse.Namespace) -> None:
+    _check_query(args.passkey)
+    given = {"name": args.name, "display_name": args.display_name}
+    changes = {member: _checked_name(text) for member, text in given.items() if text is not None}
+    if not changes:
+        raise QeyError("Give the passkey a new --name, a new --display-name, or both.")
+    with connected(args.udp) as ctap:
+        keyring = _unlock(ctap, renaming=True)
+        old = _find(_read(keyring), args.passkey)
+        new = old._replace(
+            name=changes.get("name", old.name),
+            display_name=changes.get("display_name", old.display_name),
+        )
+        keyring.update(new)
+    print(f"Renamed {_describe(new)}.")
+
+
+def _unlock(ctap: Ctap2, *, renaming: bool = False) -> Keyring:
+    if renaming:
+        require_feature(ctap, CredentialManagement.is_update_supported(ctap.info), "renaming")
+    else:
+        require_feature(ctap, CredentialManagement.is_supported(ctap.info), "passkey management")
+    return Keyring(ctap, ask_pin(ctap))
+
+
+def _read(keyring: Keyring) -> list[Passkey]:
+    total = keyring.count()
+    with terminal.Progress(total) as progress:
+        passkeys = keyring.passkeys(progress.show)
+    if len(passkeys) < total:
+        terminal.tell(f"Warning: only {len(passkeys):,} of {total:,} passkeys could be read.")
+    return passkeys
+
+
+def _find(passkeys: list[Passkey], query: str) -> Passkey:
+    """An id as long as the listing's outranks names, or a site could make it ambiguous."""
+    text = query.casefold()
+    matches = [passkey for passkey in passkeys if passkey.id.hex().startswith(text)]
+    if len(text) < _SHOWN_DIGITS or not matches:
+        matches += [p for p in passkeys if _mentions(p, text) and not p.id.hex().startswith(text)]
+    if not matches:
+        raise QeyError("No passkey matches; see them all with: qey passkeys list")
+    if len(matches) > 1:
+        raise QeyError(f"{len(matches):,} passkeys match; name one by its id in: qey passkeys list")
+    return matches[0]
+
+
+def _mentions(passkey: Passkey, text: str) -> bool:
+    return any(text in s.casefold() for s in (passkey.rp_id, passkey.name, passkey.display_name))
+
+
+def _check_query(query: str) -> None:
+    if not query.strip():
+        raise QeyError(f"Name the passkey by {_WHICH}.")
+
+
+def _checked_name(name: str) -> str:
+    try:
+        size = len(name.encode())
+    except UnicodeEncodeError:
+        raise QeyError("The new name is not UTF-8 text.") from None
+    if size > _MAX_NAME_SIZE:
+        raise QeyError(f"A name can have at most {_MAX_NAME_SIZE} bytes, and that has {size}.")
+    return name
+
+
+def _describe(passkey: Passkey) -> str:
+    names = " / ".join(filter(None, (passkey.name, passkey.display_name))) or "no name"
+    short_id = passkey.id.hex()[:_SHOWN_DIGITS]
+    return terminal.harmless(f"passkey {short_id} at {passkey.rp_id} ({names})")
+
+
+def _print_listing(passkeys: list[Passkey]) -> None:
+    digits = _SHOWN_DIGITS
+    while len({p.id.hex()[:digits] for p in passkeys}) < len({p.id for p in passkeys}):
+        digits += 2
+    rows = [
+        (p.id.hex()[:digits], algorithm_name(p.algorithm), p.rp_id, p.name, p.display_name)
+        for p in passkeys
+    ]
+    terminal.print_table([("ID", "Algorithm", "Site", "User name", "Display name"), *rows])
+    total = terminal.counted(len(passkeys), "passkey", "passkeys")
+    print(f"\n{total}, {sum(p.post_quantum for p in passkeys):,} post-quantum.")
+
+
+def _as_json(passkey: Passkey) -> dict[str, object]:
+    """These members are public."""
+    return {
+        "id": passkey.id.hex(),
+        "rp_id": passkey.rp_id,
+        "user_id": passkey.user_id.hex(),
+        "name": passkey.name,
+        "display_name": passkey.display_name,
+        "algorithm": algorithm_name(passkey.algorithm),
+        "post_quantum": passkey.post_quantum,
+    }

@@ -1,0 +1,92 @@
+"""``qey reset``. A key accepts a reset only in its first ten seconds, so this keeps offering it."""
+
+import argparse
+import time
+
+from fido2.ctap import STATUS, CtapError
+
+from qey.errors import QeyError
+from qey.host.connection import NoKey, add_key_argument, require_qey
+from qey.host.manage.arguments import add_yes
+from qey.host.manage.session import ERR, KeyLost, connected, device_of
+from qey.host.manage.terminal import confirm, tell
+
+PATIENCE = 180  # seconds, for the owner's hand and the Pi's boot
+_POLL_INTERVAL = 0.25
+
+_WINDOW = "A key accepts a reset only in its first 10 seconds"
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    add_key_argument(parser)
+    add_yes(parser)
+    parser.set_defaults(run=_reset)
+
+
+def _reset(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        require_qey(device_of(ctap))
+    confirm(
+        "A reset erases the PIN and every credential for good, and you lose any account that has "
+        "no other way in. Erase the key?",
+        yes=args.yes,
+    )
+    if not _offer_reset(args.udp):
+        tell(
+            "Unplug the key and plug it in again; this waits while it starts."
+            if args.udp is None
+            else "Stop the emulator and start it again; this waits for it."
+        )
+        _reset_after_replug(args.udp)
+    print("The key is erased.")
+
+
+def _reset_after_replug(udp_port: int | None) -> None:
+    deadline = time.monotonic() + PATIENCE
+    unplugged = False
+    while time.monotonic() < deadline:
+        time.sleep(_POLL_INTERVAL)
+        try:
+            if _offer_reset(udp_port):
+                return
+        except NoKey:
+            if not unplugged:
+                tell("Waiting for the key to come back.")
+            unplugged = True
+        except KeyLost:
+            pass  # unplugged in the middle of an offer
+        else:
+            if unplugged:
+                raise QeyError(
+                    f"{_WINDOW}, and this one came back without restarting; "
+                    "try again, and unplug its power too."
+                )
+    missed = "did not come back" if unplugged else "was not replugged"
+    raise QeyError(f"{_WINDOW}, and this one {missed} in time; run this again and replug it.")
+
+
+def _offer_reset(udp_port: int | None) -> bool:
+    """Whether the key is now erased. False if its window has closed."""
+    asked_for_touch = False
+
+    def on_keepalive(status: int) -> None:
+        nonlocal asked_for_touch
+        if status == STATUS.UPNEEDED and not asked_for_touch:
+            asked_for_touch = True
+            long = ctap.info.long_touch_for_reset
+            tell("Hold the key's button for 5 seconds." if long else "Touch the key's button.")
+
+    try:
+        with connected(udp_port) as ctap:
+            require_qey(device_of(ctap))  # each time, since another key may have taken its place
+            try:
+                ctap.reset(on_keepalive=on_keepalive)
+            except CtapError as error:
+                if error.code == ERR.NOT_ALLOWED:
+                    return False
+                raise
+    except KeyLost as error:
+        if asked_for_touch:  # to unplug it now is to say no, so it is not offered again
+            raise QeyError(str(error)) from None
+        raise
+    return True
