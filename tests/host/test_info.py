@@ -1,0 +1,38 @@
+import re
+import uuid
+
+from qey import AAGUID, __version__
+from tests.host.support import ANOTHER_MAKER, PIN, add_passkey, info, qey
+
+
+def test_json_of_a_new_key(new_key):
+    assert qey(new_key, "info", "--json").json() == {
+        "is_qey": True,
+        "aaguid": str(uuid.UUID(bytes=AAGUID)),
+        "firmware": __version__,
+        "versions": ["U2F_V2", "FIDO_2_0", "FIDO_2_1", "FIDO_2_3"],
+        "algorithms": [
+            *("ML-DSA-44", "ML-DSA-65", "ML-DSA-87"),
+            *("ES256", "EdDSA", "ES384", "ES512", "ES256K"),
+        ],
+        "extensions": info(new_key).extensions,
+        "pin_state": "not_set",
+        "pin_retries": None,
+        "min_pin_length": 4,
+        "always_uv": False,
+        "long_touch_for_reset": False,
+        "passkey_room": 10_000,
+    }
+
+
+def test_text_needs_no_pin_and_says_whose_key_it_is(key):
+    add_passkey(key, "example.com", "ada")
+    shown = dict(re.split("  +", line) for line in qey(key, "info").output().splitlines())
+    assert shown["Key"] == "Qey"
+    assert shown["PIN"] == "set, 8 tries left"
+    assert shown["Room for passkeys"] == "9,999"
+
+    assert re.match("Key +NOT a Qey\n", qey(key, "info", prelude=ANOTHER_MAKER).output())
+    listing = qey(key, "passkeys", "list", typed=[PIN], prelude=ANOTHER_MAKER)
+    assert "ada" in listing.output()
+    assert "not a Qey" in listing.err

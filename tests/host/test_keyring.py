@@ -1,0 +1,39 @@
+"""A listing outlives its token. Replacing the token ends it just as its time limit does."""
+
+import pytest
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError
+from qey.host.manage.keyring import Keyring
+from tests.host.support import PIN, accepts, add_passkey, info
+
+
+@pytest.fixture
+def ids(key):
+    return [add_passkey(key, site, name) for site in ("a.example", "b.example") for name in "xy"]
+
+
+@pytest.mark.parametrize("read_only_token", [True, False])
+def test_a_listing_survives_the_end_of_its_token(key, ids, read_only_token):
+    ctap = Ctap2(key.connect())
+    ctap.info.options["perCredMgmtRO"] = read_only_token
+    keyring = Keyring(ctap, PIN)
+    moments = [1, 2]  # within a site, and between two
+
+    def interrupt(done):
+        if done in moments:
+            moments.remove(done)
+            assert accepts(key, PIN)
+
+    passkeys = keyring.passkeys(interrupt)
+    assert not moments
+    assert [passkey.id for passkey in passkeys] == ids
+
+    assert accepts(key, PIN)
+    keyring.delete(passkeys[0])
+    assert keyring.count() == 3
+
+
+def test_endless_interruption_is_reported(key, ids):
+    with pytest.raises(QeyError, match="close other programs"):
+        Keyring(Ctap2(key.connect()), PIN).passkeys(lambda done: info(key))

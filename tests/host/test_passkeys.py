@@ -1,0 +1,106 @@
+import hashlib
+
+import pytest
+
+from tests.host.support import PIN, Terminal, add_passkey, client_pin, needs_terminal, qey
+
+
+@pytest.fixture
+def ids(key):
+    return {
+        "ada": add_passkey(key, "example.com", "ada", "First", algorithm=-48).hex(),
+        "bob": add_passkey(key, "example.com", "bob", "Second").hex(),
+        "eve": add_passkey(key, "example.org", "eve", algorithm=-50).hex(),
+    }
+
+
+def passkeys(key, *words, **how):
+    return qey(key, "passkeys", *words, typed=[PIN], **how)
+
+
+def names(key):
+    return [(p["name"], p["display_name"]) for p in passkeys(key, "list", "--json").json()]
+
+
+def test_an_empty_key(new_key):
+    assert "qey pin set" in passkeys(new_key, "list").refusal()
+    client_pin(new_key).set_pin(PIN)
+    assert passkeys(new_key, "list").output() == "The key holds no passkeys.\n"
+    assert passkeys(new_key, "list", "--json").json() == []
+
+
+def test_list(key, ids):
+    assert passkeys(key, "list") == (
+        0,
+        "ID            Algorithm  Site         User name  Display name\n"
+        f"{ids['ada'][:12]}  ML-DSA-44  example.com  ada        First\n"
+        f"{ids['bob'][:12]}  ES256      example.com  bob        Second\n"
+        f"{ids['eve'][:12]}  ML-DSA-87  example.org  eve\n"
+        "\n3 passkeys, 2 post-quantum.\n",
+        "",
+    )
+    assert passkeys(key, "list", "--json").json()[0] == {
+        "id": ids["ada"],
+        "rp_id": "example.com",
+        "user_id": hashlib.sha256(b"ada").hexdigest()[:16],
+        "name": "ada",
+        "display_name": "First",
+        "algorithm": "ML-DSA-44",
+        "post_quantum": True,
+    }
+    assert "7 tries left" in qey(key, "passkeys", "list", typed=["wrong"]).refusal()
+
+
+def test_names_from_sites_stay_text(key):
+    rp_id, name, display_name = "a\x1b[2J.example", "x\n\r\x07\x7f\x9b\u202e\u2066", "\u9375 \xe9"
+    add_passkey(key, rp_id, name, display_name)
+
+    shown = passkeys(key, "list").output()
+    assert shown.replace("\n", "").isprintable()
+    assert r"a\x1b[2J.example  x\n\r\x07\x7f\x9b\u202e\u2066  " + display_name in shown
+    assert "\\u9375 \xe9" in passkeys(key, "list", encoding="cp1252").output()
+
+    as_json = passkeys(key, "list", "--json", encoding="ascii")
+    assert as_json.out.replace("\n", "").isprintable()
+    [found] = as_json.json()
+    assert (found["rp_id"], found["name"], found["display_name"]) == (rp_id, name, display_name)
+    assert passkeys(key, "delete", "example", "--yes", encoding="ascii").output()[:-1].isprintable()
+
+
+def test_delete_takes_exactly_one(key, ids):
+    add_passkey(key, "example.net", ids["bob"][:12])  # named to be mistaken for another
+    assert "--yes" in passkeys(key, "delete", "eve").refusal()
+    assert "2 passkeys match" in passkeys(key, "delete", "example.com", "--yes").refusal()
+    assert "No passkey matches" in passkeys(key, "delete", "nobody", "--yes").refusal()
+    assert "Name the passkey" in passkeys(key, "delete", "", "--yes").refusal()
+
+    assert "(bob / Second)" in passkeys(key, "delete", ids["bob"][:12], "--yes").output()
+    assert "example.org" in passkeys(key, "delete", "EVE", "--yes").output()
+    assert names(key) == [("ada", "First"), (ids["bob"][:12], "")]
+
+
+@needs_terminal
+def test_delete_shows_the_passkey_and_asks(key, ids):
+    for answer, status, left in ("n", 1, 3), ("yes", 0, 2):
+        with Terminal(key, "passkeys", "delete", "first") as terminal:
+            terminal.answer("PIN: ", PIN)
+            terminal.answer("example.com (ada / First) for good? [y/N] ", answer)
+            assert terminal.status() == status
+        assert len(names(key)) == left
+
+
+def test_rename_keeps_what_it_does_not_change(key, ids):
+    assert "--name" in passkeys(key, "rename", "first").refusal()
+    assert "64 bytes" in passkeys(key, "rename", "first", "--name", "\xe9" * 33).refusal()
+    assert passkeys(key, "rename", "first", "--name", "amy").status == 0
+    assert passkeys(key, "rename", "bob", "--display-name", "").status == 0
+    assert passkeys(key, "rename", ids["eve"][:8], "--display-name", "Third").status == 0
+    assert names(key) == [("amy", "First"), ("bob", ""), ("eve", "Third")]
+
+
+def test_a_long_listing_shows_progress(key):
+    for number in range(50):
+        add_passkey(key, f"{number % 3}.example", f"user {number}")
+    listing = passkeys(key, "list", "--json")
+    assert len({passkey["id"] for passkey in listing.json()}) == 50
+    assert listing.err.splitlines() == [f"Read {n} of 50 passkeys." for n in range(5, 51, 5)]

@@ -1,0 +1,78 @@
+import pytest
+from fido2.ctap import CtapError
+
+from tests.host.support import PIN, Terminal, accepts, client_pin, info, needs_terminal, qey
+
+
+def guess_wrong(key, times):
+    for _ in range(times):
+        with pytest.raises(CtapError):
+            accepts(key, "wrong")
+
+
+def test_set_then_change(new_key):
+    assert "qey pin set" in qey(new_key, "pin", "change", typed=[PIN, PIN]).refusal()
+    assert qey(new_key, "pin", "set", typed=[PIN]) == (0, "The PIN is set.\n", "")
+    assert "qey pin change" in qey(new_key, "pin", "set", typed=["other"]).refusal()
+
+    decomposed, composed = "cafe\u0301 noir", "caf\xe9 noir"
+    changed = qey(new_key, "pin", "change", typed=[PIN, decomposed])
+    assert changed == (0, "The PIN is changed.\n", "")
+    assert accepts(new_key, composed)
+
+
+def test_an_unfit_pin_is_refused(new_key):
+    for typed, cause in [
+        ([], "No new PIN was given"),
+        (["\xe9\xe9\xe9"], "at least 4 characters"),
+        (["\xe9" * 32], "at most 63 bytes"),
+        (["1234\0"], "control character"),
+    ]:
+        assert cause in qey(new_key, "pin", "set", typed=typed).refusal()
+    assert not info(new_key).options["clientPin"]
+
+
+def test_wrong_pins_lock_the_key_and_then_block_it(key):
+    def change(current):
+        return qey(key, "pin", "change", typed=[current, "new pin"]).refusal()
+
+    assert change("wrong") == "qey: Wrong PIN; 7 tries left before it is blocked."
+    guess_wrong(key, 1)
+    locked = change("wrong")
+    assert "unplug the key" in locked
+    assert "5 tries left" in locked
+    assert qey(key, "passkeys", "list").refusal() == locked  # without asking for the PIN
+    assert qey(key, "info", "--json").json()["pin_state"] == "needs_replug"
+
+    key.replug()
+    guess_wrong(key, 3)
+    key.replug()
+    assert "1 try left" in change("wrong")
+    blocked = change("wrong")
+    assert "qey reset" in blocked
+    assert change(PIN) == blocked
+    assert qey(key, "info", "--json").json()["pin_state"] == "blocked"
+
+
+@needs_terminal
+def test_a_terminal_asks_twice_and_shows_nothing(new_key):
+    for again, status in ("a slip", 1), (PIN, 0):
+        with Terminal(new_key, "pin", "set") as terminal:
+            terminal.answer("new PIN: ", PIN)
+            terminal.answer("new PIN again: ", again)
+            assert terminal.status() == status
+        assert PIN not in terminal.screen
+        assert info(new_key).options["clientPin"] == (status == 0)
+
+
+@needs_terminal
+@pytest.mark.parametrize("event", ["unplug", "replug"])
+def test_a_key_that_vanishes_during_a_command(key, event):
+    with Terminal(key, "passkeys", "list") as terminal:
+        terminal.expect("PIN: ")
+        getattr(key, event)()
+        terminal.answer("PIN: ", PIN)
+        assert terminal.status() == 1
+    assert terminal.screen.splitlines()[-1].startswith("qey: The key stopped answering;")
+    key.replug()
+    assert client_pin(key).get_pin_retries()[0] == 8
