@@ -59,12 +59,6 @@ point() {
     mv -T "$2.new" "$2"
 }
 
-# Remove the file $1, and its directory if that leaves it empty.
-remove() {
-    rm -f "$1"
-    [ ! -d "${1%/*}" ] || rmdir --ignore-fail-on-non-empty "${1%/*}"
-}
-
 # Print the boot configuration without Qey's lines, which an editor may have given CRLF endings.
 boot_config_without_qey() {
     awk '/^# Qey begins/ { ours = 1 } !ours { print } /^# Qey ends/ { ours = 0 }' "$boot_config"

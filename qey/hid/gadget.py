@@ -20,14 +20,6 @@ _RETRY_INTERVAL = 0.05
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 
 
-def host_has_configured(controllers: Path = CONTROLLERS) -> bool:
-    try:
-        states = {state.read_text().strip() for state in controllers.glob("*/state")}
-    except OSError:  # The controller's driver is being unloaded.
-        return False
-    return bool(states & {"configured", "suspended"})
-
-
 class GadgetTransport:
     """Holds the device open only while a host has the gadget configured.
 
@@ -38,14 +30,9 @@ class GadgetTransport:
     def __init__(
         self, device: Path, on_configured: Callable[[], None], controllers: Path = CONTROLLERS
     ) -> None:
-        if not any(controllers.glob("*/state")):
-            raise QeyError(
-                "There is no USB device controller; on a Pi run 'sudo qey doctor', "
-                "and elsewhere use --transport udp or --transport uhid."
-            )
+        self._state = _controller_state(controllers)
         self._device = device
         self._on_configured = on_configured
-        self._controllers = controllers
         self._file: int | None = None
         self._next_attempt = 0.0
 
@@ -56,7 +43,7 @@ class GadgetTransport:
             return None
         if not select.select([file], [], [], _until(deadline))[0]:
             # Before Linux 6.12, a read does not notice that the host has gone.
-            if not host_has_configured(self._controllers):
+            if not self._host_is_there():
                 self._disconnect()
             return None
         try:
@@ -81,6 +68,12 @@ class GadgetTransport:
             os.close(self._file)
             self._file = None
 
+    def _host_is_there(self) -> bool:
+        try:
+            return self._state.read_bytes().strip() in (b"configured", b"suspended")
+        except OSError:  # The controller's driver has been unloaded.
+            return False
+
     def _await_host(self, deadline: float) -> int | None:
         while self._file is None:
             if self._next_attempt > deadline:
@@ -92,7 +85,7 @@ class GadgetTransport:
         return self._file
 
     def _open(self) -> int | None:
-        if not host_has_configured(self._controllers):
+        if not self._host_is_there():
             return None
         self._on_configured()
         try:
@@ -104,6 +97,17 @@ class GadgetTransport:
         self.close()
         self._next_attempt = time.monotonic() + _RETRY_INTERVAL
         raise Disconnected
+
+
+def _controller_state(controllers: Path) -> Path:
+    """The state file of the first controller, which is the one that the gadget is bound to."""
+    state = min(controllers.glob("*/state"), default=None)
+    if state is None:
+        raise QeyError(
+            "There is no USB device controller; on a Pi run 'sudo qey doctor', "
+            "and elsewhere use --transport udp or --transport uhid."
+        )
+    return state
 
 
 def _write(file: int, report: bytes) -> None:

@@ -1,7 +1,7 @@
 """A relying party, and python-fido2's client in front of it."""
 
 from fido2.client import DefaultClientDataCollector, Fido2Client, UserInteraction
-from fido2.server import Fido2Server
+from fido2.server import Fido2Server, reject_cross_origin
 from fido2.webauthn import PublicKeyCredentialParameters
 
 ES256, ML_DSA_44, ML_DSA_65 = -7, -48, -49
@@ -9,7 +9,8 @@ ES256, ML_DSA_44, ML_DSA_65 = -7, -48, -49
 
 class Site:
     def __init__(self, algorithm=ES256, rp_id="example.org"):
-        self.server = Fido2Server({"id": rp_id, "name": "Example"})
+        rp = {"id": rp_id, "name": "Example"}
+        self.server = Fido2Server(rp, verify_top_origin=reject_cross_origin)
         self.server.allowed_algorithms = [
             PublicKeyCredentialParameters(type="public-key", alg=algorithm)
         ]

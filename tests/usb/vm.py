@@ -24,6 +24,8 @@ TEST_REQUIREMENTS = [
     "websocket-client",
 ]
 BOOT_TIME_LIMIT = 30 * 60
+# Without address randomisation, QEMU can reuse its translation of a program for the next run.
+_KERNEL_OPTIONS = "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests"
 _NOT_COPIED = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info")
 
 
@@ -101,7 +103,7 @@ class Machine:
             "display": ["none"],
             "kernel": [self._image / "vmlinuz"],
             "initrd": [self._image / "initramfs"],
-            "append": ["console=ttyS0 panic=-1 quiet mitigations=off cryptomgr.notests"],
+            "append": [_KERNEL_OPTIONS],
             "drive": [f"file={self._scratch / 'disk'},format=raw,if=virtio,cache=unsafe"],
             "virtfs": [f"local,path={self._results},mount_tag=results,security_model=none"],
             "chardev": [
