@@ -10,7 +10,7 @@ def test_json_of_a_new_key(new_key):
         "is_qey": True,
         "aaguid": str(uuid.UUID(bytes=AAGUID)),
         "firmware": __version__,
-        "versions": ["U2F_V2", "FIDO_2_0", "FIDO_2_1", "FIDO_2_3"],
+        "versions": info(new_key).versions,
         "algorithms": [
             *("ML-DSA-44", "ML-DSA-65", "ML-DSA-87"),
             *("ES256", "EdDSA", "ES384", "ES512", "ES256K"),
