@@ -1,6 +1,7 @@
 """Starting a process that answers on loopback UDP."""
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from typing import NamedTuple
 from qey.errors import QeyError
 
 _ROOT = Path(__file__).parents[2]
+# An installed key has its bytecode, so a checkout must not be timed compiling it at every start.
+_ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 QEY = (sys.executable, "-m", "qey")
 
 
@@ -30,7 +33,9 @@ def launch(*command: str) -> Iterator[Running]:
     """Enter as soon as the process prints the line that says where it is ready."""
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE, stderr=log) as process,
+        subprocess.Popen(
+            command, cwd=_ROOT, env=_ENVIRONMENT, stdout=subprocess.PIPE, stderr=log
+        ) as process,
     ):
         try:
             assert process.stdout is not None

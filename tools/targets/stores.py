@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from qey.crypto.algorithms import ES256, SEED_SIZE
 from qey.storage.credential import Credential, Passkey, User
-from qey.storage.database import Database, Row
+from qey.storage.database import Database
+from qey.storage.row import Row
 from qey.storage.store import Store
 from qey.storage.vault import Vault
 
