@@ -97,14 +97,13 @@ class LiboqsEngine:
                 key = _LiboqsKey(signer, signer.generate_keypair())
             finally:
                 native.OQS_randombytes_switch_algorithm(b"system")
-                self._seeding.job = None
+                del self._seeding.job
         if draws != [len(seed)]:
             raise QeyError("This liboqs does not make its keys from one 32-byte seed.")
         return key
 
     def _draw(self, buffer: int, size: int) -> None:
         """Serve the seed once, to the thread that is expanding it; all else is fresh."""
-        draws: list[int]
-        seed, draws = getattr(self._seeding, "job", None) or (b"", [])
+        seed, draws = getattr(self._seeding, "job", (b"", list[int]()))
         draws.append(size)
         ctypes.memmove(buffer, seed if draws == [len(seed)] else os.urandom(size), size)

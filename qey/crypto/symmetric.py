@@ -24,6 +24,17 @@ def derive(secret: bytes, label: str, length: int = 32) -> bytes:
     return hkdf(secret, b"qey/1/" + label.encode(), length)
 
 
+def pad(data: bytes, size: int) -> bytes:
+    """The length, the data and zeros: what is sealed at one size shows nothing of its length."""
+    padded = (len(data).to_bytes(2) + data).ljust(size, b"\0")
+    assert len(padded) == size
+    return padded
+
+
+def unpad(padded: bytes) -> bytes:
+    return padded[2 : 2 + int.from_bytes(padded[:2])]
+
+
 class Seal:
     """AES-256-GCM with a random nonce, which is put before the ciphertext."""
 

@@ -7,9 +7,9 @@ import cbor2
 
 from qey.crypto.symmetric import Seal, Stretch
 from qey.errors import QeyError
-from qey.storage.database import Row
 from qey.storage.errors import FORMAT_VERSION, require_known_format
-from qey.storage.store import Contents
+from qey.storage.row import Row
+from qey.storage.snapshot import Contents
 from qey.storage.vital import Record
 
 _MAGIC = b"QEYBACKUP"
@@ -18,14 +18,15 @@ _MAX_KIBIBYTES = 256 * 1024  # a damaged header must not exhaust the Pi's memory
 _MAX_PASSES = _MAX_LANES = 16
 
 
-def pack(contents: Contents, passphrase: str) -> bytes:
+def pack(contents: Contents, created: int, passphrase: str) -> bytes:
     stretch = Stretch.new()
     header = _HEADER.pack(_MAGIC, FORMAT_VERSION, *stretch)
-    fields = {**contents._asdict(), "record": contents.record._asdict()}
+    fields = {**contents._asdict(), "record": contents.record._asdict(), "created": created}
     return header + _seal(stretch, passphrase).close(cbor2.dumps(fields), header)
 
 
-def unpack(data: bytes, passphrase: str, name: object) -> Contents:
+def unpack(data: bytes, passphrase: str, name: object) -> tuple[Contents, int]:
+    """The contents, and when the backup was made."""
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise QeyError(f"{name} is not a Qey backup.")
     _, version, *cost = _HEADER.unpack_from(data)
@@ -42,7 +43,8 @@ def unpack(data: bytes, passphrase: str, name: object) -> Contents:
         raise QeyError(f"The passphrase is wrong, or {name} is damaged.")
     fields = cbor2.loads(plaintext)
     rows = [Row(*columns) for columns in fields["rows"]]
-    return Contents(Record.from_fields(fields["record"]), rows, fields["large_blob"])
+    record = Record.from_fields(fields["record"])
+    return Contents(record, rows, fields["large_blob"], fields["had_device_key"]), fields["created"]
 
 
 def _seal(stretch: Stretch, passphrase: str) -> Seal:

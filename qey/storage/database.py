@@ -4,19 +4,19 @@ import contextlib
 import itertools
 import os
 import sqlite3
-import struct
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from qey.storage.errors import (
     FORMAT_VERSION,
+    RESCUE,
     StoreDamaged,
     StoreError,
     StoreFull,
     require_known_format,
 )
+from qey.storage.row import Row
 
 NAME = "passkeys.db"
 CAPACITY = 10_000
@@ -24,40 +24,19 @@ CAPACITY = 10_000
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE passkey (
-    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    position INTEGER PRIMARY KEY,
     epoch INTEGER NOT NULL,
     rp BLOB NOT NULL,
     credential BLOB NOT NULL UNIQUE,
     account BLOB NOT NULL UNIQUE,
     cred_protect INTEGER NOT NULL,
-    sealed BLOB NOT NULL,
-    checksum INTEGER NOT NULL
+    packed BLOB NOT NULL
 );
 CREATE INDEX passkey_by_site ON passkey (epoch, rp, cred_protect);
 CREATE TABLE item (epoch INTEGER, name TEXT, value BLOB NOT NULL, PRIMARY KEY (epoch, name));
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-_CONTEXT = struct.Struct(">qq16s16s16sq")
-_ROW_TYPES = (int, int, bytes, bytes, bytes, int, bytes, int)
-
-
-class Row(NamedTuple):
-    position: int
-    epoch: int
-    rp: bytes
-    credential: bytes
-    account: bytes
-    cred_protect: int
-    sealed: bytes
-
-    def context(self) -> bytes:
-        """The other columns, which ``sealed`` is bound to."""
-        return _CONTEXT.pack(*self[:-1])
-
-    def checksum(self) -> int:
-        """Shows damage to one who cannot unseal the row, such as ``qey doctor``."""
-        return zlib.crc32(self.context() + self.sealed)
 
 
 class Database:
@@ -67,6 +46,9 @@ class Database:
         self._path = directory / NAME
         self._count: int | None = None
         self._epoch = epoch
+        self._connect(may_create)
+
+    def _connect(self, may_create: bool) -> None:
         if not self._path.exists():
             if not may_create:
                 raise self._damage("is missing")
@@ -86,7 +68,7 @@ class Database:
         self._query("PRAGMA synchronous = EXTRA")
         self._query("PRAGMA secure_delete = ON")
         self._query("PRAGMA cell_size_check = ON")
-        if version < FORMAT_VERSION:
+        if version == 0:
             if not may_create:
                 raise self._damage("is empty")
             with self._reporting():
@@ -108,6 +90,12 @@ class Database:
             for table in ("passkey", "item"):
                 self._query(f"DELETE FROM {table} WHERE epoch < ?1 OR epoch > ?1", self._epoch)
 
+    def recreate(self) -> None:
+        """Start again from nothing, which only an empty key may do."""
+        self.close()
+        self._path.unlink()
+        self._connect(may_create=True)
+
     # Passkeys
 
     def count(self) -> int:
@@ -116,7 +104,7 @@ class Database:
         return self._count
 
     def next_position(self) -> int:
-        last: int | None = self._value("SELECT seq FROM sqlite_sequence WHERE name = 'passkey'")
+        last: int | None = self._value("SELECT max(position) FROM passkey")
         return (last or 0) + 1
 
     def positions(self, rp: bytes, max_cred_protect: int) -> list[int]:
@@ -129,9 +117,9 @@ class Database:
         sites = itertools.groupby(self._query(select, self._epoch), lambda row: row[0])
         return [[position for _, position in rows] for _, rows in sites]
 
-    def rows(self) -> Iterator[Row | None]:
+    def rows(self) -> list[Row | None]:
         """Every row, oldest first, with None for each damaged one."""
-        return map(self.row_at, sorted(itertools.chain(*self.positions_by_site())))
+        return [self.row_at(each) for each in sorted(itertools.chain(*self.positions_by_site()))]
 
     def row_at(self, position: int) -> Row | None:
         return self._row("position", position)
@@ -140,14 +128,13 @@ class Database:
         return self._row("credential", credential)
 
     def _row(self, column: str, value: object) -> Row | None:
+        """None for a damaged row too, so that the other ids of a request still work."""
         try:
             found = self._query(f"SELECT * FROM passkey WHERE {column} = ?", value)
         except StoreDamaged:
             return None
-        if not found or tuple(map(type, found[0])) != _ROW_TYPES:
-            return None
-        row, checksum = Row(*found[0][:-1]), found[0][-1]
-        return row if row.epoch == self._epoch and row.checksum() == checksum else None
+        row = Row.unpack(found[0][-1]) if found else None
+        return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 
     def put(self, row: Row) -> None:
         """Store a row, in place of any for the same account."""
@@ -159,9 +146,13 @@ class Database:
         self._count = count
 
     def put_all(self, rows: Iterable[Row]) -> None:
-        insert = "INSERT OR REPLACE INTO passkey VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         with self._changing_passkeys():
-            self._connection.executemany(insert, ((*row, row.checksum()) for row in rows))
+            for row in rows:
+                self._query("DELETE FROM passkey WHERE account = ?", row.account)
+                self._query("INSERT INTO passkey VALUES (?,?,?,?,?,?,?)", *row[:-1], row.pack())
+                # A damaged index can take a row without complaint, and never find it again.
+                if self.row_for(row.credential) != row:
+                    raise self._damage("is damaged")
 
     def delete(self, credential: bytes) -> None:
         with self._changing_passkeys():
@@ -229,7 +220,4 @@ class Database:
             raise kind(f"{self._path} cannot be used: {error}.") from None
 
     def _damage(self, state: str) -> StoreDamaged:
-        return StoreDamaged(
-            f"{self._path} {state}; move the directory aside and restore a backup "
-            "(nothing was changed)."
-        )
+        return StoreDamaged(f"{self._path} {state}; {RESCUE} (nothing was changed).")

@@ -4,6 +4,8 @@ from qey.errors import QeyError
 
 FORMAT_VERSION = 1
 
+RESCUE = "save what is intact with qey backup, move the directory aside, and restore that backup"
+
 
 class StoreError(QeyError):
     """The store cannot be read or written. Nothing that depends on it may be reported done."""

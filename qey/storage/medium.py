@@ -61,6 +61,15 @@ def reporting(directory: Path) -> Iterator[None]:
         raise kind(f"The store in {directory} cannot be used: {error.strerror}.") from None
 
 
+def has_room(directory: Path) -> bool:
+    """Whether the card could take one more passkey, with its journal."""
+    if sys.platform == "win32":
+        return True
+    with reporting(directory):
+        card = os.statvfs(directory)
+    return not card.f_flag & os.ST_RDONLY and card.f_bavail * card.f_frsize >= 128 * 1024
+
+
 def claim(directory: Path) -> BinaryIO:
     """Make the directory, private, and lock it for as long as the returned file is open."""
     if not directory.is_dir():

@@ -4,28 +4,21 @@ import contextlib
 import hmac
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from qey.crypto.symmetric import Stretch, derive
 from qey.storage import database, medium
-from qey.storage.database import Database, Row
-from qey.storage.errors import Locked, StoreDamaged, StoreError
+from qey.storage.database import Database
+from qey.storage.errors import Locked, StoreError
+from qey.storage.snapshot import Contents
 from qey.storage.vault import Vault
 from qey.storage.vital import PIN_RETRIES, Keying, Record, VitalFiles, new_epoch
 
 SEALED_MIN_PIN_LENGTH = 12
 COUNTER_BLOCK = 4096
 COUNTER_MAX = 0xFFFF_FFFF
-# A restored key must count higher than the lost one did after the backup: 16,384 power-ups' worth.
-RESTORE_LEAP = 16_384 * COUNTER_BLOCK
-
-
-class Contents(NamedTuple):
-    """All that a store holds, free of the power-up secret and so of the device key."""
-
-    record: Record
-    rows: list[Row]
-    large_blob: bytes | None
+# A restored key must count higher than the lost one did after the backup: 8,192 power-ups' worth.
+RESTORE_LEAP = 8192 * COUNTER_BLOCK
 
 
 class Store:
@@ -40,7 +33,7 @@ class Store:
             opened.enter_context(medium.claim(directory))
             self._vital = VitalFiles(directory, device_key)
             if self._vital.newest is None:
-                self._start_afresh(protect or "file", device_key)
+                self._vital.write(Keying.new(device_key), Record.new(protect or "file"))
             self._database = Database(directory, self.record.epoch, may_create=self.record.empty)
             opened.callback(self._database.close)
             self._adopt(protect or self.record.protect, device_key)
@@ -48,12 +41,6 @@ class Store:
         self._tidy()
         self._use(self.record.secret)
         self._counter = self._reserved = self.record.counter_ceiling
-
-    def _start_afresh(self, protect: str, device_key: bytes | None) -> None:
-        # The vital record is made first, so a database without one is never a first start.
-        if (self._directory / database.NAME).exists():
-            raise missing_record(self._directory)
-        self._vital.write(Keying.new(device_key), Record.new(protect))
 
     def _adopt(self, protect: str, device_key: bytes | None) -> None:
         """Take on another protection. Flash keeps old blocks, so only an empty store may."""
@@ -71,9 +58,13 @@ class Store:
     def _tidy(self) -> None:
         """Finish what a power cut or damage left undone. A card that refuses can still be read."""
         with contextlib.suppress(StoreError):
-            if self._vital.behind:
-                self.update()
+            self._settle()
             self._database.sweep()
+
+    def _settle(self) -> None:
+        """A write that failed may have reached one file, and would win at the next start."""
+        if self._vital.behind:
+            self.update()
 
     def close(self) -> None:
         self._opened.close()
@@ -112,10 +103,17 @@ class Store:
         return max(self.record.min_pin_length, SEALED_MIN_PIN_LENGTH * self.sealed_under_pin)
 
     def reset(self) -> None:
-        """Return to the empty state, in one write. The mode stays, and the counter goes on."""
-        record = Record.new(self.record.protect, self.record.counter_ceiling)
+        """Return to the empty state, in one write. The mode stays.
+
+        The counter goes on too, unless it is half used up: no credential is left to mind.
+        """
+        ceiling = self.record.counter_ceiling
+        record = Record.new(self.record.protect, ceiling if ceiling < COUNTER_MAX // 2 else 0)
         self._switch(record, self._keying.device_key)
         self._tidy()
+        if not self._database.is_sound():
+            with medium.reporting(self._directory):
+                self._database.recreate()
 
     def _switch(self, record: Record, device_key: bytes | None) -> None:
         try:
@@ -125,6 +123,7 @@ class Store:
             if self._database.epoch != self.record.epoch:
                 self._database.enter(self.record.epoch)
                 self._use(self.record.secret)
+                self._counter = self._reserved = self.record.counter_ceiling
 
     # The credential secret
 
@@ -143,7 +142,8 @@ class Store:
         return self._vault
 
     def ensure_vault(self) -> Vault:
-        """The vault, whose secret is made at first need. Raises Locked."""
+        """The vault, to write to; its secret is made at first need. Raises Locked."""
+        self._settle()
         if self.vault() is None:
             secret = self.record.secret or os.urandom(32)
             self.update(secret=secret)
@@ -189,6 +189,11 @@ class Store:
 
     # The signature counter
 
+    @property
+    def count(self) -> int:
+        """No lower than any value given out, and lower than the next."""
+        return self._counter
+
     def next_count(self) -> int:
         """A value above all before it. The random step hides how often other sites are used."""
         count = self._counter + 1 + os.urandom(1)[0] % 8
@@ -206,56 +211,41 @@ class Store:
         return self._database.count()
 
     def passkey_room(self) -> int:
-        return max(database.CAPACITY - self._database.count(), 0)
+        room = max(database.CAPACITY - self._database.count(), 0)
+        return room if medium.has_room(self._directory) else 0
 
     def large_blob(self) -> bytes | None:
-        return open_large_blob(self._database, self._keying)
+        return self._keying.open_large_blob(self._database.large_blob())
 
     def set_large_blob(self, array: bytes) -> None:
-        self._database.set_large_blob(self._keying.seal("large blob").close(array, b""))
+        self._settle()
+        self._database.set_large_blob(self._keying.seal_large_blob(array))
 
-    # Backup
+    # Restoring a backup
 
-    def export(self) -> Contents:
-        """Everything that is intact."""
-        large_blob = None
-        with contextlib.suppress(StoreDamaged):
-            large_blob = self.large_blob()
-        return Contents(self.record, list(filter(None, self._database.rows())), large_blob)
+    def restore(self, contents: Contents, age: int) -> None:
+        """Fill an empty store. The rows do not count until the last write names their epoch.
 
-    def restore(self, contents: Contents) -> None:
-        """Fill an empty store. The rows do not count until the last write names their epoch."""
+        The counter also leaps by the backup's ``age`` in seconds, so that a later restore of the
+        same backup starts above what an earlier one has counted since.
+        """
         if not self.record.empty:
             raise StoreError(
                 f"The store in {self._directory} is in use; reset the key or move the directory "
                 "aside first (nothing was changed)."
             )
-        ceiling = max(contents.record.counter_ceiling, self.record.counter_ceiling) + RESTORE_LEAP
-        record = contents.record._replace(counter_ceiling=min(ceiling, COUNTER_MAX))
+        ceiling = max(contents.record.counter_ceiling, self.record.counter_ceiling)
+        ceiling += RESTORE_LEAP + age
+        if ceiling > COUNTER_MAX - RESTORE_LEAP:
+            raise StoreError("The backup's signature counter is too high to be moved ahead.")
+        record = contents.record._replace(counter_ceiling=ceiling, pin_retries=PIN_RETRIES)
         self._database.enter(record.epoch)
         self._database.put_all(contents.rows)
         if contents.large_blob is not None:
             self.set_large_blob(contents.large_blob)
         self._vital.write(self._keying, record)
         self._use(record.secret)
-        self._counter = self._reserved = record.counter_ceiling
-
-
-def missing_record(directory: Path) -> StoreDamaged:
-    return StoreDamaged(
-        f"The vital record in {directory} is missing; move the directory aside and restore a "
-        "backup (nothing was changed)."
-    )
-
-
-def open_large_blob(source: Database, keying: Keying) -> bytes | None:
-    sealed = source.large_blob()
-    if sealed is None:
-        return None
-    array = keying.seal("large blob").open(sealed, b"")
-    if array is None:
-        raise StoreDamaged("The large-blob array is damaged; restore a backup to get it back.")
-    return array
+        self._counter = self._reserved = ceiling
 
 
 def read_device_key(path: Path | None) -> bytes | None:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import cbor2
 
-from qey.crypto.symmetric import Seal, derive
+from qey.crypto.symmetric import Seal, derive, pad, unpad
 from qey.storage.credential import Credential, Found, Passkey, User
-from qey.storage.database import Database, Row
+from qey.storage.database import Database
+from qey.storage.row import CONTENT_SIZE, Row
 
 ID_SIZE = 64
 _ID_VERSION = b"\x01"
@@ -88,6 +89,7 @@ class Vault:
         """Store a passkey, in place of any for the same account. Raises StoreFull."""
         position = self._database.next_position()
         self._database.put(self._seal(passkey, cred_protect, position))
+        self._damaged.discard(position)
 
     def update(self, passkey: Passkey) -> None:
         """Rewrite a stored passkey, which keeps its position."""
@@ -111,30 +113,17 @@ class Vault:
             cred_protect=cred_protect,
             sealed=b"",
         )
-        content = {
-            "credential_id": passkey.credential_id,
-            "rp_id_hash": passkey.rp_id_hash,
-            "rp_id": passkey.rp_id,
-            "user_id": passkey.user.id,
-            "name": passkey.user.name,
-            "display_name": passkey.user.display_name,
-            "cred_blob": passkey.cred_blob,
-        }
-        return row._replace(sealed=self._rows.close(cbor2.dumps(content), row.context()))
+        credential_id, rp_id_hash, rp_id, user, cred_blob = passkey
+        fields = cbor2.dumps([credential_id, rp_id_hash, rp_id, *user, cred_blob])
+        sealed = self._rows.close(pad(fields, CONTENT_SIZE), row.context())
+        return row._replace(sealed=sealed)
 
     def _open(self, row: Row | None) -> Found | None:
-        plaintext = self._rows.open(row.sealed, row.context()) if row else None
-        if plaintext is None:
+        content = self._rows.open(row.sealed, row.context()) if row else None
+        if content is None:
             return None
-        content = cbor2.loads(plaintext)
-        user = User(content["user_id"], content["name"], content["display_name"])
-        passkey = Passkey(
-            content["credential_id"],
-            content["rp_id_hash"],
-            content["rp_id"],
-            user,
-            content["cred_blob"],
-        )
+        credential_id, rp_id_hash, rp_id, *user, cred_blob = cbor2.loads(unpad(content))
+        passkey = Passkey(credential_id, rp_id_hash, rp_id, User(*user), cred_blob)
         credential = self._unwrap(passkey.credential_id, passkey.rp_id_hash)
         assert credential is not None
         return Found(passkey.credential_id, credential, passkey)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import cbor2
 
-from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, Stretch, derive
-from qey.storage import medium
+from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, Stretch, derive, pad, unpad
+from qey.storage import database, medium
 from qey.storage.errors import FORMAT_VERSION, StoreDamaged, StoreError, require_known_format
 
 NAMES = ("vital.0", "vital.1")
@@ -82,6 +82,17 @@ class Keying(NamedTuple):
         power_up_secret = derive(self.root + (self.device_key or b""), "power-up secret")
         return Seal(derive(power_up_secret, purpose))
 
+    def seal_large_blob(self, array: bytes) -> bytes:
+        return self.seal("large blob").close(array, b"")
+
+    def open_large_blob(self, sealed: bytes | None) -> bytes | None:
+        if sealed is None:
+            return None
+        array = self.seal("large blob").open(sealed, b"")
+        if array is None:
+            raise StoreDamaged("The large-blob array is damaged.")
+        return array
+
 
 class Copy(NamedTuple):
     """One file's content."""
@@ -93,9 +104,7 @@ class Copy(NamedTuple):
     def encode(self) -> bytes:
         bound = self.keying.device_key is not None
         header = _HEADER.pack(_MAGIC, FORMAT_VERSION, bound, self.generation, self.keying.root)
-        fields = cbor2.dumps(self.record._asdict())
-        body = (len(fields).to_bytes(2) + fields).ljust(_BODY_SIZE, b"\0")
-        assert len(body) == _BODY_SIZE
+        body = pad(cbor2.dumps(self.record._asdict()), _BODY_SIZE)
         content = header + self.keying.seal("vital record").close(body, header)
         return content + hashlib.sha256(content).digest()
 
@@ -127,8 +136,7 @@ def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
         raise StoreError(f"The store in {path.parent} was sealed with another device key.")
     if body is None:
         return None
-    fields = cbor2.loads(body[2 : 2 + int.from_bytes(body[:2])])
-    return Copy(generation, keying, Record.from_fields(fields))
+    return Copy(generation, keying, Record.from_fields(cbor2.loads(unpad(body))))
 
 
 class VitalFiles:
@@ -140,9 +148,10 @@ class VitalFiles:
         self.newest = max(filter(None, copies.values()), key=lambda c: c.generation, default=None)
         self.behind = [path for path, copy in copies.items() if not copy or copy != self.newest]
         self._paths = list(copies)
-        if self.newest is None and any(path.exists() for path in self._paths):
+        # The record is made first, so a database without one is never a first start.
+        if self.newest is None and any(p.exists() for p in (*copies, directory / database.NAME)):
             raise StoreDamaged(
-                f"Both copies of the vital record in {directory} are damaged; "
+                f"Both copies of the vital record in {directory} are damaged or missing; "
                 "move the directory aside and restore a backup (nothing was changed)."
             )
 

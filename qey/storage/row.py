@@ -1,0 +1,58 @@
+"""A sealed passkey as it lies on the card."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qey.crypto.symmetric import SEAL_OVERHEAD
+
+# Every passkey is padded to one size, which hides the lengths of its names.
+CONTENT_SIZE = 600
+
+_MAGIC = b"QEYROW"
+_CONTEXT = struct.Struct(">qq16s16s16sB")
+_SIZE = len(_MAGIC) + _CONTEXT.size + CONTENT_SIZE + SEAL_OVERHEAD + 4
+
+
+class Row(NamedTuple):
+    position: int
+    epoch: int
+    rp: bytes
+    credential: bytes
+    account: bytes
+    cred_protect: int
+    sealed: bytes
+
+    def context(self) -> bytes:
+        """The other columns, which ``sealed`` is bound to."""
+        return _CONTEXT.pack(*self[:-1])
+
+    def pack(self) -> bytes:
+        """The whole row, with a checksum that shows damage to one who cannot unseal it."""
+        body = _MAGIC + self.context() + self.sealed
+        return body + zlib.crc32(body).to_bytes(4)
+
+    @classmethod
+    def unpack(cls, packed: object) -> "Row | None":
+        if not isinstance(packed, bytes) or len(packed) != _SIZE:
+            return None
+        body, checksum = packed[:-4], packed[-4:]
+        if zlib.crc32(body).to_bytes(4) != checksum:
+            return None
+        context = _CONTEXT.unpack_from(body, len(_MAGIC))
+        return cls._make((*context, body[len(_MAGIC) + _CONTEXT.size :]))
+
+
+def salvage(data: bytes, epoch: int) -> list[Row]:
+    """The intact rows in a database file that SQLite cannot read; the newest for each account."""
+    rows = sorted(row for row in _scan(data) if row.epoch == epoch)
+    newest = {row.account: row for row in rows}.values()
+    return [*{row.position: row for row in newest}.values()]
+
+
+def _scan(data: bytes) -> Iterator[Row]:
+    at = -1
+    while (at := data.find(_MAGIC, at + 1)) >= 0:
+        if row := Row.unpack(data[at : at + _SIZE]):
+            yield row
