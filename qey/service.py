@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import NoReturn
@@ -47,6 +48,7 @@ def run(settings: Settings) -> NoReturn:
         raise QeyError(f"The {settings.transport} transport needs Linux; use --transport udp.")
     process.guard_memory()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    threading.excepthook = _stop_with_thread
     with contextlib.closing(_board(settings)) as board, contextlib.ExitStack() as opened:
         try:
             env = _load(settings, board, opened)
@@ -80,7 +82,7 @@ class _Caller:
         self._link = link
         self._request = request
         self._presence = presence
-        self.channel = request.channel
+        self.channel = request.conversation
 
     @property
     def cancelled(self) -> bool:
@@ -168,6 +170,12 @@ def _show_fault(board: Board, error: Exception) -> None:
     _warn(f"Stopping: {error}")
     board.fault()
     time.sleep(_FAULT_SHOWN_FOR)
+
+
+def _stop_with_thread(failure: threading.ExceptHookArgs) -> None:
+    """Without its keepalives or its button the key is no key. To stop at once is always safe."""
+    _warn(f"Stopping: a thread failed with {failure.exc_type.__name__}.")
+    os._exit(1)
 
 
 def _warn(message: str) -> None:

@@ -50,6 +50,7 @@ class Authenticator:
         except Locked:
             status = Status.PUAT_REQUIRED
         except Exception as error:
+            self._key.forget()  # a listing must not go on with a gap in it
             self._report(error)
             status = Status.KEY_STORE_FULL if isinstance(error, StoreFull) else Status.OTHER
         return bytes([status])

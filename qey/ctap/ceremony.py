@@ -1,5 +1,6 @@
 """The steps that makeCredential (§ 6.1.2) and getAssertion (§ 6.2.2) have in common."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,12 @@ from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status
 from qey.ctap.token import Permission, Token
 from qey.storage.credential import CredProtect, Found
+
+# Windows, Chrome and Firefox register with these only to learn which key the user touches. They
+# get a valid answer with a random id, and nothing is kept.
+TOUCH_ONLY_RPS = {
+    hashlib.sha256(rp_id).digest() for rp_id in (b"SelectDevice", b".dummy", b"make.me.blink")
+}
 
 _USER_PRESENT, _USER_VERIFIED, _ATTESTED_CREDENTIAL, _EXTENSIONS = 0x01, 0x04, 0x40, 0x80
 

@@ -157,7 +157,7 @@ def _authorize_reading(key: Key, request: Request, rp_id_hash: bytes | None) -> 
         raise CtapError(Status.PUAT_REQUIRED)
     protocol = key.protocol(request.protocol)
     vault, record = key.store.vault(), key.store.record
-    if vault and record.has_pin:
+    if vault and record.has_pin and record.pin_retries > 0:
         persistent_token = vault.persistent_token(record.token_nonce)
         if protocol.verify(persistent_token, message, request.auth_param):
             return None

@@ -23,7 +23,7 @@ def get_info(key: Key) -> Reply:
     store, record = key.store, key.store.record
     u2f = [] if store.always_uv else ["U2F_V2"]  # § 7.2.4
     info: Reply = {
-        0x01: [*u2f, "FIDO_2_0", "FIDO_2_1", "FIDO_2_3"],
+        0x01: [*u2f, "FIDO_2_0", "FIDO_2_1_PRE", "FIDO_2_1", "FIDO_2_3"],
         0x02: extensions.SUPPORTED,
         0x03: AAGUID,
         0x04: _options(store),

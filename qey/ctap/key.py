@@ -21,7 +21,8 @@ class Caller(Protocol):
     """Where a request came from, and the way to the person at the key."""
 
     @property
-    def channel(self) -> bytes: ...
+    def channel(self) -> object:
+        """Equal for two requests only if the second may continue the first."""
 
     @property
     def cancelled(self) -> bool: ...
@@ -47,7 +48,7 @@ class _Cursor(NamedTuple):
     """The state of a stateful command (§ 6): one at a time, for one channel, for 30 seconds."""
 
     state: object
-    channel: bytes
+    channel: object
     deadline: float
     token: Token | None
 

@@ -24,8 +24,6 @@ from qey.ctap.token import Permission
 from qey.storage.credential import Credential, Passkey, User
 from qey.storage.vault import ID_SIZE
 
-# Windows, Chrome and Firefox register with these only to learn which key the user touches.
-_TOUCH_ONLY_RP_IDS = {"SelectDevice", ".dummy", "make.me.blink"}
 _MAX_USER_ID_SIZE = 64
 _MAX_STORED_RP_ID_SIZE = 255
 
@@ -85,12 +83,11 @@ def make_credential(key: Key, params: Params) -> Reply:
     pair = key.key_pair(credential)  # 16
     credential_id = _keep(key, request, credential)  # 17, 18
 
-    # The count is zero, so that a registration neither writes nor shows how much the key is used.
     auth_data = ceremony.authenticator_data(
         request.rp_id_hash,
         present=True,
         verified=verified,
-        count=0,
+        count=key.store.count,
         attested=_attested_credential_data(credential_id, algorithm, pair),
         extensions=outputs,
     )
@@ -140,7 +137,7 @@ def _check_exclude_list(key: Key, request: Request, *, verified: bool) -> None:
 
 def _keep(key: Key, request: Request, credential: Credential) -> bytes:
     """Return the credential's id, and store it if it is discoverable."""
-    if request.rp_id in _TOUCH_ONLY_RP_IDS:
+    if request.rp_id_hash in ceremony.TOUCH_ONLY_RPS:
         return os.urandom(ID_SIZE)
     vault = key.store.ensure_vault()
     credential_id = vault.wrap(credential, request.rp_id_hash)

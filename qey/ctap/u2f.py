@@ -7,6 +7,7 @@ from qey.crypto.algorithms import ES256, P256, SEED_SIZE
 from qey.ctap import ceremony
 from qey.ctap.key import Key
 from qey.storage.credential import Credential
+from qey.storage.vault import ID_SIZE
 
 _REGISTER, _AUTHENTICATE, _VERSION = 0x01, 0x02, 0x03
 _ENFORCE_PRESENCE, _CHECK_ONLY, _SKIP_PRESENCE = 0x03, 0x07, 0x08
@@ -74,7 +75,10 @@ def _register(key: Key, data: bytes) -> bytes:
     _require_touch(key, _REGISTER, data)
 
     credential = Credential(os.urandom(SEED_SIZE), ES256)
-    handle = key.store.ensure_vault().wrap(credential, application)
+    if application in ceremony.TOUCH_ONLY_RPS:
+        handle = os.urandom(ID_SIZE)
+    else:
+        handle = key.store.ensure_vault().wrap(credential, application)
     point = P256.private_key(credential.seed).public_key().public_numbers()
     public_key = b"\x04" + point.x.to_bytes(32) + point.y.to_bytes(32)
     certificate, signature = attest_once(b"\0" + application + challenge + handle + public_key)

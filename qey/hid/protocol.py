@@ -21,8 +21,12 @@ Reports = list[bytes]
 class Request:
     """A whole CBOR or MSG message, from its arrival until its reply."""
 
-    def __init__(self, channel: bytes, command: int, payload: bytes, now: float) -> None:
+    def __init__(
+        self, channel: bytes, command: int, payload: bytes, resyncs: int, now: float
+    ) -> None:
         self.channel = channel
+        # Differs after an INIT, which discards the state kept for a channel (§ 11.2.9.1.3).
+        self.conversation = (channel, resyncs)
         self.command = command
         self.payload = payload
         self.cancelled = False
@@ -65,6 +69,7 @@ class CtapHid:
         self._wink = wink
         self._channels = _Channels()
         self._incoming: _Incoming | None = None
+        self._resyncs = 0
         self.request: Request | None = None
 
     def receive(self, report: bytes, now: float) -> Reports:
@@ -144,10 +149,13 @@ class CtapHid:
         channel, command = incoming.channel, incoming.command
         payload = incoming.payload[: incoming.length]
         if command in (Command.CBOR, Command.MSG):
-            self.request = Request(channel, command, payload, now)
+            self.request = Request(channel, command, payload, self._resyncs, now)
             return []
-        if command == Command.INIT:
-            payload += (self._channels.allocate() if channel == BROADCAST else channel) + _IDENTITY
+        if command == Command.INIT and channel == BROADCAST:
+            payload += self._channels.allocate() + _IDENTITY
+        elif command == Command.INIT:
+            self._resyncs += 1
+            payload += channel + _IDENTITY
         elif command == Command.WINK:
             self._wink()
         return split(channel, command, payload)

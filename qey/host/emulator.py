@@ -26,7 +26,7 @@ class Emulator:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed by __exit__
 
     def plug_in(self) -> None:
-        command = [sys.executable, "-m", "qey", "run", "--transport", "udp"]
+        command = [sys.executable, "-P", "-m", "qey", "run", "--transport", "udp"]
         command += ["--port", str(self.port), "--state", str(self.state)]
         command += ["--presence", self.presence, *self.flags]
         self.process = subprocess.Popen(
