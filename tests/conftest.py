@@ -1,0 +1,116 @@
+"""``key`` and ``blank_key`` are seen only from outside, so ``--usb-key`` can make them real."""
+
+import contextlib
+import sys
+
+import pytest
+
+from qey.errors import QeyError
+from qey.host.connection import open_usb, require_qey
+from qey.host.emulator import Emulator
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.rig import PIN, CoreRig, EmulatedRig, UsbRig  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--usb-key",
+        action="store_true",
+        help="run the protocol tests against the Qey that is plugged in, which ERASES it",
+    )
+    parser.addoption(
+        "--replug", metavar="COMMAND", help="with --usb-key: cuts and restores the key's power"
+    )
+
+
+@contextlib.contextmanager
+def _terminal(config):
+    capture = config.pluginmanager.getplugin("capturemanager")
+    was_capturing = capture.is_globally_capturing()
+    capture.suspend_global_capture(in_=True)
+    yield
+    if was_capturing:
+        capture.resume_global_capture()
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--usb-key"):
+        return
+    items[:] = [item for item in items if "_outside" in item.fixturenames]
+    items.sort(key=lambda item: "key" in item.fixturenames)  # fewer resets
+    try:
+        with contextlib.closing(open_usb()) as device:
+            require_qey(device)
+    except QeyError as error:
+        raise pytest.UsageError(str(error)) from None
+    with _terminal(config):
+        print("\nThese tests ERASE the Qey that is plugged in, and need many touches and replugs.")
+        print("Type ERASE to go on: ", end="", flush=True)
+        answer = sys.stdin.readline().strip()
+    if answer != "ERASE":
+        raise pytest.UsageError("Not confirmed; nothing was done to the key.")
+
+
+@pytest.fixture(scope="session")
+def _usb(pytestconfig):
+    def say(text):
+        with _terminal(pytestconfig):
+            print(f"\n{text}", flush=True)
+
+    rig = UsbRig(say, pytestconfig.getoption("--replug"))
+    yield rig
+    rig.erase()
+    rig.device.close()
+
+
+@pytest.fixture
+def emulate(tmp_path):
+    """Starts emulated keys, by default on the test's one store, and stops them afterwards."""
+    with contextlib.ExitStack() as running:
+
+        def start(*flags, state=tmp_path / "key", presence="auto"):
+            emulator = Emulator(state, *map(str, flags), presence=presence)
+            return EmulatedRig(running.enter_context(emulator))
+
+        yield start
+
+
+@pytest.fixture
+def _outside(request, emulate):
+    if not request.config.getoption("--usb-key"):
+        rig = emulate()
+        yield rig
+        assert rig.emulator.log().count("\n") == rig.emulator.log().count("Warning: presence")
+        return
+    rig = request.getfixturevalue("_usb")
+    rig.prepare(with_pin="key" in request.fixturenames)
+    yield rig
+
+
+@pytest.fixture
+def blank_key(_outside):
+    """A key with no PIN and no passkey."""
+    return _outside
+
+
+@pytest.fixture
+def key(_outside):
+    """A key with a PIN and no passkey."""
+    if not _outside.info.options["clientPin"]:
+        _outside.pin.set_pin(PIN)
+    return _outside
+
+
+@pytest.fixture
+def blank_core(tmp_path):
+    """An authenticator in this process, with no PIN."""
+    with contextlib.closing(CoreRig(tmp_path / "key")) as rig:
+        yield rig
+
+
+@pytest.fixture
+def core(blank_core):
+    blank_core.pin.set_pin(PIN)
+    return blank_core
