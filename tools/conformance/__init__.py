@@ -1,0 +1,1 @@
+"""python-fido2's device tests, run unchanged against Qey."""
