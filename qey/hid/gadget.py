@@ -1,11 +1,11 @@
 """The Pi's USB port, through Linux's HID gadget function."""
 
+import contextlib
 import os
 import select
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from qey.errors import QeyError
 from qey.hid.transport import REPORT_SIZE, Disconnected
@@ -14,7 +14,7 @@ CONTROLLERS = Path("/sys/class/udc")
 
 # A host collects a report every millisecond. One that leaves a report this long has stopped.
 _STALLED_AFTER = 1.0
-_RETRY_INTERVAL = 0.05
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.025, 0.2
 
 # A blocking write hangs for good once the host stops polling. Windows has no such flags.
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
@@ -30,29 +30,32 @@ class GadgetTransport:
     def __init__(
         self, device: Path, on_configured: Callable[[], None], controllers: Path = CONTROLLERS
     ) -> None:
-        self._state = _controller_state(controllers)
+        self._state = _controller_state(controllers).open("rb", buffering=0)
         self._device = device
         self._on_configured = on_configured
         self._file: int | None = None
+        self._has_spoken = False
         self._next_attempt = 0.0
+        self._pause = _SHORTEST_PAUSE
 
     def receive(self, timeout: float) -> bytes | None:
         deadline = time.monotonic() + timeout
         file = self._await_host(deadline)
         if file is None:
             return None
-        if not select.select([file], [], [], _until(deadline))[0]:
-            # Before Linux 6.12, a read does not notice that the host has gone.
-            if not self._host_is_there():
-                self._disconnect()
-            return None
         try:
-            report = os.read(file, REPORT_SIZE)
-        except BlockingIOError:
-            return None
+            report = self._read(file, deadline)
         except OSError:
-            self._disconnect()
-        return report if len(report) == REPORT_SIZE else None
+            had_spoken = self._has_spoken
+            self._let_go()
+            if had_spoken:
+                raise Disconnected from None
+            return None
+        if len(report) != REPORT_SIZE:
+            return None
+        self._has_spoken = True
+        self._pause = _SHORTEST_PAUSE
+        return report
 
     def send(self, reports: Sequence[bytes]) -> None:
         if self._file is None:
@@ -61,42 +64,52 @@ class GadgetTransport:
             for report in reports:
                 _write(self._file, report)
         except OSError:
-            self._disconnect()
+            self._let_go()
+            raise Disconnected from None
 
     def close(self) -> None:
-        if self._file is not None:
-            os.close(self._file)
-            self._file = None
+        self._let_go()
+        self._state.close()
 
-    def _host_is_there(self) -> bool:
-        try:
-            return self._state.read_bytes().strip() in (b"configured", b"suspended")
-        except OSError:  # The controller's driver has been unloaded.
-            return False
+    def _read(self, file: int, deadline: float) -> bytes:
+        if select.select([file], [], [self._state], _until(deadline))[0]:
+            with contextlib.suppress(BlockingIOError):
+                return os.read(file, REPORT_SIZE)
+        elif not self._is_configured():  # On older kernels, a read does not notice.
+            raise BrokenPipeError
+        return b""
+
+    def _is_configured(self) -> bool:
+        self._state.seek(0)
+        return self._state.read(32).strip() in (b"configured", b"suspended")
 
     def _await_host(self, deadline: float) -> int | None:
         while self._file is None:
-            if self._next_attempt > deadline:
-                time.sleep(_until(deadline))
-                return None
-            time.sleep(_until(self._next_attempt))
-            self._next_attempt = time.monotonic() + _RETRY_INTERVAL
-            self._file = self._open()
+            if not self._is_configured():
+                self._pause = _SHORTEST_PAUSE
+                # sysfs signals a change since the last read as an exceptional condition.
+                select.select([], [], [self._state], _until(deadline))
+            elif time.monotonic() < self._next_attempt:
+                time.sleep(_until(min(self._next_attempt, deadline)))
+            else:
+                self._try_device()
+            if time.monotonic() >= deadline:
+                break
         return self._file
 
-    def _open(self) -> int | None:
-        if not self._host_is_there():
-            return None
+    def _try_device(self) -> None:
+        """Ever less often, because the state can go on saying configured with the host gone."""
         self._on_configured()
-        try:
-            return os.open(self._device, _OPEN_FLAGS)
-        except OSError:  # The node is not there yet, or not yet this user's.
-            return None
+        self._next_attempt = time.monotonic() + self._pause
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        with contextlib.suppress(OSError):  # The node is not there yet, or not yet this user's.
+            self._file = os.open(self._device, _OPEN_FLAGS)
 
-    def _disconnect(self) -> NoReturn:
-        self.close()
-        self._next_attempt = time.monotonic() + _RETRY_INTERVAL
-        raise Disconnected
+    def _let_go(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+        self._file = None
+        self._has_spoken = False
 
 
 def _controller_state(controllers: Path) -> Path:
@@ -122,7 +135,7 @@ def _write(file: int, report: bytes) -> None:
             if time.monotonic() >= deadline:
                 raise
         if polled:  # While the host is suspended, the file polls as writable but takes nothing.
-            time.sleep(_RETRY_INTERVAL)
+            time.sleep(_SHORTEST_PAUSE)
         select.select([], [file], [], _until(deadline))
         polled = True
 

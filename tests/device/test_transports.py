@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,27 @@ def test_a_host_that_goes_is_reported_once_even_if_reads_do_not_fail(bus):
     assert bus.transport.receive(0.1) is None
     bus.plug()
     assert bus.deliver() == REPORT
+
+
+def test_a_stale_state_with_failing_reads_causes_no_spinning(bus, monkeypatch):
+    bus.plug()
+    bus.deliver()
+    os.write(bus.host, REPORT)
+    reads = []
+
+    def shut_down(file, size):
+        reads.append(file)
+        raise BrokenPipeError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gadget.os, "read", shut_down)
+        with pytest.raises(Disconnected):
+            bus.transport.receive(30)
+        end = time.monotonic() + 0.5
+        while time.monotonic() < end:
+            assert bus.transport.receive(0.1) is None
+    assert len(reads) < 10
+    assert bus.transport.receive(30) == REPORT
 
 
 def test_a_host_that_stops_reading_ends_the_reply(bus):

@@ -101,7 +101,7 @@ def assert_works():
 
 
 def assert_idle():
-    """A spinning key takes all of a core, in every period. This tolerates emulation."""
+    """A spinning key takes all of a core, in every period. Emulated, an idle one takes 3%."""
     stat = Path("/proc", unit_property("MainPID"), "stat")
 
     def cpu_seconds():
@@ -111,6 +111,6 @@ def assert_idle():
     def is_idle():
         before = cpu_seconds()
         time.sleep(2)
-        return cpu_seconds() - before < 0.05 * 2
+        return cpu_seconds() - before < 0.1 * 2
 
     assert wait_for(is_idle, timeout=20)

@@ -95,7 +95,7 @@ class Machine:
         """Boot, run ``script`` in /src with its output on ours, and power off."""
         (self._results / "script").write_text(script)
         options = {
-            "machine": ["q35"],
+            "machine": ["q35,sata=off,smbus=off"],
             "accel": ["tcg,thread=multi"],
             "cpu": ["Nehalem"],
             "smp": ["2"],
