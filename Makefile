@@ -24,7 +24,7 @@ conformance: $(READY)
 
 fuzz: $(READY)
 	$(BIN)/pip install --quiet --editable ".[fuzz]"
-	$(BIN)/python -m tools.fuzz $(ARGS)
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m tools.targets $(ARGS)
