@@ -20,7 +20,7 @@ from qey.ctap.key import Environment
 from qey.errors import QeyError
 from qey.hid.framing import MAX_MESSAGE, Command
 from qey.hid.link import Link
-from qey.hid.protocol import Request
+from qey.hid.protocol import KEEPALIVE_INTERVAL, Request
 from qey.hid.transport import Transport
 from qey.storage import medium
 from qey.storage.power import PowerUp
@@ -89,12 +89,14 @@ class _Caller:
         return self._request.cancelled
 
     def wait_for_touch(self, hold: float) -> bool:
-        try:
-            return self._presence.wait(
-                hold, lambda: self._link.ask_for_touch(self._request), lambda: self.cancelled
-            )
-        finally:
-            self._request.needs_touch = False
+        link, request, start = self._link, self._request, time.monotonic()
+        touched = self._presence.wait(
+            hold, lambda: link.announce(request, True), lambda: request.cancelled
+        )
+        request.needs_touch = False
+        if touched and time.monotonic() - start > KEEPALIVE_INTERVAL:
+            link.announce(request, False)  # so the host stops asking a person who has answered
+        return touched
 
     def poll_touch(self, purpose: bytes) -> bool:
         return self._presence.poll(purpose)

@@ -91,8 +91,9 @@ class CtapHid:
             return self._keepalive(self.request, now)
         return []
 
-    def ask_for_touch(self, request: Request, now: float) -> Reports:
-        request.needs_touch = True
+    def announce(self, request: Request, needs_touch: bool, now: float) -> Reports:
+        """A change of status is sent at once."""
+        request.needs_touch = needs_touch
         return self._keepalive(request, now) if request is self.request else []
 
     def finish(self, request: Request, reply: bytes) -> Reports:

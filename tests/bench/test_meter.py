@@ -33,7 +33,7 @@ class ScriptedKey:
         ([(50, PROCESSING)], 1000, 0),
         ([(5, UP_NEEDED)], 1000, 985),
         ([(5, UP_NEEDED), (500, UP_NEEDED), (960, UP_NEEDED)], 45, 30),
-        ([(5, PROCESSING), (100, UP_NEEDED), (900, UP_NEEDED), (950, PROCESSING)], 200, 50),
+        ([(5, PROCESSING), (100, UP_NEEDED), (900, UP_NEEDED), (950, PROCESSING)], 150, 0),
     ],
 )
 def test_leaves_out_only_the_certain_wait_for_a_touch(monkeypatch, keepalives, ms, error):

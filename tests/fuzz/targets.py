@@ -123,7 +123,7 @@ def ctaphid(data):
             assert 1 <= len(hid.request.payload) <= 7609
             check(hid.finish(hid.request, bytes(choices.pick([1, 58, 7609]))))
         elif action == 14 and hid.request:
-            check(hid.ask_for_touch(hid.request, now))
+            check(hid.announce(hid.request, bool(choices.below(2)), now))
         elif action == 15:
             hid.disconnect()
             channels[0] = allocate()

@@ -130,7 +130,7 @@ def test_cancel_is_never_answered_and_only_for_its_own_channel(bench):
 def test_keepalives_come_at_least_every_100_ms_with_the_right_status(bench):
     bench.send(bench.a, CBOR, b"\x0b")
     assert bench.wait(0.06) == (bench.a, KEEPALIVE, b"\1")
-    asked = bench.hid.ask_for_touch(bench.hid.request, bench.now)
+    asked = bench.hid.announce(bench.hid.request, True, bench.now)
     assert message(iter(asked)) == (bench.a, KEEPALIVE, b"\2")
     assert bench.wait(0.01) is None
     assert bench.wait(0.05) == (bench.a, KEEPALIVE, b"\2")

@@ -46,14 +46,20 @@ class Meter(CtapHidConnection):
     def latest(self) -> Exchange:
         """From the first report out to the last one in, less the time the key said it waited.
 
-        The key waits from its first keepalive that asks for a touch until some time between its
-        last one and the next report. Only the certain part is left out; the rest is the error.
+        The key waits from its first keepalive that asks for a touch. After a real wait it says
+        when the touch has come. Otherwise the time up to the next report is in doubt: it is
+        counted, and reported as the error.
         """
         times = [when for when, _ in self._received]
         reports = [report for _, report in self._received]
         asking = [index for index, report in enumerate(reports) if _asks_for_touch(report)]
-        waited = times[asking[-1]] - times[asking[0]] if asking else 0.0
-        uncertain = times[asking[-1] + 1] - times[asking[-1]] if asking else 0.0
+        waited = uncertain = 0.0
+        if asking:
+            first, last = asking[0], asking[-1]
+            if last > first and _is_keepalive(reports[last + 1]):
+                waited = times[last + 1] - times[first]
+            else:
+                waited, uncertain = times[last] - times[first], times[last + 1] - times[last]
         reply = [report for report in reports if not _is_keepalive(report)]
         return Exchange(
             ms=(times[-1] - self._start - waited) * 1000,
