@@ -6,9 +6,8 @@ import socket
 import sys
 from pathlib import Path
 
-from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
-from fido2.hid import CtapHidDevice, list_descriptors, open_connection
+from fido2.hid import CAPABILITY, CtapHidDevice, list_descriptors, open_connection
 from fido2.hid.base import CtapHidConnection, HidDescriptor
 
 from qey import AAGUID
@@ -89,9 +88,8 @@ def open_usb() -> CtapHidDevice:
 
 def require_qey(device: CtapHidDevice) -> None:
     """For whatever erases a key: another maker's must never be taken for ours."""
-    with contextlib.suppress(CtapError, ValueError):  # ValueError: it speaks only U2F
-        if bytes(Ctap2(device).info.aaguid) == AAGUID:
-            return
+    if device.capabilities & CAPABILITY.CBOR and bytes(Ctap2(device).info.aaguid) == AAGUID:
+        return
     raise QeyError("The security key that is plugged in is not a Qey; nothing was done to it.")
 
 
