@@ -59,7 +59,11 @@ point() {
     mv -T "$2.new" "$2"
 }
 
-# Print the boot configuration without Qey's lines, which an editor may have given CRLF endings.
+# Print the boot configuration without Qey's lines. What was added after them stays under [all].
 boot_config_without_qey() {
-    awk '/^# Qey begins/ { ours = 1 } !ours { print } /^# Qey ends/ { ours = 0 }' "$boot_config"
+    awk '
+        /^# Qey begins/ { ours = 1 }
+        ours && /^(# Qey |\[all\]|dtoverlay=dwc2)/ { ours = !/^# Qey ends/; after = 1; next }
+        after { print "[all]"; ours = after = 0 }
+        { print }' "$boot_config"
 }

@@ -46,6 +46,26 @@ def test_a_bad_option_is_one_sentence(arguments, message):
     assert refusal.stderr.startswith(message) and refusal.stderr.count("\n") == 1
 
 
+OURS = (CHECKOUT / "gadget/config.txt").read_text()
+
+
+@needs_linux
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (f"[cm5]\ndtoverlay=dwc2\n{OURS}", "[cm5]\ndtoverlay=dwc2\n"),
+        (f"[cm5]\n{OURS}dtparam=spi=on\n", "[cm5]\n[all]\ndtparam=spi=on\n"),
+        (OURS.replace("# Qey ends.", "dtparam=spi=on"), "[all]\ndtparam=spi=on\n"),
+        (f"a=1\n{OURS}".replace("\n", "\r\n"), "a=1\n"),
+    ],
+    ids=["as installed", "added to", "end mark deleted", "CRLF"],
+)
+def test_only_qeys_own_lines_leave_the_boot_configuration(tmp_path, before, after):
+    (tmp_path / "config.txt").write_bytes(before.encode())
+    script = '. "$0"; boot_config=config.txt; boot_config_without_qey'
+    assert run("bash", "-c", script, INSTALL / "common.sh", cwd=tmp_path).stdout == after
+
+
 def read_otp_key(directory, tool):
     stand_in = directory / "rpi-otp-private-key"
     stand_in.write_text(f"#!/bin/sh\n[ $# = 0 ] && {tool}\n")
