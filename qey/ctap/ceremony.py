@@ -21,9 +21,9 @@ _USER_PRESENT, _USER_VERIFIED, _ATTESTED_CREDENTIAL, _EXTENSIONS = 0x01, 0x04, 0
 
 
 class Options(NamedTuple):
-    rk: bool | None
-    up: bool | None
-    uv: bool | None
+    rk: bool | None = None
+    up: bool | None = None
+    uv: bool | None = None
 
     @classmethod
     def parse(cls, options: Params) -> "Options":

@@ -22,15 +22,17 @@ SUPPORTED = [
 ]
 MAX_CRED_BLOB_SIZE = 32
 
+_CRED_PROTECT_INPUTS = {None, *range(CredProtect.OPTIONAL, CredProtect.REQUIRED + 1)}
+
 
 class CreationInputs(NamedTuple):
-    cred_protect: int | None
-    cred_blob: bytes | None
-    large_blob_key: bool | None
-    min_pin_length: bool | None
-    hmac_secret: bool | None
-    hmac_secret_mc: SaltRequest | None
-    third_party_payment: bool | None
+    cred_protect: int | None = None
+    cred_blob: bytes | None = None
+    large_blob_key: bool | None = None
+    min_pin_length: bool | None = None
+    hmac_secret: bool | None = None
+    hmac_secret_mc: SaltRequest | None = None
+    third_party_payment: bool | None = None
 
     @classmethod
     def parse(cls, inputs: Params) -> "CreationInputs":
@@ -44,15 +46,18 @@ class CreationInputs(NamedTuple):
             third_party_payment=inputs.optional("thirdPartyPayment", bool),
         )
 
-    def apply(self, credential: Credential) -> Credential:
-        """The credential, with the policy that the inputs ask for."""
-        if self.cred_protect not in (None, *range(CredProtect.OPTIONAL, CredProtect.REQUIRED + 1)):
+    def new_credential(self, seed: bytes, algorithm: int, *, discoverable: bool) -> Credential:
+        """A credential with the policy that the inputs ask for."""
+        if self.cred_protect not in _CRED_PROTECT_INPUTS:
             raise CtapError(Status.INVALID_PARAMETER)
-        if self.large_blob_key is False or (self.large_blob_key and not credential.discoverable):
+        if self.large_blob_key is False or (self.large_blob_key and not discoverable):
             raise CtapError(Status.INVALID_OPTION)
         if self.hmac_secret_mc and not self.hmac_secret:
             raise CtapError(Status.MISSING_PARAMETER)
-        return credential._replace(
+        return Credential(
+            seed,
+            algorithm,
+            discoverable,
             cred_protect=self.cred_protect or CredProtect.OPTIONAL,
             third_party_payment=bool(self.third_party_payment),
             has_large_blob_key=bool(self.large_blob_key),
@@ -82,10 +87,10 @@ class CreationInputs(NamedTuple):
 
 
 class AssertionInputs(NamedTuple):
-    cred_blob: bool | None
-    large_blob_key: bool | None
-    hmac_secret: SaltRequest | None
-    third_party_payment: bool | None
+    cred_blob: bool | None = None
+    large_blob_key: bool | None = None
+    hmac_secret: SaltRequest | None = None
+    third_party_payment: bool | None = None
 
     @classmethod
     def parse(cls, inputs: Params) -> "AssertionInputs":

@@ -25,6 +25,7 @@ from qey.storage.credential import CredProtect, Found
 # So many of a site's passkeys are opened at once, which keeps damaged ones out of the count that
 # the platform is promised. The rest are opened as it asks for them.
 _OPENED_AT_ONCE = 16
+_NO_INPUTS, _NO_OPTIONS = AssertionInputs(), Options()
 
 
 class Request(NamedTuple):
@@ -41,8 +42,8 @@ class Request(NamedTuple):
             rp_id_hash=hashlib.sha256(params.required(0x01, str).encode()).digest(),
             client_data_hash=client_data_hash(params.required(0x02, bytes)),
             allow_list=parse_descriptors(params.optional(0x03, list)),
-            extensions=AssertionInputs.parse(params.nested(0x04)),
-            options=Options.parse(params.nested(0x05)),
+            extensions=AssertionInputs.parse(params.nested(0x04)) if 0x04 in params else _NO_INPUTS,
+            options=Options.parse(params.nested(0x05)) if 0x05 in params else _NO_OPTIONS,
             auth=PinAuth(params.optional(0x06, bytes), params.unsigned(0x07)),
         )
 

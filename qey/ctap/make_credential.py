@@ -24,6 +24,7 @@ from qey.ctap.token import Permission
 from qey.storage.credential import Credential, Passkey, User
 from qey.storage.vault import ID_SIZE
 
+_NO_INPUTS, _NO_OPTIONS = CreationInputs(), Options()
 _MAX_USER_ID_SIZE = 64
 _MAX_STORED_RP_ID_SIZE = 255
 
@@ -54,8 +55,8 @@ class Request(NamedTuple):
             user=parse_user(params.required(0x03, dict)),
             pub_key_cred_params=params.required(0x04, list),
             exclude_list=parse_descriptors(params.optional(0x05, list)),
-            extensions=CreationInputs.parse(params.nested(0x06)),
-            options=Options.parse(params.nested(0x07)),
+            extensions=CreationInputs.parse(params.nested(0x06)) if 0x06 in params else _NO_INPUTS,
+            options=Options.parse(params.nested(0x07)) if 0x07 in params else _NO_OPTIONS,
             auth=PinAuth(params.optional(0x08, bytes), params.unsigned(0x09)),
             enterprise_attestation=params.unsigned(0x0A),
             attestation_formats=params.strings(0x0B),
@@ -77,8 +78,8 @@ def make_credential(key: Key, params: Params) -> Reply:
     _check_exclude_list(key, request, verified=verified)  # 12
     ceremony.collect_user_presence(key)  # 14
 
-    credential = Credential(os.urandom(SEED_SIZE), algorithm, discoverable)
-    credential = request.extensions.apply(credential)  # 15
+    seed = os.urandom(SEED_SIZE)
+    credential = request.extensions.new_credential(seed, algorithm, discoverable=discoverable)  # 15
     outputs = request.extensions.outputs(key, credential, request.rp_id_hash, verified=verified)
     pair = key.key_pair(credential)  # 16
     credential_id = _keep(key, request, credential)  # 17, 18

@@ -12,40 +12,34 @@ PUBLIC_KEY = "public-key"
 _MAX_NAME_SIZE = 64
 
 
-def typed(value: Any, kind: type[T]) -> T:
-    if type(value) is not kind:  # not isinstance, which takes True for an integer
-        raise CtapError(Status.CBOR_UNEXPECTED_TYPE)
-    return value
-
-
 class Params:
     """A CBOR map. Keys that nobody asks for are ignored, as § 8 requires."""
 
     def __init__(self, value: Any, missing: Status = Status.MISSING_PARAMETER) -> None:
-        self.map: dict[Any, Any] = typed(value, dict)
+        if type(value) is not dict:
+            raise CtapError(Status.CBOR_UNEXPECTED_TYPE)
+        self.map: dict[Any, Any] = value
         self._missing = missing
 
     def __contains__(self, key: int | str) -> bool:
         return key in self.map
 
     def optional(self, key: int | str, kind: type[T]) -> T | None:
-        return typed(self.map[key], kind) if key in self.map else None
+        return self.required(key, kind) if key in self.map else None
 
     def required(self, key: int | str, kind: type[T]) -> T:
-        if key not in self.map:
-            raise CtapError(self._missing)
-        return typed(self.map[key], kind)
-
-    def unsigned(self, key: int | str) -> int | None:
-        value = self.optional(key, int)
-        if value is not None and value < 0:
-            raise CtapError(Status.CBOR_UNEXPECTED_TYPE)
+        value = self.map.get(key)
+        if type(value) is not kind:  # not isinstance, which takes True for an integer
+            raise CtapError(Status.CBOR_UNEXPECTED_TYPE if key in self.map else self._missing)
         return value
 
+    def unsigned(self, key: int | str) -> int | None:
+        return self.required_unsigned(key) if key in self.map else None
+
     def required_unsigned(self, key: int | str) -> int:
-        value = self.unsigned(key)
-        if value is None:
-            raise CtapError(self._missing)
+        value = self.required(key, int)
+        if value < 0:
+            raise CtapError(Status.CBOR_UNEXPECTED_TYPE)
         return value
 
     def nested(self, key: int | str) -> "Params":
@@ -53,7 +47,12 @@ class Params:
         return Params(self.map.get(key, {}))
 
     def strings(self, key: int | str) -> list[str]:
-        return [typed(item, str) for item in self.optional(key, list) or ()]
+        if key not in self.map:
+            return []
+        items = self.required(key, list)
+        if any(type(item) is not str for item in items):
+            raise CtapError(Status.CBOR_UNEXPECTED_TYPE)
+        return items
 
 
 def structure(value: Any) -> Params:
