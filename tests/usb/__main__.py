@@ -15,7 +15,7 @@ from tests.usb import vm
 TOOLS = ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "xz", "unshare")
 NO_TESTS_COLLECTED = 5
 # A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
-INI = ("testpaths=tests/usb", "faulthandler_timeout=600", "faulthandler_exit_on_timeout=true")
+INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
 SCRIPT = """
 stty -onlcr
 QEY_BOOT={boot} {pytest} </dev/null 2>&1 | cat

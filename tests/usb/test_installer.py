@@ -20,6 +20,11 @@ def test_the_overlay_is_under_all_despite_the_stock_dwc2_line():
     assert lines[lines.index("dtoverlay=dwc2,dr_mode=peripheral") - 1] == "[all]"
 
 
+def test_the_environment_is_precompiled():
+    (package,) = CURRENT.glob("lib/python3*/site-packages/qey")
+    assert list(package.glob("__pycache__/backup.*.pyc"))
+
+
 def test_nothing_writes_to_the_card_unasked():
     assert run("systemctl", "list-timers", "--no-legend", "apt*", "dpkg*").stdout == ""
     assert unit_property("LoadState", "swap.target") == "masked"

@@ -1,7 +1,12 @@
-"""One key through three real boots. Each test goes on from where the one before left it."""
+"""One key through three real boots. Each test goes on from where the one before left it.
+
+An install is slow under emulation, so the one upgrade also moves the device key from a file to
+the OTP drop-in.
+"""
 
 import os
 import socket
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,14 +20,18 @@ from tests.usb.system import run, unit_property
 CREDENTIAL = Path("/root/credential")
 BOOT_CONFIG = Path("/boot/firmware/config.txt")
 MAINTENANCE_REQUEST = Path("/boot/firmware/qey-maintenance.txt")
-INSTALL_TIME = 550
+DEVICE_KEY = Path("/etc/device-key")
+PIN = "correct horse battery"
+INSTALL_TIME = 1100
 
 
 @pytest.mark.boot(1)
 def test_locking_down_does_not_cut_off_the_present_session(finger):
-    key.erase(touch_timeout=29)
+    DEVICE_KEY.write_bytes(os.urandom(32))
+    key.erase(touch_timeout=29, protect="pin", device_key=str(DEVICE_KEY))
     with key.connect() as device:
-        CREDENTIAL.write_bytes(Site(ML_DSA_44).register(device))
+        ClientPin(Ctap2(device)).set_pin(PIN)
+        CREDENTIAL.write_bytes(Site(ML_DSA_44).register(device, PIN))
     run("qey-lockdown", "on")
     assert ssh_answers()
     MAINTENANCE_REQUEST.touch()
@@ -39,19 +48,26 @@ def test_a_maintenance_boot_has_ssh_and_no_key():
 
 
 @pytest.mark.boot(2)
-def test_an_upgrade_replaces_the_release_and_nothing_else():
+def test_an_upgrade_replaces_the_release_and_keeps_keys_and_settings():
     old = Path("/opt/qey/current").resolve()
-    kept = {path: path.read_bytes() for path in (key.SETTINGS, BOOT_CONFIG, *key.STATE.iterdir())}
+    kept = {path: path.read_bytes() for path in (BOOT_CONFIG, *key.STATE.iterdir())}
     with open("qey/__init__.py", "a") as source:
         source.write('__version__ = "99.0"\n')
+    burn_otp(DEVICE_KEY.read_bytes().hex())
+    DEVICE_KEY.unlink()
 
-    installer = run("make", "install", timeout=INSTALL_TIME)
+    installer = run("make", "install", "ARGS=--protect pin --device-key otp", timeout=INSTALL_TIME)
 
     assert "maintenance boot" in installer.stdout
     assert run("qey", "--version").stdout == "qey 99.0\n"
     (only_release,) = Path("/opt/qey/releases").iterdir()
     assert only_release != old
     assert {path: path.read_bytes() for path in kept} == kept
+    assert tomllib.loads(key.SETTINGS.read_text()) == {
+        "touch_timeout": 29,
+        "protect": "pin",
+        "device_key": "/run/qey-device-key/key",
+    }
 
 
 @pytest.mark.boot(3)
@@ -59,7 +75,8 @@ def test_the_next_boot_is_locked_down_and_signs_in_with_the_old_credential(finge
     assert not ssh_answers()
     credential = AttestedCredentialData(CREDENTIAL.read_bytes())
     with key.connect() as device:
-        assert Site().sign_in(device, credential) == credential
+        assert Site().sign_in(device, credential, PIN) == credential
+    assert 'protect = "pin", a device key' in run("qey", "doctor", check=False).stdout
 
 
 @pytest.mark.boot(3)
@@ -81,24 +98,6 @@ def test_uninstalling_keeps_the_keys_and_undoes_the_rest():
     assert unit_property("LoadState", "apt-daily.timer") == "loaded"
     left = run("find", "/etc", "/opt", "/usr/local", "-name", "*qey*").stdout.split()
     assert set(left) == {"/etc/qey", str(key.SETTINGS), "/etc/qey-test-machine"}
-
-
-@pytest.mark.boot(3)
-def test_a_fresh_install_with_a_pin_and_the_otp_key(finger):
-    run("rm", "-r", key.STATE, key.SETTINGS)
-    burn_otp("0123456789abcdef" * 4)
-    run("make", "install", "ARGS=--protect pin --device-key otp", timeout=INSTALL_TIME)
-
-    pin, site = "correct horse battery", Site(ML_DSA_44)
-    with key.connect() as device:
-        ClientPin(Ctap2(device)).set_pin(pin)
-        credential = site.register(device, pin)
-    key.stop()
-    run("systemctl", "stop", "qey-device-key")
-    key.start()
-    with key.connect() as device:
-        assert site.sign_in(device, credential, pin) == credential
-    assert 'protect = "pin", a device key' in run("qey", "doctor", check=False).stdout
 
 
 def burn_otp(digits):
