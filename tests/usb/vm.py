@@ -25,7 +25,10 @@ TEST_REQUIREMENTS = [
 ]
 BOOT_TIME_LIMIT = 30 * 60
 # Without address randomisation, QEMU can reuse its translation of a program for the next run.
-_KERNEL_OPTIONS = "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests"
+_KERNEL_OPTIONS = (
+    "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests "
+    "systemd.default_timeout_start_sec=600 systemd.default_device_timeout_sec=600"
+)
 _NOT_COPIED = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info")
 
 
