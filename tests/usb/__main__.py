@@ -8,14 +8,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.usb import vm
+from tools.conformance import source
 
 TOOLS = ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "xz", "unshare")
 NO_TESTS_COLLECTED = 5
 # A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
+# A whole run takes two machines side by side. The first has these files, the second all others.
+FIRST_MACHINE = ("button", "faults", "installer", "lifetime", "service", "uhid")
+TIMES = ("--durations=0", "--durations-min=4")
 SCRIPT = """
 stty -onlcr
 QEY_BOOT={boot} {pytest} </dev/null 2>&1 | cat
@@ -31,22 +36,34 @@ def main(arguments):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the machine is cleaned up
 
     image = vm.cached_image()
+    source.download()  # the machine has no network
     start = time.monotonic()
+    if arguments:
+        failed = [run_machine(image, arguments)]
+    else:
+        first = [f"tests/usb/test_{name}.py" for name in FIRST_MACHINE]
+        halves = [first, [f"--ignore={path}" for path in first]]
+        with ThreadPoolExecutor() as pool:
+            failed = list(pool.map(lambda half: run_machine(image, [*TIMES, *half], True), halves))
+
+    print(f"The USB tests took {time.monotonic() - start:.0f} s.")
+    if kept := ", ".join(map(str, filter(None, failed))):
+        sys.exit(f"They failed; the machine's console and journal are in {kept}.")
+
+
+def run_machine(image, arguments, one_of_two=False):
+    """Return the directory with the machine's logs if a test has failed."""
     results = Path(tempfile.mkdtemp(prefix="qey-usb-"))
     with tempfile.TemporaryDirectory(dir=vm.CACHE, prefix="run-") as scratch:
-        machine = vm.Machine(image, Path(scratch), results)
-        print("Installing Qey in the virtual machine...", flush=True)
+        machine = vm.Machine(image, Path(scratch), results, one_of_two)
+        print("Installing Qey in a virtual machine...", flush=True)
         machine.install()
         if arguments == ["--shell"]:
             machine.boot("bash", interactive=True)
-            passed = True
-        else:
-            passed = run_tests(machine, results, arguments)
-
-    print(f"The USB tests took {time.monotonic() - start:.0f} s.")
-    if not passed:
-        sys.exit(f"They failed; the machine's console and journal are in {results}.")
+        elif not run_tests(machine, results, arguments):
+            return results
     shutil.rmtree(results)
+    return None
 
 
 def run_tests(machine, results, arguments):

@@ -81,7 +81,9 @@ umount --recursive "$1/root"
 
 
 class Machine:
-    def __init__(self, image, scratch, results):
+    def __init__(self, image, scratch, results, one_of_two):
+        """One of two machines has one CPU, and its output is printed only after each boot."""
+        self._one_of_two = one_of_two
         self._image = image
         self._scratch = scratch
         self._results = results
@@ -101,7 +103,7 @@ class Machine:
             "machine": ["q35,sata=off,smbus=off"],
             "accel": ["tcg,thread=multi"],
             "cpu": ["Nehalem"],
-            "smp": ["2"],
+            "smp": ["1" if self._one_of_two else "2"],
             "m": ["3G"],
             "display": ["none"],
             "kernel": [self._image / "vmlinuz"],
@@ -122,5 +124,16 @@ class Machine:
                 command += [f"-{name}", value]
         if interactive:
             subprocess.run(command, check=True)
-        else:
-            subprocess.run(command, stdin=subprocess.DEVNULL, timeout=BOOT_TIME_LIMIT, check=True)
+            return
+        log = self._results / "output"
+        try:
+            with log.open("wb") as output:
+                subprocess.run(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output if self._one_of_two else None,
+                    timeout=BOOT_TIME_LIMIT,
+                    check=True,
+                )
+        finally:
+            print(log.read_text(errors="replace"), end="", flush=True)

@@ -2,10 +2,7 @@
 
 import argparse
 import contextlib
-import hashlib
-import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -14,11 +11,9 @@ import pytest
 from qey.errors import QeyError
 from qey.host.connection import open_usb, require_qey
 from qey.host.emulator import Emulator
+from tools.conformance import source
 from tools.conformance.plugins import EmulatedKey, OnlyQey, Verdict
 
-VERSION = "2.3.0"
-SHA256 = "59e49df81d8f471966648e694be02f21a7ca2e4eb2fac3a03da6db8c54aa56d8"
-CACHE = Path(__file__).parents[2] / ".cache"
 # They test a proposed signing extension, which is in no version of CTAP.
 PREVIEWS = ("test_preview_sign.py", "test_sign_extension_v4.py")
 
@@ -37,7 +32,7 @@ def main() -> int:
     try:
         if args.usb:
             _confirm()
-        return _run(_download(), args.usb, for_pytest)
+        return _run(source.download(), args.usb, for_pytest)
     except QeyError as error:
         print(error, file=sys.stderr)
         return 1
@@ -52,31 +47,10 @@ def _confirm() -> None:
         raise QeyError("Not confirmed; nothing was done to the key.")
 
 
-def _download() -> Path:
-    archive = CACHE / f"fido2-{VERSION}.tar.gz"
-    if not archive.exists():
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", str(CACHE)]
-        if subprocess.call([*pip, "--no-deps", "--no-binary", "fido2", f"fido2=={VERSION}"]):
-            raise QeyError(f"pip could not download the source package of fido2 {VERSION}.")
-    if hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
-        raise QeyError(f"{archive} is not the published package; delete it and try again.")
-    return archive
-
-
-def _unpack_tests(archive: Path, root: Path) -> None:
-    with tarfile.open(archive) as package:
-        for member in package:
-            name = Path(member.name).relative_to(f"fido2-{VERSION}")
-            if name.parts[:1] == ("tests",) and (content := package.extractfile(member)):
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / name).write_bytes(content.read())
-    (root / "pytest.ini").touch()
-
-
 def _run(archive: Path, usb: bool, for_pytest: list[str]) -> int:
     with tempfile.TemporaryDirectory() as directory, contextlib.ExitStack() as stack:
         root = Path(directory)
-        _unpack_tests(archive, root)
+        source.unpack_tests(archive, root)
         suite = root / "tests" / "device"
         key = OnlyQey() if usb else EmulatedKey(stack.enter_context(Emulator(root / "key")))
         verdict = Verdict()
