@@ -29,7 +29,7 @@ def decryptions(directory: Path, store: Filled) -> Result:
     if count == at_start or reply.get(_NUMBER_OF_CREDENTIALS) != accounts:
         raise QeyError("The first assertion showed no decryption, or not every account.")
     name = f"Decryptions up to the first assertion, {accounts:,} accounts"
-    return Result(name, count, accounts // 10, f"{at_start} of them at start-up")
+    return Result(name, count, min(accounts - 1, 100), f"{at_start} of them at start-up")
 
 
 def syncs(directory: Path, requests: int) -> Iterator[Result]:
