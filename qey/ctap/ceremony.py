@@ -10,6 +10,7 @@ from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status
 from qey.ctap.token import Permission, Token
 from qey.storage.credential import CredProtect, Found
+from qey.storage.errors import StoreDamaged
 
 # Windows, Chrome and Firefox register with these only to learn which key the user touches. They
 # get a valid answer with a random id, and nothing is kept.
@@ -72,12 +73,24 @@ def verify_user(
 def listed_credentials(
     key: Key, ids: Iterable[bytes], rp_id_hash: bytes, *, verified: bool
 ) -> Iterator[Found]:
-    """Those ids that are this key's, for this RP, and not hidden by credProtect."""
-    if vault := key.store.vault():
-        for credential_id in ids:
+    """Those ids that are this key's, for this RP, and not hidden by credProtect.
+
+    An id that the store cannot look up does not stop the others, but is never reported as absent.
+    """
+    vault = key.store.vault()
+    if vault is None:
+        return
+    damage = None
+    for credential_id in ids:
+        try:
             found = vault.find(credential_id, rp_id_hash)
-            if found and (verified or found.credential.cred_protect < CredProtect.REQUIRED):
-                yield found
+        except StoreDamaged as error:
+            damage = error
+            continue
+        if found and (verified or found.credential.cred_protect < CredProtect.REQUIRED):
+            yield found
+    if damage:
+        raise damage
 
 
 def collect_user_presence(key: Key) -> None:

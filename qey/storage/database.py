@@ -128,11 +128,8 @@ class Database:
         return self._row("credential", credential)
 
     def _row(self, column: str, value: object) -> Row | None:
-        """None for a damaged row too, so that the other ids of a request still work."""
-        try:
-            found = self._query(f"SELECT * FROM passkey WHERE {column} = ?", value)
-        except StoreDamaged:
-            return None
+        """None for a damaged row too. Raises StoreDamaged if SQLite cannot even look."""
+        found = self._query(f"SELECT * FROM passkey WHERE {column} = ?", value)
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 

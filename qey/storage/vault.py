@@ -9,6 +9,7 @@ import cbor2
 from qey.crypto.symmetric import Seal, derive, pad, unpad
 from qey.storage.credential import Credential, Found, Passkey, User
 from qey.storage.database import Database
+from qey.storage.errors import StoreDamaged
 from qey.storage.row import CONTENT_SIZE, Row
 
 ID_SIZE = 64
@@ -77,7 +78,11 @@ class Vault:
     def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
         """Open passkeys one by one, passing over any whose row is damaged."""
         for position in positions:
-            if found := self._open(self._database.row_at(position)):
+            try:
+                found = self._open(self._database.row_at(position))
+            except StoreDamaged:
+                found = None
+            if found:
                 yield found
             else:
                 self._damaged.add(position)

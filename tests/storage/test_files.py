@@ -134,6 +134,21 @@ def test_a_damaged_row_costs_that_passkey_alone(core, change):
     assert (found.passkeys, found.damaged_passkeys, len(found.problems)) == (2, 1, 1)
 
 
+def test_a_passkey_that_cannot_be_looked_up_is_not_called_absent(core):
+    passkey, other = core.passkey(), core.register()
+    [(page,)] = sql(core.directory, "SELECT rootpage FROM sqlite_master WHERE name = 'passkey'")
+    damage_sector(core.directory / "passkeys.db", (page - 1) * 8)
+    core.replug()
+    for request in (
+        lambda: core.sign_in(passkey),
+        lambda: core.register(exclude_list=[descriptor(passkey)]),
+        lambda: core.credman().delete_cred(descriptor(passkey)),
+    ):
+        with fails(ERR.OTHER):
+            request()
+    verify(other, core.sign_in(passkey, other))
+
+
 def test_doctor_reports_a_damaged_row(core):
     core.passkey()
     sql(core.directory, "UPDATE passkey SET packed = x'00'")
