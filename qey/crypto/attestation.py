@@ -1,4 +1,4 @@
-"""The certificate that a U2F registration must carry."""
+"""A certificate for the clients that insist on one: U2F's, and pam-u2f."""
 
 import datetime
 
@@ -6,6 +6,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
+
+_SUBJECT = "CN=Qey,OU=Authenticator Attestation,O=Qey,C=ZZ"  # as WebAuthn § 8.2.1 requires
 
 
 def attest_once(message: bytes) -> tuple[bytes, bytes]:
@@ -16,7 +18,7 @@ def attest_once(message: bytes) -> tuple[bytes, bytes]:
     the fixed dates.
     """
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Qey U2F")])
+    name = x509.Name.from_rfc4514_string(_SUBJECT)
     certificate = (
         x509.CertificateBuilder()
         .subject_name(name)

@@ -5,7 +5,7 @@ import os
 from typing import Any, NamedTuple
 
 from qey import AAGUID
-from qey.crypto.algorithms import ALGORITHMS, SEED_SIZE, KeyPair, cose_key
+from qey.crypto.algorithms import ALGORITHMS, ES256, SEED_SIZE, KeyPair, cose_key
 from qey.ctap import cbor, ceremony
 from qey.ctap.ceremony import Options, PinAuth
 from qey.ctap.extensions import CreationInputs
@@ -175,4 +175,10 @@ def _attest(
     known = [name for name in request.attestation_formats if name in ("packed", "none")]
     if known[:1] == ["none"]:
         return "none", {}
-    return "packed", {"alg": algorithm, "sig": pair.sign(auth_data + request.client_data_hash)}
+    signed = auth_data + request.client_data_hash
+    if request.rp_id.startswith("pam://"):  # pamu2fcfg 1.1.0 refuses self-attestation
+        from qey.crypto.attestation import attest_once  # X.509 would slow every start
+
+        certificate, signature = attest_once(signed)
+        return "packed", {"alg": ES256, "sig": signature, "x5c": [certificate]}
+    return "packed", {"alg": algorithm, "sig": pair.sign(signed)}

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from fido2 import cbor
+from fido2.attestation import PackedAttestation
 from fido2.hid import CTAPHID
 
 from qey.host.connection import UdpConnection
@@ -208,6 +209,12 @@ def test_libfido2_reads_at_most_2048_bytes(key):
 def test_openssh_needs_packed_attestation_and_cred_protect(key):
     made = key.passkey(alg=-8, rp="ssh:", extensions={"credProtect": 2})
     assert (made.fmt, made.auth_data.extensions) == ("packed", {"credProtect": 2})
+
+
+def test_pamu2fcfg_needs_a_certificate(key):
+    made = key.register(rp="pam://host")
+    assert PackedAttestation().verify(made.att_stmt, made.auth_data, HASH).trust_path
+    verify(made, key.sign_in(made, rp="pam://host"))
 
 
 def test_systemd_cryptenroll_sends_a_zero_hash_and_needs_the_same_secret_for_ever(key):

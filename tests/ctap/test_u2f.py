@@ -53,7 +53,7 @@ def test_certificates_share_nothing_that_could_link_them(key):
     assert first.public_key() != second.public_key()
     assert first.serial_number != second.serial_number
     assert first.not_valid_before_utc == second.not_valid_before_utc
-    assert first.subject.rfc4514_string() == "CN=Qey U2F"
+    assert first.subject.rfc4514_string() == "CN=Qey,OU=Authenticator Attestation,O=Qey,C=ZZ"
 
 
 def test_check_only_and_silent_signing(key):

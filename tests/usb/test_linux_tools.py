@@ -49,7 +49,6 @@ def test_an_enrolled_volume_is_unlocked_by_the_key_alone(tmp_path):
         run(SYSTEMD_CRYPTSETUP, "detach", "qey-volume")
 
 
-@pytest.mark.xfail(strict=True, reason="pamu2fcfg 1.1.0 refuses attestation with no certificate")
 def test_pam_accepts_the_registered_credential_and_no_other(tmp_path):
     user, credential = run("pamu2fcfg", "--username=root").stdout.strip().split(":")
     credential_id, _, *options = credential.split(",")
