@@ -1,6 +1,5 @@
 """The emulator's transport: one datagram is one report, on the loopback interface only."""
 
-import contextlib
 import select
 import socket
 from collections.abc import Sequence
@@ -40,9 +39,12 @@ class UdpTransport:
 
     def send(self, reports: Sequence[bytes]) -> None:
         if sender := self._senders.get(reports[0][:4]):
-            with contextlib.suppress(OSError):
+            send = self._socket.sendto
+            try:
                 for report in reports:
-                    self._socket.sendto(report, sender)
+                    send(report, sender)
+            except OSError:  # its client has gone; the others' channels are still good
+                return
 
     def close(self) -> None:
         self._socket.close()

@@ -1,4 +1,4 @@
-"""``python -m tests.usb [pytest arguments]``: run this folder's tests in a virtual machine."""
+"""``python -m tests.usb [--long | pytest arguments]``: run tests in a virtual machine."""
 
 import os
 import shlex
@@ -18,9 +18,10 @@ TOOLS = ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "xz", "unshare")
 NO_TESTS_COLLECTED = 5
 # A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
-# A whole run takes two machines side by side. The first has these files, the second all others.
-FIRST_MACHINE = ("button", "faults", "installer", "lifetime", "service", "uhid")
-TIMES = ("--durations=0", "--durations-min=4")
+# A whole run takes two machines side by side, each with these test files.
+USUAL = (("button", "installer", "lifetime"), ("chromium", "clients", "faults", "service", "uhid"))
+LONG = (("bad_card", "linux_tools", "power_cuts", "protection"), ("chromium_pin", "site", "suites"))
+TIMES = ("--durations=5",)
 SCRIPT = """
 stty -onlcr
 QEY_BOOT={boot} {pytest} </dev/null 2>&1 | cat
@@ -38,11 +39,13 @@ def main(arguments):
     image = vm.cached_image()
     source.download()  # the machine has no network
     start = time.monotonic()
-    if arguments:
+    if arguments not in ([], ["--long"]):
         failed = [run_machine(image, arguments)]
     else:
-        first = [f"tests/usb/test_{name}.py" for name in FIRST_MACHINE]
-        halves = [first, [f"--ignore={path}" for path in first]]
+        halves = [
+            [f"tests/usb/test_{name}.py" for name in names]
+            for names in (LONG if arguments else USUAL)
+        ]
         with ThreadPoolExecutor() as pool:
             failed = list(pool.map(lambda half: run_machine(image, [*TIMES, *half], True), halves))
 

@@ -5,11 +5,14 @@ import http.server
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import threading
+import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import websocket
@@ -19,6 +22,9 @@ from tests.usb.system import PATIENCE, run, wait_for
 _FLAGS = [
     "--no-sandbox",  # The tests run as root.
     "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--ipc-connection-timeout=300",  # or it kills the children that emulation makes slow
+    "--force-prefers-reduced-motion",
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",
@@ -29,6 +35,8 @@ _FLAGS = [
     "--vmodule=*device_event_log*=1",  # the CTAP traffic
 ]
 _DISPLAY = ":7"
+_SLOW_BUS = Path("/run/slow-bus")  # see machine/slow_bus.py
+_LOG = Path("/results/chromium")
 
 
 class Page:
@@ -76,7 +84,9 @@ def browser(url, window=False):
     """Yield a Page at ``url``. PIN dialogs need a window; reach it with ``xdotool``."""
     with contextlib.ExitStack() as stack:
         profile = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        log = stack.enter_context(open("/results/chromium", "a"))
+        log = stack.enter_context(_LOG.open("a"))
+        _SLOW_BUS.touch()
+        stack.callback(_SLOW_BUS.unlink)
         if window:
             stack.enter_context(_process(["Xvfb", _DISPLAY, "-screen", "0", "1024x768x24"], log))
             wait_for(lambda: xdotool("getmouselocation", check=False).returncode == 0)
@@ -90,6 +100,17 @@ def browser(url, window=False):
 
 def xdotool(*arguments, check=True):
     return run("xdotool", *arguments, check=check, env=os.environ | {"DISPLAY": _DISPLAY})
+
+
+def with_the_pin(pin, ceremony, options):
+    """The log tells when the dialog is asked for, but not when it takes keys, so type again."""
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(ceremony, options)
+        while not outcome.done():
+            if re.findall(rb"UI step: (\w+)", _LOG.read_bytes())[-1:] == [b"kClientPinEntry"]:
+                xdotool("mousemove", "500", "200", "key", "ctrl+a", "type", f"{pin}\n")
+            time.sleep(3)
+    return outcome.result()
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 # Generous, because the machine is emulated on a computer that may be busy.
-PATIENCE = 120
+PATIENCE = 240
 
 
 def run(*command, check=True, timeout=PATIENCE, **options):

@@ -23,7 +23,7 @@ TEST_REQUIREMENTS = [
     "webauthn>=3",
     "websocket-client",
 ]
-BOOT_TIME_LIMIT = 30 * 60
+BOOT_TIME_LIMIT = 45 * 60
 # Without address randomisation, QEMU can reuse its translation of a program for the next run.
 _KERNEL_OPTIONS = (
     "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests "
@@ -82,7 +82,7 @@ umount --recursive "$1/root"
 
 class Machine:
     def __init__(self, image, scratch, results, one_of_two):
-        """One of two machines has one CPU, and its output is printed only after each boot."""
+        """The output of one of two machines is printed only after each boot."""
         self._one_of_two = one_of_two
         self._image = image
         self._scratch = scratch
@@ -103,7 +103,7 @@ class Machine:
             "machine": ["q35,sata=off,smbus=off"],
             "accel": ["tcg,thread=multi"],
             "cpu": ["Nehalem"],
-            "smp": ["1" if self._one_of_two else "2"],
+            "smp": ["1"],
             "m": ["3G"],
             "display": ["none"],
             "kernel": [self._image / "vmlinuz"],

@@ -1,0 +1,67 @@
+"""What real Chromium does only with a PIN: the PRF extension, and using a locked key."""
+
+import os
+
+from fido2.utils import websafe_decode, websafe_encode
+
+from tests.support.rig import Rig, descriptor, sha256
+from tests.usb import chromium, key
+
+PIN = "123456789012"
+INPUTS = {"first": "one input", "second": "another input"}
+
+
+def test_chromium_gets_the_secrets_that_another_client_does(plugged_in, finger):
+    rig = Rig()
+    with key.connect() as device:
+        rig.attach(device)
+        rig.pin.set_pin(PIN)  # Chromium offers PRF only with one.
+    inputs = {name: websafe_encode(text.encode()) for name, text in INPUTS.items()}
+    creation = {
+        "challenge": websafe_encode(os.urandom(32)),
+        "rp": {"name": "Example"},
+        "user": {"id": websafe_encode(b"alice"), "name": "alice", "displayName": "Alice"},
+        "pubKeyCredParams": [{"type": "public-key", "alg": -7}],
+        "extensions": {"prf": {}},
+    }
+    with chromium.blank_site() as origin, chromium.browser(origin, window=True) as page:
+        made = chromium.with_the_pin(PIN, page.create, creation)
+        assert made["clientExtensionResults"]["prf"]["enabled"]
+        request = {
+            "challenge": websafe_encode(os.urandom(32)),
+            "allowCredentials": [{"type": "public-key", "id": made["id"]}],
+            "extensions": {"prf": {"eval": inputs}},
+        }
+        results = chromium.with_the_pin(PIN, page.get, request)["clientExtensionResults"]["prf"][
+            "results"
+        ]
+
+    first, second = (websafe_decode(results[name]) for name in INPUTS)
+    salts = b"".join(sha256(f"WebAuthn PRF\0{text}") for text in INPUTS.values())
+    with key.connect() as device:
+        rig.attach(device)
+        token = rig.token(pin=PIN)
+        secrets = rig.hmac_secret(websafe_decode(made["id"]), salts, rp="localhost", token=token)
+    assert first + second == secrets
+    assert first != second
+
+
+def test_chromium_asks_for_the_pin_of_a_locked_key_though_the_site_discourages_it(finger):
+    key.erase(protect="pin")
+    rig = Rig()
+    with key.connect() as device:
+        rig.attach(device)
+        rig.pin.set_pin(PIN)
+        made = descriptor(rig.register(rp="localhost", token=rig.token(pin=PIN)))["id"]
+    key.power_cycle()
+    request = {
+        "challenge": websafe_encode(os.urandom(32)),
+        "allowCredentials": [
+            {"type": "public-key", "id": websafe_encode(each)} for each in (os.urandom(64), made)
+        ],
+        "userVerification": "discouraged",
+    }
+    with chromium.blank_site() as origin, chromium.browser(origin, window=True) as page:
+        signed = chromium.with_the_pin(PIN, page.get, request)
+    assert websafe_decode(signed["id"]) == made
+    assert websafe_decode(signed["response"]["authenticatorData"])[32] == 0x05
