@@ -1,9 +1,6 @@
 """What the key asks of a board, and the two boards that need no person."""
 
-from dataclasses import dataclass
 
-
-@dataclass
 class Prompt:
     """One request for a touch.
 
@@ -12,9 +9,10 @@ class Prompt:
     the deadline while the prompt is shown.
     """
 
-    deadline: float
-    hold: float = 0.0
-    touched: bool = False
+    def __init__(self, deadline: float, hold: float = 0.0) -> None:
+        self.deadline = deadline
+        self.hold = hold
+        self.touched = False
 
 
 class Board:

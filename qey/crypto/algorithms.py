@@ -27,11 +27,8 @@ class Curve(NamedTuple):
     name: str
     cose_id: int
     group: ec.EllipticCurve
-    digest: hashes.HashAlgorithm
-
-    @property
-    def size(self) -> int:
-        return (self.group.key_size + 7) // 8
+    size: int
+    scheme: ec.ECDSA
 
     def private_key(self, seed: bytes) -> ec.EllipticCurvePrivateKey:
         """Key generation with extra random bits: FIPS 186-5, A.2.1."""
@@ -44,10 +41,10 @@ class Curve(NamedTuple):
         return {1: 2, -1: self.cose_id, -2: x, -3: y}
 
 
-P256 = Curve("P-256", 1, ec.SECP256R1(), hashes.SHA256())
-P384 = Curve("P-384", 2, ec.SECP384R1(), hashes.SHA384())
-P521 = Curve("P-521", 3, ec.SECP521R1(), hashes.SHA512())
-SECP256K1 = Curve("secp256k1", 8, ec.SECP256K1(), hashes.SHA256())
+P256 = Curve("P-256", 1, ec.SECP256R1(), 32, ec.ECDSA(hashes.SHA256()))
+P384 = Curve("P-384", 2, ec.SECP384R1(), 48, ec.ECDSA(hashes.SHA384()))
+P521 = Curve("P-521", 3, ec.SECP521R1(), 66, ec.ECDSA(hashes.SHA512()))
+SECP256K1 = Curve("secp256k1", 8, ec.SECP256K1(), 32, ec.ECDSA(hashes.SHA256()))
 
 
 class _Ecdsa:
@@ -59,7 +56,7 @@ class _Ecdsa:
         return self._curve.cose_parameters(self._key.public_key())
 
     def sign(self, message: bytes) -> bytes:
-        return self._key.sign(message, ec.ECDSA(self._curve.digest))
+        return self._key.sign(message, self._curve.scheme)
 
 
 class _Ed25519:

@@ -71,7 +71,7 @@ def _passes(algorithm: Algorithm, engine: Engine) -> bool:
     try:
         if curve := _CURVES.get(algorithm.name):
             point = ec.EllipticCurvePublicKey.from_encoded_point(curve.group, b"\x04" + public)
-            point.verify(signature, _MESSAGE, ec.ECDSA(curve.digest))
+            point.verify(signature, _MESSAGE, curve.scheme)
         else:
             _PURE[algorithm.name].from_public_bytes(public).verify(signature, _MESSAGE)
     except InvalidSignature:

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+_SHA256 = SHA256()
 _NONCE_SIZE = 12
 _TAG_SIZE = 16
 SEAL_OVERHEAD = _NONCE_SIZE + _TAG_SIZE
@@ -16,7 +17,7 @@ SEAL_OVERHEAD = _NONCE_SIZE + _TAG_SIZE
 
 def hkdf(secret: bytes, info: bytes, length: int = 32) -> bytes:
     """HKDF-SHA-256 with a salt of 32 zero bytes."""
-    return HKDF(SHA256(), length, salt=None, info=info).derive(secret)
+    return HKDF(_SHA256, length, None, info).derive(secret)
 
 
 def derive(secret: bytes, label: str, length: int = 32) -> bytes:

@@ -172,9 +172,11 @@ def _attest(
     request: Request, algorithm: int, pair: KeyPair, auth_data: bytes
 ) -> tuple[str, dict[str, Any]]:
     """Packed self-attestation, unless CTAP 2.3's attestationFormatsPreference puts none first."""
-    known = [name for name in request.attestation_formats if name in ("packed", "none")]
-    if known[:1] == ["none"]:
-        return "none", {}
+    for name in request.attestation_formats:
+        if name == "packed":
+            break
+        if name == "none":
+            return "none", {}
     signed = auth_data + request.client_data_hash
     if request.rp_id.startswith("pam://"):  # pamu2fcfg 1.1.0 refuses self-attestation
         from qey.crypto.attestation import attest_once  # X.509 would slow every start

@@ -87,8 +87,7 @@ def descriptor(credential_id: bytes) -> dict[str, Any]:
 
 def parse_user(value: Any) -> User:
     fields = structure(value)
-    name, display_name = fields.optional("name", str), fields.optional("displayName", str)
-    return User(fields.required("id", bytes), _cut(name or ""), _cut(display_name or ""))
+    return User(fields.required("id", bytes), _name(fields, "name"), _name(fields, "displayName"))
 
 
 def user_entity(user: User, *, with_names: bool) -> dict[str, Any]:
@@ -96,6 +95,8 @@ def user_entity(user: User, *, with_names: bool) -> dict[str, Any]:
     return {"id": user.id} | {member: name for member, name in names.items() if name}
 
 
-def _cut(name: str) -> str:
-    """Shorten a name between two characters: WebAuthn § 6.4.1."""
-    return name.encode()[:_MAX_NAME_SIZE].decode(errors="ignore")
+def _name(fields: Params, member: str) -> str:
+    """A name, shortened between two characters: WebAuthn § 6.4.1."""
+    if member not in fields.map:
+        return ""
+    return fields.required(member, str).encode()[:_MAX_NAME_SIZE].decode(errors="ignore")

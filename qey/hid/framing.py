@@ -1,5 +1,9 @@
 """Messages as 64-byte reports: § 11.2.4."""
 
+import functools
+import operator
+import struct
+
 from qey.hid.transport import REPORT_SIZE
 
 BROADCAST = b"\xff\xff\xff\xff"
@@ -9,7 +13,7 @@ FIRST_PAYLOAD = REPORT_SIZE - 7
 NEXT_PAYLOAD = REPORT_SIZE - 5
 MAX_MESSAGE = FIRST_PAYLOAD + 128 * NEXT_PAYLOAD
 
-_SEQUENCE = [bytes([number]) for number in range(128)]
+_FIRST = struct.Struct(f">4sBH{FIRST_PAYLOAD}s")
 
 
 class Command:
@@ -38,13 +42,18 @@ class Error:
 
 def split(channel: bytes, command: int, payload: bytes) -> list[bytes]:
     assert len(payload) <= MAX_MESSAGE
-    header = channel + bytes([INITIAL | command]) + len(payload).to_bytes(2)
-    reports = [header + payload[:FIRST_PAYLOAD]]
-    starts = range(FIRST_PAYLOAD, len(payload), NEXT_PAYLOAD)
-    for sequence, start in zip(_SEQUENCE, starts, strict=False):
-        reports.append(channel + sequence + payload[start : start + NEXT_PAYLOAD])
-    reports[-1] = reports[-1].ljust(REPORT_SIZE, b"\0")
-    return reports
+    first = _FIRST.pack(channel, INITIAL | command, len(payload), payload)
+    if len(payload) <= FIRST_PAYLOAD:
+        return [first]
+    count = -(-(len(payload) - FIRST_PAYLOAD) // NEXT_PAYLOAD)
+    padded = payload.ljust(FIRST_PAYLOAD + count * NEXT_PAYLOAD, b"\0")
+    pieces = struct.unpack_from(f"{NEXT_PAYLOAD}s" * count, padded, FIRST_PAYLOAD)
+    return [first, *map(operator.add, _continuation_headers(channel), pieces)]
+
+
+@functools.lru_cache(maxsize=4)
+def _continuation_headers(channel: bytes) -> list[bytes]:
+    return [channel + bytes([sequence]) for sequence in range(128)]
 
 
 def error(channel: bytes, code: int) -> list[bytes]:

@@ -9,7 +9,7 @@ from qey.hid.transport import Disconnected, Transport
 
 _ATTEND_INTERVAL = 0.02
 _ATTEND_AFTER = 0.005  # a command that has run for less is left alone
-_LOOKS_BEFORE_SLEEP = 25
+_LOOKS_BEFORE_SLEEP = 5
 _MAX_REPORTS_AT_ONCE = 256
 
 

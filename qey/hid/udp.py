@@ -20,14 +20,17 @@ class UdpTransport:
         except OSError as error:
             self._socket.close()
             raise QeyError(f"Cannot listen on {HOST}:{port}: {error.strerror}.") from None
+        self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
 
     def receive(self, timeout: float) -> bytes | None:
-        if not select.select([self._socket], [], [], timeout)[0]:
-            return None
         try:
-            report, sender = self._socket.recvfrom(REPORT_SIZE + 1)
-        except OSError:  # how Windows reports a long datagram, or a client that has gone
+            try:
+                report, sender = self._socket.recvfrom(REPORT_SIZE + 1)
+            except BlockingIOError:
+                select.select([self._socket], [], [], timeout)
+                report, sender = self._socket.recvfrom(REPORT_SIZE + 1)
+        except OSError:  # nothing came; or, on Windows, a long datagram or a client that has gone
             return None
         if len(report) != REPORT_SIZE:
             return None
