@@ -20,7 +20,7 @@ NO_TESTS_COLLECTED = 5
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
 # A whole run takes two machines side by side, each with these test files.
 USUAL = (("button", "installer", "lifetime"), ("chromium", "clients", "faults", "service", "uhid"))
-LONG = (("bad_card", "linux_tools", "power_cuts", "protection"), ("chromium_pin", "site", "suites"))
+LONG = (("bad_card", "linux_tools", "power_cuts", "protection", "suites"), ("chromium_pin", "site"))
 TIMES = ("--durations=5",)
 SCRIPT = """
 stty -onlcr

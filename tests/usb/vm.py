@@ -15,7 +15,6 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qey-
 
 TEST_REQUIREMENTS = [
     "dilithium-py>=1.5",
-    "hypothesis>=6.100",
     "lgpio>=0.2.2",
     "pexpect",
     "pytest>=8",
