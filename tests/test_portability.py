@@ -10,6 +10,7 @@ import pytest
 # Stands in for Windows in every process started. msvcrt's lock is the one thing that it adds.
 SITECUSTOMIZE = """
 import asyncio, ctypes, getpass, shutil, subprocess, tempfile, sys, types, os, select, socket
+from fcntl import LOCK_EX, LOCK_NB, flock
 import cryptography.hazmat.primitives.ciphers, fido2.hid, pytest
 
 for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty", "RPi", "syslog"):
@@ -27,6 +28,9 @@ class AsOnWindows(types.ModuleType):
     def __getattr__(self, name):
         return getattr(sys, name)
 
+def locking(file, mode, size):
+    flock(file, mode)
+
 import builtins
 real_import = builtins.__import__
 def import_for_qey(name, globals=None, *rest, **more):
@@ -34,7 +38,7 @@ def import_for_qey(name, globals=None, *rest, **more):
         if name == "sys":
             return AsOnWindows("sys")
         if name == "msvcrt":
-            return types.SimpleNamespace(LK_NBLCK=2, locking=lambda *arguments: None)
+            return types.SimpleNamespace(LK_NBLCK=LOCK_EX | LOCK_NB, locking=locking)
     return real_import(name, globals, *rest, **more)
 builtins.__import__ = import_for_qey
 """
