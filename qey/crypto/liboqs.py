@@ -9,10 +9,11 @@ import os
 import sys
 import threading
 import warnings
-from pathlib import Path
 from typing import Any
 
 from qey.errors import QeyError
+
+PREFIX_ON_A_PI = "/opt/qey/liboqs"
 
 _LIBRARIES = {
     "win32": ("bin/oqs.dll", "bin/liboqs.dll"),
@@ -24,35 +25,44 @@ _RandomBytes = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)
 
 @functools.cache
 def load() -> "LiboqsEngine | None":
-    """The engine, or None if the shared library is not installed.
-
-    When ``import oqs`` cannot load the library it clones and compiles it from the network. So the
-    library is found and loaded here first, and ``oqs`` is pointed at that very prefix.
-    """
-    found = _find_library()
-    if found is None:
+    """The engine, or None if the shared library is not installed."""
+    library = _find_library()
+    if library is None:
         return None
-    prefix, library = found
     try:
-        ctypes.CDLL(str(library))
-        os.environ["OQS_INSTALL_PATH"] = str(prefix)
-        # It logs to standard output, and warns whenever its version differs from the library's.
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            return LiboqsEngine(importlib.import_module("oqs"))
+        return LiboqsEngine(_import_oqs(library))
     except (OSError, ImportError, AttributeError) as error:
         raise QeyError(
             f"{library} cannot be used ({error}); mend it, or choose the cryptography engine."
         ) from None
 
 
-def _find_library() -> tuple[Path, Path] | None:
+def _find_library() -> str | None:
     chosen = os.environ.get("OQS_INSTALL_PATH")
-    usual = [os.path.expanduser("~/_oqs"), "/usr/local", "/usr", "/opt/homebrew"]
-    for prefix in map(Path, [chosen] if chosen else usual):
+    usual = [PREFIX_ON_A_PI, os.path.expanduser("~/_oqs"), "/usr/local", "/usr", "/opt/homebrew"]
+    for prefix in [chosen] if chosen else usual:
         for name in _LIBRARIES:
-            if os.path.isfile(prefix / name):
-                return prefix, prefix / name
+            if os.path.isfile(path := os.path.join(prefix, name)):
+                return os.path.abspath(path)
     return None
+
+
+def _import_oqs(library: str) -> Any:
+    """Import liboqs-python, bound to this very library.
+
+    Left alone, it runs ldconfig, gcc and ld to look for one, and if it can load none, clones and
+    compiles one from the network. So the library is loaded first, and given as the search's answer.
+    """
+    from ctypes import util
+
+    ctypes.CDLL(library)
+    search, util.find_library = util.find_library, lambda name: library
+    try:
+        # It logs to standard output, and warns whenever its version differs from the library's.
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            return importlib.import_module("oqs")
+    finally:
+        util.find_library = search
 
 
 class _LiboqsKey:
@@ -76,19 +86,19 @@ class LiboqsEngine:
     name = "liboqs"
 
     def __init__(self, oqs: Any) -> None:
-        self._oqs = oqs
+        self.oqs = oqs
         self._lock = threading.Lock()
         self._seeding = threading.local()
         self._hook = _RandomBytes(self._draw)  # liboqs keeps only a pointer to it
 
     def expand(self, parameter_set: str, seed: bytes) -> _LiboqsKey:
-        if not self._oqs.is_sig_enabled(parameter_set):
+        if not self.oqs.is_sig_enabled(parameter_set):
             raise QeyError(
                 f"This liboqs was built without {parameter_set}; "
                 "rebuild it, or choose the cryptography engine."
             )
-        signer = self._oqs.Signature(parameter_set)
-        native = self._oqs.native()
+        signer = self.oqs.Signature(parameter_set)
+        native = self.oqs.native()
         draws: list[int] = []
         with self._lock:
             self._seeding.job = (seed, draws)

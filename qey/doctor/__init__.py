@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qey import config
-from qey.crypto import engines, selftest
+from qey.crypto import engines, liboqs, selftest
 from qey.doctor import pi, running
 from qey.doctor.finding import Finding, fault, fine
 from qey.errors import QeyError
@@ -77,7 +77,7 @@ def _store(settings: config.Settings, on_pi: bool) -> Iterator[Finding]:
 
 def _engine(settings: config.Settings, on_pi: bool) -> Finding:
     if on_pi:
-        os.environ["OQS_INSTALL_PATH"] = "/opt/qey/liboqs"  # where qey.service looks
+        os.environ["OQS_INSTALL_PATH"] = liboqs.PREFIX_ON_A_PI  # qey.service looks nowhere else
     try:
         engine = engines.select(settings.engine)
         selftest.run(engine)

@@ -1,4 +1,4 @@
-from qey.host.bench import installed
+from qey.crypto.engines import available
 from tests.bench.commands import bench, json_rows, refusal, tables
 
 
@@ -9,7 +9,7 @@ def test_gives_six_means_for_each_engine_and_removes_its_store(tmp_path):
     assert result.returncode == 0, result.stderr
     assert list(card.iterdir()) == []
 
-    engines = [engine.name for engine in installed.engines()]
+    engines = [engine.name for engine in available()]
     rows = json_rows(output)
     assert [(row["engine"], row["algorithm"], row["operation"]) for row in rows] == [
         (engine, algorithm, operation)

@@ -1,7 +1,8 @@
 import pytest
 from cryptography.exceptions import InvalidSignature
 
-from qey.host.bench import installed, signers
+from qey.crypto import engines
+from qey.host.bench import signers
 from tests.bench.commands import bench, json_rows, tables
 
 # Public key and signature, in bytes. A DER signature on P-256 has at most 72.
@@ -20,7 +21,7 @@ def test_measures_every_scheme_on_every_engine_and_challenge(tmp_path):
     assert result.returncode == 0, result.stderr
 
     schemes = [(name, "cryptography") for name in CLASSICAL]
-    schemes += [(name, engine.name) for engine in installed.engines() for name in ML_DSA]
+    schemes += [(name, engine.name) for engine in engines.available() for name in ML_DSA]
     rows = json_rows(tmp_path / "schemes.json")
     assert [(row["scheme"], row["engine"], row["challenge_bytes"]) for row in rows] == [
         (*scheme, size) for scheme in schemes for size in (16, 32, 64, 128, 256)

@@ -52,6 +52,16 @@ def test_liboqs_is_the_default_where_installed(liboqs):
     assert engines.select("auto").name == "liboqs"
 
 
+def test_loading_liboqs_runs_no_program(liboqs):
+    script = (
+        "import sys, qey.crypto.engines as e; events = set();"
+        "sys.addaudithook(lambda event, _: events.add(event));"
+        "print(e.select('auto').name, 'subprocess.Popen' in events)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["liboqs", "False"]
+
+
 def test_liboqs_draws_fresh_randomness_after_an_error(liboqs, monkeypatch):
     oqs = sys.modules["oqs"]
     with monkeypatch.context() as patch:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from qey.host.bench import installed, published, scratch
+from qey.crypto import engines
+from qey.host.bench import published, scratch
 from qey.host.bench.chart import Panel
 from qey.host.bench.published import REGISTRATION, SIGN_IN
 from qey.host.bench.report import Report, positive, set_benchmark
@@ -39,7 +40,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _measure(args: argparse.Namespace) -> Report:
     rows: list[Row] = []
     with scratch.directory(args.directory) as directory:
-        for engine in installed.engines():
+        for engine in engines.available():
             key = Emulator(directory / engine.name, "--engine", engine.name)
             with key, visit(key.port) as site:
                 for algorithm in published.MEAN_MS:

@@ -11,9 +11,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from qey.crypto.algorithms import SEED_SIZE
-from qey.crypto.engines import CryptographyEngine, Engine
+from qey.crypto.engines import CryptographyEngine, Engine, available
 from qey.crypto.liboqs import LiboqsEngine
-from qey.host.bench import installed
 
 Verify = Callable[[bytes, bytes], None]  # of a signature and a message; raises InvalidSignature
 
@@ -42,7 +41,7 @@ def schemes() -> list[Scheme]:
         *map(_rsa, (2048, 3072, 4096)),
         _ecdsa(),
         _ed25519(),
-        *(_ml_dsa(name, engine) for engine in installed.engines() for name in _ML_DSA),
+        *(_ml_dsa(name, engine) for engine in available() for name in _ML_DSA),
     ]
 
 
@@ -103,7 +102,7 @@ def _ml_dsa(name: str, engine: Engine) -> Scheme:
 
 def _oqs_verifier(name: str, engine: LiboqsEngine, public_key: bytes) -> Verify:
     """A key never verifies, so its engines cannot; this borrows the library that one loaded."""
-    scheme = engine._oqs.Signature(name)
+    scheme = engine.oqs.Signature(name)
 
     def verify(signature: bytes, message: bytes) -> None:
         if not scheme.verify(message, signature, public_key):
