@@ -1,13 +1,12 @@
 """authenticatorConfig: § 6.11."""
 
-import hashlib
 import os
 from collections.abc import Callable
 
 from qey.ctap import cbor
 from qey.ctap.client_pin import MAX_PIN_SIZE
 from qey.ctap.key import Key
-from qey.ctap.params import Params, Reply
+from qey.ctap.params import Params, Reply, hash_rp_id
 from qey.ctap.status import CtapError, Status
 from qey.ctap.token import Permission
 
@@ -57,7 +56,7 @@ def _set_min_pin_length(key: Key, params: Params) -> None:
 
     too_short = record.has_pin and record.pin_length < length
     must_change = bool(record.force_pin_change or force_change or too_short)
-    rps = tuple(hashlib.sha256(rp_id.encode()).digest() for rp_id in rp_ids)
+    rps = tuple(map(hash_rp_id, rp_ids))
     if must_change:
         key.token = None
     store.update(

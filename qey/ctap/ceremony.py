@@ -1,12 +1,11 @@
 """The steps that makeCredential (§ 6.1.2) and getAssertion (§ 6.2.2) have in common."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from qey.ctap import cbor
 from qey.ctap.key import Key
-from qey.ctap.params import Params
+from qey.ctap.params import Params, hash_rp_id
 from qey.ctap.status import CtapError, Status
 from qey.ctap.token import Permission, Token
 from qey.storage.credential import CredProtect, Found
@@ -14,9 +13,7 @@ from qey.storage.errors import StoreDamaged
 
 # Windows, Chrome and Firefox register with these only to learn which key the user touches. They
 # get a valid answer with a random id, and nothing is kept.
-TOUCH_ONLY_RPS = {
-    hashlib.sha256(rp_id).digest() for rp_id in (b"SelectDevice", b".dummy", b"make.me.blink")
-}
+TOUCH_ONLY_RPS = set(map(hash_rp_id, ("SelectDevice", ".dummy", "make.me.blink")))
 
 _USER_PRESENT, _USER_VERIFIED, _ATTESTED_CREDENTIAL, _EXTENSIONS = 0x01, 0x04, 0x40, 0x80
 
@@ -70,16 +67,16 @@ def verify_user(
     return token
 
 
-def listed_credentials(
+def first_listed(
     key: Key, ids: Iterable[bytes], rp_id_hash: bytes, *, verified: bool
-) -> Iterator[Found]:
-    """Those ids that are this key's, for this RP, and not hidden by credProtect.
+) -> Found | None:
+    """The first id that is this key's, for this RP, and not hidden by credProtect.
 
     An id that the store cannot look up does not stop the others, but is never reported as absent.
     """
     vault = key.store.vault()
     if vault is None:
-        return
+        return None
     damage = None
     for credential_id in ids:
         try:
@@ -88,9 +85,10 @@ def listed_credentials(
             damage = error
             continue
         if found and (verified or found.credential.cred_protect < CredProtect.REQUIRED):
-            yield found
+            return found
     if damage:
         raise damage
+    return None
 
 
 def collect_user_presence(key: Key) -> None:

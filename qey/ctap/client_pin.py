@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from qey.ctap.key import Key
-from qey.ctap.params import Params, Reply
+from qey.ctap.params import Params, Reply, hash_rp_id
 from qey.ctap.pin_protocols import PinProtocol, SharedSecret
 from qey.ctap.status import CtapError, Status
 from qey.ctap.token import DEFINED_PERMISSIONS, Permission, Token
@@ -174,6 +174,6 @@ def _issue(
     key: Key, shared_secret: SharedSecret, permissions: Permission, rp_id: str | None
 ) -> Reply:
     """Make a token, in place of any other."""
-    rp_id_hash = None if rp_id is None else hashlib.sha256(rp_id.encode()).digest()
+    rp_id_hash = None if rp_id is None else hash_rp_id(rp_id)
     key.token = Token(shared_secret.protocol, permissions, rp_id_hash, key.env.clock())
     return {0x02: shared_secret.encrypt(key.token.value)}

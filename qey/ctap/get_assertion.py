@@ -1,6 +1,5 @@
 """authenticatorGetAssertion and authenticatorGetNextAssertion: §§ 6.2 and 6.3."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from qey.ctap.params import (
     Reply,
     client_data_hash,
     descriptor,
+    hash_rp_id,
     parse_descriptors,
     user_entity,
 )
@@ -39,7 +39,7 @@ class Request(NamedTuple):
     @classmethod
     def parse(cls, params: Params) -> "Request":
         return cls(
-            rp_id_hash=hashlib.sha256(params.required(0x01, str).encode()).digest(),
+            rp_id_hash=hash_rp_id(params.required(0x01, str)),
             client_data_hash=client_data_hash(params.required(0x02, bytes)),
             allow_list=parse_descriptors(params.optional(0x03, list)),
             extensions=AssertionInputs.parse(params.nested(0x04)) if 0x04 in params else _NO_INPUTS,
@@ -103,11 +103,10 @@ def _process_options(request: Request) -> bool:
 def _locate(key: Key, request: Request, *, verified: bool) -> tuple[int, Iterator[Found]]:
     """The applicable credentials and their number: one from the list, or all, newest first."""
     if request.allow_list is not None:
-        listed = ceremony.listed_credentials(
+        found = ceremony.first_listed(
             key, request.allow_list, request.rp_id_hash, verified=verified
         )
-        first = list(itertools.islice(listed, 1))
-        return len(first), iter(first)
+        return (1, iter([found])) if found else (0, iter(()))
 
     vault = key.store.vault()
     if vault is None:

@@ -1,6 +1,5 @@
 """authenticatorMakeCredential: § 6.1."""
 
-import hashlib
 import os
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from qey.ctap.params import (
     Params,
     Reply,
     client_data_hash,
+    hash_rp_id,
     parse_descriptors,
     parse_user,
     structure,
@@ -51,7 +51,7 @@ class Request(NamedTuple):
         return cls(
             client_data_hash=digest,
             rp_id=rp_id,
-            rp_id_hash=hashlib.sha256(rp_id.encode()).digest(),
+            rp_id_hash=hash_rp_id(rp_id),
             user=parse_user(params.required(0x03, dict)),
             pub_key_cred_params=params.required(0x04, list),
             exclude_list=parse_descriptors(params.optional(0x05, list)),
@@ -131,7 +131,7 @@ def _verify_user(key: Key, request: Request) -> bool:
 
 def _check_exclude_list(key: Key, request: Request, *, verified: bool) -> None:
     ids = request.exclude_list
-    if ids and any(ceremony.listed_credentials(key, ids, request.rp_id_hash, verified=verified)):
+    if ids and ceremony.first_listed(key, ids, request.rp_id_hash, verified=verified):
         key.require_touch(timeout_status=Status.CREDENTIAL_EXCLUDED)
         raise CtapError(Status.CREDENTIAL_EXCLUDED)
 

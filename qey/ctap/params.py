@@ -1,5 +1,6 @@
 """Typed access to a request's maps, and the WebAuthn structures that several commands share."""
 
+import hashlib
 from typing import Any, TypeVar
 
 from qey.ctap.status import CtapError, Status
@@ -10,6 +11,7 @@ Reply = dict[int, Any]
 
 PUBLIC_KEY = "public-key"
 _MAX_NAME_SIZE = 64
+_SHA256 = hashlib.sha256()  # a copy spares each request the look-up of the algorithm in OpenSSL
 
 
 class Params:
@@ -64,6 +66,12 @@ def client_data_hash(value: bytes) -> bytes:
     if len(value) != 32:
         raise CtapError(Status.INVALID_LENGTH)
     return value
+
+
+def hash_rp_id(rp_id: str) -> bytes:
+    digest = _SHA256.copy()
+    digest.update(rp_id.encode())
+    return digest.digest()
 
 
 def parse_descriptor(value: Any) -> bytes | None:

@@ -92,7 +92,7 @@ def _authenticate(key: Key, control: int, data: bytes) -> bytes:
     if control not in (_ENFORCE_PRESENCE, _CHECK_ONLY, _SKIP_PRESENCE):
         raise ApduError(StatusWord.INCORRECT_P1_P2)
     challenge, application, handle = data[:32], data[32:64], data[65:]
-    found = next(ceremony.listed_credentials(key, [handle], application, verified=False), None)
+    found = ceremony.first_listed(key, [handle], application, verified=False)
     if found is None or found.credential.algorithm not in _P256_ALGORITHMS:
         raise ApduError(StatusWord.WRONG_DATA)
     if control == _CHECK_ONLY:

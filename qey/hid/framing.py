@@ -1,7 +1,5 @@
 """Messages as 64-byte reports: § 11.2.4."""
 
-import functools
-import operator
 import struct
 
 from qey.hid.transport import REPORT_SIZE
@@ -13,7 +11,9 @@ FIRST_PAYLOAD = REPORT_SIZE - 7
 NEXT_PAYLOAD = REPORT_SIZE - 5
 MAX_MESSAGE = FIRST_PAYLOAD + 128 * NEXT_PAYLOAD
 
+# Packing cuts a payload that is too long, and pads one that is too short.
 _FIRST = struct.Struct(f">4sBH{FIRST_PAYLOAD}s")
+_NEXT = struct.Struct(f">4sB{NEXT_PAYLOAD}s")
 
 
 class Command:
@@ -42,18 +42,10 @@ class Error:
 
 def split(channel: bytes, command: int, payload: bytes) -> list[bytes]:
     assert len(payload) <= MAX_MESSAGE
-    first = _FIRST.pack(channel, INITIAL | command, len(payload), payload)
-    if len(payload) <= FIRST_PAYLOAD:
-        return [first]
-    count = -(-(len(payload) - FIRST_PAYLOAD) // NEXT_PAYLOAD)
-    padded = payload.ljust(FIRST_PAYLOAD + count * NEXT_PAYLOAD, b"\0")
-    pieces = struct.unpack_from(f"{NEXT_PAYLOAD}s" * count, padded, FIRST_PAYLOAD)
-    return [first, *map(operator.add, _continuation_headers(channel), pieces)]
-
-
-@functools.lru_cache(maxsize=4)
-def _continuation_headers(channel: bytes) -> list[bytes]:
-    return [channel + bytes([sequence]) for sequence in range(128)]
+    reports = [_FIRST.pack(channel, INITIAL | command, len(payload), payload)]
+    for sequence, at in enumerate(range(FIRST_PAYLOAD, len(payload), NEXT_PAYLOAD)):
+        reports.append(_NEXT.pack(channel, sequence, payload[at : at + NEXT_PAYLOAD]))
+    return reports
 
 
 def error(channel: bytes, code: int) -> list[bytes]:

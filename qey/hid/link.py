@@ -31,12 +31,13 @@ class Link:
         threading.Thread(target=self._attend, name="keepalive", daemon=True).start()
 
     def next_request(self, timeout: float) -> Request | None:
-        """Serve the transport until a request is whole, or for ``timeout`` seconds."""
+        """Serve the transport until a request is whole, or for about ``timeout`` seconds."""
         with self._lock:
             now = time.monotonic()
             end = now + timeout
             while self._hid.request is None and now < end:
-                self._exchange(max(min(self._hid.deadline or end, end) - now, 0.0))
+                wake = self._hid.deadline or end
+                self._exchange(wake - now if wake > now else 0.0)
                 now = time.monotonic()
             if self._hid.request:
                 self._running_since = now
