@@ -15,6 +15,7 @@ from tests.usb import vm
 from tools.conformance import source
 
 TOOLS = ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "xz", "unshare")
+LIBOQS = vm.CACHE.parent / "qey/liboqs/lib/liboqs.so"  # as .ci/run builds it
 NO_TESTS_COLLECTED = 5
 # A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
@@ -61,6 +62,8 @@ def run_machine(image, arguments, one_of_two=False):
         machine = vm.Machine(image, Path(scratch), results, one_of_two)
         print("Installing Qey in a virtual machine...", flush=True)
         machine.install()
+        if LIBOQS.exists():
+            shutil.copy(LIBOQS, results)
         if arguments == ["--shell"]:
             machine.boot("bash", interactive=True)
         elif not run_tests(machine, results, arguments):

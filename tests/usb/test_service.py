@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import ClientPin, Ctap2
 
 from tests.usb import key, pins
+from tests.usb.relying_party import ML_DSA_44, Site
 from tests.usb.system import run, unit_property
 
 pytestmark = pytest.mark.usefixtures("plugged_in")
 
+LIBOQS = Path("/results/liboqs.so")
 PIN = "correct horse battery"
 RESET_WINDOW = 10
 
@@ -31,6 +34,22 @@ def test_the_key_is_unprivileged_offline_and_locked_in_memory():
     assert int(status["CapBnd"], 16) == 0
     assert int(status["VmLck"].split()[0]) > 0
     assert os.readlink(process / "ns/net") != os.readlink("/proc/1/ns/net")
+
+
+@pytest.mark.skipif(not LIBOQS.exists(), reason="liboqs has not been built; .ci/run does that.")
+def test_liboqs_works_in_the_sandbox(finger, request):
+    """Its seed comes through a ctypes callback, in a process that may make no memory executable."""
+    site, prefix = Site(ML_DSA_44), Path("/opt/qey/liboqs")
+    with key.connect() as device:
+        credential = site.register(device)
+
+    run("install", "-D", "-t", prefix / "lib", LIBOQS)
+    request.addfinalizer(key.restart)
+    request.addfinalizer(lambda: shutil.rmtree(prefix))
+    key.restart()
+    assert str(prefix) in Path("/proc", unit_property("MainPID"), "maps").read_text()
+    with key.connect() as device:
+        assert site.sign_in(device, credential) == credential
 
 
 def test_the_key_waits_for_no_later_stage_of_boot():
