@@ -1,13 +1,13 @@
 """Stores that are filled with passkeys in one transaction, not in thousands."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from qey.crypto.algorithms import ES256, SEED_SIZE
+from qey.ctap.params import hash_rp_id
 from qey.storage.credential import Credential, Passkey, User
 from qey.storage.database import Database
 from qey.storage.row import Row
@@ -51,7 +51,7 @@ def _fill(state: Path, rp_ids: Iterable[str]) -> Filled:
     with contextlib.closing(_Deferred(state, record.epoch)) as database:
         vault = Vault(record.secret, database)
         for number, rp_id in enumerate(rp_ids):
-            rp_id_hash = hashlib.sha256(rp_id.encode()).digest()
+            rp_id_hash = hash_rp_id(rp_id)
             credential = Credential(os.urandom(SEED_SIZE), ES256, discoverable=True)
             user = User(os.urandom(16), f"user{number}@example.com", f"User {number}")
             passkeys.append(Passkey(vault.wrap(credential, rp_id_hash), rp_id_hash, rp_id, user))
