@@ -20,8 +20,10 @@ NO_TESTS_COLLECTED = 5
 # A client waits for a silent key for ever, so a test that hangs ends the run, with its stack.
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
 # A whole run takes two machines side by side, each with these test files.
-USUAL = (("button", "installer", "lifetime"), ("chromium", "clients", "faults", "service", "uhid"))
-LONG = (("bad_card", "linux_tools", "power_cuts", "protection", "suites"), ("chromium_pin", "site"))
+LONG = ({"bad_card", "linux_tools", "power_cuts", "protection", "suites"}, {"chromium_pin", "site"})
+FIRST = {"button", "installer", "lifetime"}
+ALL = {path.stem.removeprefix("test_") for path in Path(__file__).parent.glob("test_*.py")}
+USUAL = (FIRST, ALL.difference(FIRST, *LONG))
 TIMES = ("--durations=5",)
 SCRIPT = """
 stty -onlcr
@@ -44,7 +46,7 @@ def main(arguments):
         failed = [run_machine(image, arguments)]
     else:
         halves = [
-            [f"tests/usb/test_{name}.py" for name in names]
+            [f"tests/usb/test_{name}.py" for name in sorted(names)]
             for names in (LONG if arguments else USUAL)
         ]
         with ThreadPoolExecutor() as pool:
