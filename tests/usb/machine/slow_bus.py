@@ -1,19 +1,31 @@
-"""Loaded into the key as ``sitecustomize``: while a flag file exists, long replies go out slowly.
+"""Loaded into the key as ``sitecustomize``: while a flag file exists, the bus suits a slow client.
 
-Emulation slows Chromium far more than the bus, and hidraw silently drops what passes 63 unread
-reports. ``dummy_hcd`` ignores the polling interval, so the bus is slowed here, at the system call.
+Emulation slows Chromium far more than the bus. Reading, it falls behind, and hidraw silently drops
+what passes 63 unread reports; so long replies go out slowly. Writing, it may pause in a request for
+longer than CTAPHID allows; so a wait for the next report lasts longer. ``dummy_hcd`` ignores the
+polling interval, so both are done here, at the system call.
 """
 
 import os
+import select
+import threading
 import time
 
-_write = os.write
+_FLAG = "/run/slow-bus"
+_write, _select = os.write, select.select
 
 
 def write(file, data):
-    if len(data) == 64 and 20 <= data[4] < 0x80 and os.path.exists("/run/slow-bus"):
+    if len(data) == 64 and 20 <= data[4] < 0x80 and os.path.exists(_FLAG):
         time.sleep(0.06)
     return _write(file, data)
 
 
-os.write = write
+def patient_select(read, write, error, timeout=None):
+    # The other thread only polls, between keepalives.
+    if read and threading.current_thread() is threading.main_thread() and os.path.exists(_FLAG):
+        timeout = 15
+    return _select(read, write, error, timeout)
+
+
+os.write, select.select = write, patient_select
