@@ -1,13 +1,16 @@
 """CTAPHID over the emulator's real socket."""
 
 import contextlib
+import functools
 import os
 import socket
+import sys
 import threading
 
 import pytest
 from fido2 import cbor
 
+from qey.crypto.symmetric import Stretch
 from qey.hid.link import Link
 from qey.hid.udp import UdpTransport
 from qey.host.connection import UdpConnection
@@ -76,6 +79,16 @@ def test_keepalives_go_on_through_a_slow_card_write(connect):
         card.set()
         assert client.reply() == (CBOR, bytes(7609))  # a keepalive inside it would fail the read
         server.join()
+
+
+def test_stretching_a_pin_lets_the_keepalive_thread_run(request):
+    stretch, begun, ran = Stretch.new(), threading.Event(), threading.Event()
+    threading.Thread(target=lambda: begun.wait() and ran.set()).start()
+    request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1000)  # so the other thread runs only if a call makes way for it
+    begun.set()
+    stretch.seal(b"123456")
+    assert ran.is_set()
 
 
 def test_a_reply_goes_to_the_last_sender_on_its_channel(emulate, connect):
