@@ -24,8 +24,9 @@ TEST_REQUIREMENTS = [
 ]
 BOOT_TIME_LIMIT = 45 * 60
 # Without address randomisation, QEMU can reuse its translation of a program for the next run.
+# Under QEMU 7.2 the kernel has crashed with corrupt flags after a cmpxchg16b, so it does without.
 _KERNEL_OPTIONS = (
-    "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests "
+    "console=ttyS0 panic=-1 quiet norandmaps mitigations=off cryptomgr.notests clearcpuid=cx16 "
     "systemd.default_timeout_start_sec=600 systemd.default_device_timeout_sec=600"
 )
 _NOT_COPIED = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info")
