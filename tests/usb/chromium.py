@@ -34,6 +34,8 @@ _FLAGS = [
     "--enable-logging=stderr",
     "--vmodule=*device_event_log*=1",  # the CTAP traffic
 ]
+# Given the right, it raises its painting threads until they starve its own reading, and the key.
+_EVEN_PRIORITY = ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
 _DISPLAY = ":7"
 _SLOW_BUS = Path("/run/slow-bus")  # see machine/slow_bus.py
 _LOG = Path("/results/chromium")
@@ -92,7 +94,7 @@ def browser(url, window=False):
             wait_for(lambda: xdotool("getmouselocation", check=False).returncode == 0)
         mode = "--window-size=1024,768" if window else "--headless"
         command = ["chromium", *_FLAGS, mode, f"--user-data-dir={profile}", "about:blank"]
-        stack.enter_context(_process(command, log))
+        stack.enter_context(_process([*_EVEN_PRIORITY, *command], log))
         page = Page(wait_for(lambda: _page_address(profile), interval=0.5))
         page.visit(url)
         yield page
@@ -107,7 +109,7 @@ def with_the_pin(pin, ceremony, options):
     with ThreadPoolExecutor() as pool:
         outcome = pool.submit(ceremony, options)
         while not outcome.done():
-            if re.findall(rb"UI step: (\w+)", _LOG.read_bytes())[-1:] == [b"kClientPinEntry"]:
+            if _awaits_the_pin(_LOG.read_bytes()):
                 xdotool("mousemove", "500", "200", "key", "ctrl+a", "type", f"{pin}\n")
             time.sleep(3)
     return outcome.result()
@@ -130,6 +132,13 @@ def blank_site():
             yield f"http://localhost:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def _awaits_the_pin(log):
+    """The dialog stays while the key checks a PIN. Typing then would stall Chromium's reading."""
+    step = re.findall(rb"UI step: (\w+)", log)[-1:]
+    direction = re.findall(rb"FIDO: .*? (<-|->) ", log)[-1:]
+    return step == [b"kClientPinEntry"] and direction != [b"<-"]
 
 
 def _page_address(profile):
