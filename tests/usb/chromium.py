@@ -97,6 +97,7 @@ def browser(url, window=False):
         stack.enter_context(_process([*_EVEN_PRIORITY, *command], log))
         page = Page(wait_for(lambda: _page_address(profile), interval=0.5))
         page.visit(url)
+        _paint_last()
         yield page
 
 
@@ -139,6 +140,14 @@ def _awaits_the_pin(log):
     step = re.findall(rb"UI step: (\w+)", log)[-1:]
     direction = re.findall(rb"FIDO: .*? (<-|->) ", log)[-1:]
     return step == [b"kClientPinEntry"] and direction != [b"<-"]
+
+
+def _paint_last():
+    """Chromium allows 20 s for a whole reply, and animating its dialog would take most of them."""
+    for thread in Path("/proc").glob("[0-9]*/task/*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if b"--type=gpu-process" in (thread / "cmdline").read_bytes():
+                os.setpriority(os.PRIO_PROCESS, int(thread.name), 19)
 
 
 def _page_address(profile):
