@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qey.errors import QeyError
+from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH
 from qey.shared.modes import MODES
 
 if TYPE_CHECKING:  # the card image has no arguments, and is spared the import
@@ -39,6 +40,7 @@ class Settings(NamedTuple):
     device: Path = Path("/dev/hidg0")
     screen: str = "auto"
     protect: str | None = None
+    min_pin_length: int | None = None
     tpm: str | None = None  # a TCTI string
     device_key: Path | None = None
     recovery: Path | None = None
@@ -85,6 +87,7 @@ _RULES = {
     "state": _PATH,
     "port": _between(0, 65535),
     "device": _PATH,
+    "min_pin_length": _between(MIN_PIN_LENGTH, MAX_PIN_SIZE),
     "tpm": _Rule(  # given one with no name, the library would look for any TPM
         f"a TCTI string, such as {KERNEL_TPM}",
         lambda value: _PATH.accepts(value) and not value.startswith(":"),

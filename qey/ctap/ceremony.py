@@ -11,7 +11,7 @@ from qey.ctap.params import Params, PinAuth, hash_rp_id
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found
+from qey.storage.credential import CredProtect, Found, Origin
 from qey.storage.errors import StoreDamaged
 
 # Windows, Chrome and Firefox register with these only to learn which key the user touches. They
@@ -24,6 +24,8 @@ class Flag(IntFlag):
 
     USER_PRESENT = 0x01
     USER_VERIFIED = 0x04
+    BACKUP_ELIGIBLE = 0x08
+    BACKED_UP = 0x10
     ATTESTED_CREDENTIAL_DATA = 0x40
     EXTENSION_DATA = 0x80
 
@@ -100,6 +102,13 @@ def verify_on_the_key(context: Context, approval: Approval, step: Step) -> None:
         raise CtapError(Status.PUAT_REQUIRED, "the PIN must come from the computer", step) from None
 
 
+def unlock(context: Context, step: Step) -> None:
+    """For what is sealed. This verifies nobody, so the request's flags and hmac-secret stay."""
+    if not verification.is_built_in(context):
+        raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
+    verify_on_the_key(context, Approval(Action.UNLOCK), step)
+
+
 def first_listed(
     context: Context, ids: Iterable[bytes], rp_id_hash: bytes, purpose: Purpose, *, verified: bool
 ) -> Found | None:
@@ -107,10 +116,7 @@ def first_listed(
 
     An id that the store cannot look up does not stop the others, but is never reported as absent.
     """
-    vault = context.store.vault()
-    if vault is None:
-        return None
-    damage = None
+    vault, damage = context.store.vault(), None
     for credential_id in ids:
         try:
             found = vault.find(credential_id, rp_id_hash)
@@ -136,12 +142,20 @@ def spend_token(context: Context) -> None:
         context.token.consume()
 
 
+def backup_flags(context: Context, found: Found) -> int:
+    """WebAuthn § 6.1.3"""
+    if found.credential.origin is not Origin.CTAP2:
+        return 0
+    return Flag.BACKUP_ELIGIBLE | context.is_backed_up(found) * Flag.BACKED_UP
+
+
 def authenticator_data(
     rp_id_hash: bytes,
     *,
     present: bool,
     verified: bool,
-    count: int,
+    backup: int = 0,
+    count: int = 0,
     attested: bytes = b"",
     extensions: dict[str, Any],
 ) -> bytes:
@@ -149,6 +163,7 @@ def authenticator_data(
     flags = (
         present * Flag.USER_PRESENT
         | verified * Flag.USER_VERIFIED
+        | backup
         | bool(attested) * Flag.ATTESTED_CREDENTIAL_DATA
         | bool(extensions) * Flag.EXTENSION_DATA
     )

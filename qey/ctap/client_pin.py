@@ -12,7 +12,7 @@ from qey.ctap.params import Params, Reply, hash_rp_id, spec_name
 from qey.ctap.pin_protocols import PinProtocol, SharedSecret
 from qey.ctap.status import COMMAND_CODES, CtapError, Status, Step
 from qey.ctap.token import DEFINED_PERMISSIONS, Permission, Token
-from qey.ctap.verification import require_attempt_left
+from qey.ctap.verification import require_attempt_left, require_consent_to_try
 from qey.shared.kinds import NO_SITE, Purpose
 from qey.shared.limits import PIN_HASH_SIZE, pin_flaw
 
@@ -121,7 +121,8 @@ def _set_pin(context: Context, request: Request) -> Reply:
     shared_secret.require_authentic(new_pin_enc, auth_param, step(5))
     pin = _decrypt_new_pin(shared_secret, new_pin_enc, step(6), step(7))
     new_pin = _check_new_pin(context, pin, step(9))
-    context.require_consent_to_pin(Approval(Action.SET_PIN), step)
+    at_stake = not (context.store.empty or context.last_touch.spend_selection())
+    context.require_consent_to_pin(Approval(Action.SET_PIN), step, at_stake=at_stake)
     verification.set_pin(context, new_pin)
     return {}
 
@@ -136,7 +137,7 @@ def _change_pin(context: Context, request: Request) -> Reply:
     require_attempt_left(context, step(3))
     shared_secret = protocol.decapsulate(peer, step(4))
     shared_secret.require_authentic(new_pin_enc + pin_hash_enc, auth_param, step(5))
-    context.require_consent_to_pin(Approval(Action.CHANGE_PIN), step)
+    require_consent_to_try(context, Approval(Action.CHANGE_PIN), step)
     pin_hash = _check_pin(context, shared_secret, pin_hash_enc, step(7))
     pin = _decrypt_new_pin(shared_secret, new_pin_enc, step(9), step(10))
     new_pin = _check_new_pin(context, pin, step(12))
@@ -155,7 +156,7 @@ def _get_pin_token(context: Context, request: Request) -> Reply:
         raise CtapError(Status.INVALID_PARAMETER, "getPinToken takes no permissions or rpId", step)
     require_attempt_left(context, step)
     shared_secret = protocol.decapsulate(peer, step)
-    context.require_consent_to_pin(Approval(Action.USE_ANY_SITE), step)
+    require_consent_to_try(context, Approval(Action.USE_ANY_SITE), step)
     _check_pin(context, shared_secret, pin_hash_enc, step)
     if context.store.pin.must_change:
         raise CtapError(Status.PIN_INVALID, "the PIN must be changed first", step)
@@ -169,7 +170,7 @@ def _get_token_using_pin(context: Context, request: Request) -> Reply:
     peer, protocol, permissions = _check_token_request(context, request, step)
     require_attempt_left(context, step(5))
     shared_secret = protocol.decapsulate(peer, step(6))
-    context.require_consent_to_pin(_approval(permissions, request.rp_id), step(7))
+    require_consent_to_try(context, _approval(permissions, request.rp_id), step(7))
     _check_pin(context, shared_secret, pin_hash_enc, step(9))
     if context.store.pin.must_change:
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the PIN must be changed first", step(11))
@@ -260,7 +261,7 @@ def _check_new_pin(context: Context, encoded: bytes, step: Step) -> str:
         pin = encoded.decode()
     except UnicodeDecodeError:
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN is not UTF-8", step) from None
-    if pin_flaw(pin, context.store.policy.min_pin_length):
+    if pin_flaw(pin, context.store.policy.min_new_pin_length):
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN is too short or too long", step)
     return pin
 

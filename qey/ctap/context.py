@@ -9,6 +9,7 @@ from qey.crypto.algorithms import ALGORITHMS, KeyPair
 from qey.crypto.engines import Engine
 from qey.ctap import cbor
 from qey.ctap.allowances import Allowances
+from qey.ctap.last_touch import LastTouch
 from qey.ctap.owner import Approval, Caller, Declined
 from qey.ctap.params import PinAuth, Reply
 from qey.ctap.pin_protocols import PinProtocol, PinProtocolTwo
@@ -16,7 +17,7 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.ctap.transfers import Transfers
 from qey.shared.code import CardPart
-from qey.storage.credential import Credential
+from qey.storage.credential import Credential, Found
 from qey.storage.power import PowerUp
 from qey.storage.store import Store
 
@@ -72,6 +73,7 @@ class Context:
         self.protocols = {each.number: each for each in (PinProtocolTwo(), PinProtocol())}
         self.token: Token | None = None
         self.allowances = Allowances(self.env.clock)
+        self.last_touch = LastTouch(self.env.clock)
         self.transfers = Transfers(self.env.clock, STATE_TIMEOUT)
         self.computer_pin_until = -math.inf  # till then, the owner types the PIN on the computer
 
@@ -79,6 +81,7 @@ class Context:
         """End whatever an earlier PIN or touch still allows."""
         self.token = None
         self.allowances.clear()
+        self.last_touch.clear()
         self.forget()
 
     def lock(self) -> None:
@@ -110,6 +113,10 @@ class Context:
     def key_pair(self, credential: Credential) -> KeyPair:
         return ALGORITHMS[credential.algorithm].expand(self.env.engine, credential.seed)
 
+    def is_backed_up(self, found: Found) -> bool:
+        secrets = self.store.vault().secrets_needed(found)
+        return self.store.backups.hold(found, secrets, self.recovery)
+
     def encode(self, reply: Reply) -> bytes:
         """The message that carries a reply. A command that stores something tries this first."""
         message = bytes([Status.OK]) + (cbor.encode(reply) if reply else b"")
@@ -124,10 +131,11 @@ class Context:
 
     def require_touch(self, approval: Approval, timeout_status: Status, step: Step) -> None:
         self.answered(self.caller.wait_for_touch(approval), timeout_status, step)
+        self.last_touch.note(approval.action)
 
-    def require_consent_to_pin(self, approval: Approval, step: Step) -> None:
-        """Only a key with a display asks before it takes a PIN from the platform."""
-        if self.caller.display:
+    def require_consent_to_pin(self, approval: Approval, step: Step, *, at_stake: bool) -> None:
+        """Before it takes a PIN from the platform. With no display, only if much is at stake."""
+        if self.caller.display or at_stake:
             self.require_touch(approval._replace(for_pin=True), Status.OPERATION_DENIED, step)
 
     def answered(self, answer: T | Declined, timeout_status: Status, step: Step) -> T:

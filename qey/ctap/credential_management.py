@@ -1,6 +1,5 @@
 """authenticatorCredentialManagement (§ 6.8) and its prototype (§ 6.13)."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from qey.crypto.algorithms import cose_key
 from qey.ctap import purposes, subcommands
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
+from qey.ctap.owner import Action, Approval, account_name
 from qey.ctap.params import (
     Params,
     PinAuth,
@@ -21,8 +21,9 @@ from qey.ctap.params import (
 from qey.ctap.status import COMMAND_CODES, CtapError, Status, Step
 from qey.ctap.subcommands import Member
 from qey.ctap.token import Permission, Token
+from qey.shared import wire
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found, Passkey
+from qey.storage.credential import CredProtect, Found
 
 
 class Subcommand(IntEnum):
@@ -39,6 +40,7 @@ class SubcommandMember(IntEnum):
     rpIDHash = 0x01
     credentialID = 0x02
     user = 0x03
+    qeySealed = wire.SEALED
 
 
 class Response(IntEnum):
@@ -54,6 +56,7 @@ class Response(IntEnum):
     credProtect = 0x0A
     largeBlobKey = 0x0B
     thirdPartyPayment = 0x0C
+    qeySealed = wire.SEALED  # only if it was asked for
 
 
 class Request(NamedTuple):
@@ -115,12 +118,9 @@ def _get_creds_metadata(context: Context, request: Request) -> Reply:
 def _enumerate_rps_begin(context: Context, request: Request) -> Reply:
     step = Step("6.8.3")
     token = _authorize_reading(context, request, step)
-    vault = context.store.ensure_vault()
     sites: list[Reply] = [
-        {Response.rp: {"id": found.passkey.rp_id}, Response.rpIDHash: found.passkey.rp_id_hash}
-        for positions in vault.positions_by_site()
-        for found in itertools.islice(vault.passkeys_at(positions), 1)
-        if found.passkey
+        {Response.rp: {"id": each.rp_id}, Response.rpIDHash: each.rp_id_hash}
+        for each in context.store.vault().sites()
     ]
     if not sites:
         raise CtapError(Status.NO_CREDENTIALS, "the key holds no passkey", step)
@@ -137,11 +137,12 @@ def _enumerate_credentials_begin(context: Context, request: Request) -> Reply:
     step = Step("6.8.4")
     rp_id_hash = request.authenticated_params(step).required(SubcommandMember.rpIDHash, bytes)
     token = _authorize_reading(context, request, step, rp_id_hash)
-    vault = context.store.ensure_vault()
+    marked = bool(request.params.optional(SubcommandMember.qeySealed, bool))
+    vault = context.store.vault()
     passkeys = list(vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED)))
     if not passkeys:
         raise CtapError(Status.NO_CREDENTIALS, "the key holds no passkey for this RP", step)
-    listing = _Credentials(_describe(context, found) for found in passkeys)
+    listing = _Credentials(_describe(context, found, marked=marked) for found in passkeys)
     context.remember(listing, token)
     return _next(listing, step) | {Response.totalCredentials: len(passkeys)}
 
@@ -151,18 +152,24 @@ def _enumerate_credentials_get_next(context: Context, request: Request) -> Reply
 
 
 def _delete_credential(context: Context, request: Request) -> Reply:
-    passkey = _authorize_changing(context, request, Step("6.8.5"))
-    context.store.ensure_vault().delete(passkey.credential_id)
+    """A site has other ways in, but an age key's files and an SSH key's servers may have none."""
+    step = Step("6.8.5")
+    found = _authorize_changing(context, request, step)
+    if (purpose := found.credential.purpose) != Purpose.SIGN_IN:
+        approval = Approval(Action.DELETE, user=account_name(found), notes=(purpose.noun,))
+        context.require_touch(approval, Status.USER_ACTION_TIMEOUT, step)
+    context.store.ensure_vault().delete(found)
     return {}
 
 
 def _update_user_information(context: Context, request: Request) -> Reply:
     step = Step("6.8.6")
     user = parse_user(request.authenticated_params(step).required(SubcommandMember.user, dict))
-    passkey = _authorize_changing(context, request, step)
-    if user.id != passkey.user.id:
+    found = _authorize_changing(context, request, step)
+    assert found.passkey is not None
+    if user.id != found.passkey.user.id:
         raise CtapError(Status.INVALID_PARAMETER, "the user id is not the passkey's", step)
-    context.store.ensure_vault().update(passkey._replace(user=user))
+    context.store.ensure_vault().update(found, found.passkey._replace(user=user))
     return {}
 
 
@@ -186,7 +193,7 @@ def _next(listing: _Sites | _Credentials | None, step: Step) -> Reply:
     return reply
 
 
-def _describe(context: Context, found: Found) -> Reply:
+def _describe(context: Context, found: Found, *, marked: bool) -> Reply:
     assert found.passkey is not None
     credential = found.credential
     if credential.purpose == Purpose.SIGN_IN:
@@ -203,6 +210,8 @@ def _describe(context: Context, found: Found) -> Reply:
         reply[Response.largeBlobKey] = large_blob_key
     if credential.third_party_payment:
         reply[Response.thirdPartyPayment] = True
+    if marked:
+        reply[Response.qeySealed] = context.store.vault().is_sealed(found)
     return reply
 
 
@@ -224,16 +233,16 @@ def _authorize_reading(
     return token
 
 
-def _authorize_changing(context: Context, request: Request, step: Step) -> Passkey:
+def _authorize_changing(context: Context, request: Request, step: Step) -> Found:
     """Return the passkey that the request names and may change."""
     params = request.authenticated_params(step)
     credential_id = parse_descriptor(params.required(SubcommandMember.credentialID, dict))
     message = request.message(with_params=True)
     token = context.authorize(request.auth, message, request.permission, step)
-    found = context.store.ensure_vault().passkey_by_id(credential_id) if credential_id else None
+    found = context.store.vault().passkey_by_id(credential_id) if credential_id else None
     passkey = found.passkey if found else None
     # A token for one RP learns nothing of ids that are not that RP's, not even that they are gone.
     token.require_scope(passkey.rp_id_hash if passkey else None, step)
-    if passkey is None:
+    if found is None:
         raise CtapError(Status.NO_CREDENTIALS, "no passkey has this id", step)
-    return passkey
+    return found

@@ -27,7 +27,8 @@ from qey.ctap.params import (
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found
+from qey.storage.credential import CredProtect, Found, is_login
+from qey.storage.errors import Locked
 
 # So many of a site's passkeys are opened at once, which keeps damaged ones out of the count that
 # the platform is promised. The rest are opened as it asks for them.
@@ -111,9 +112,12 @@ def get_assertion(context: Context, params: Params) -> Reply:
         ceremony.verify_on_the_key(context, _approval(request), step(6, 2))
     verified |= uv or token is not None
     signing_in = request.extensions.purpose == Purpose.SIGN_IN
-    if signing_in and not present and request.allow_list is not None and context.store.locked:
-        return _answer_probe(context, request.allow_list, request.rp_id_hash)
     count, credentials = _locate(context, request, verified=verified)
+    if context.store.locked and _is_sealed_away(context, request, found=count > 0):
+        if signing_in and not present and request.allow_list is not None:
+            return _answer_probe(context, request.allow_list, request.rp_id_hash)
+        _unlock(context, request, present=present)
+        count, credentials = _locate(context, request, verified=verified)
     if count == 0:
         raise _no_credentials()
     first, named = next(credentials), request.allow_list is not None
@@ -170,7 +174,7 @@ def _enforce_always_uv(context: Context, request: Request, step: Step, *, uv: bo
         return uv
     if context.store.policy.always_uv_once_unlocked:
         return True
-    ceremony.verify_on_the_key(context, Approval(Action.UNLOCK), step)
+    ceremony.unlock(context, step)
     return False
 
 
@@ -192,6 +196,7 @@ def _choose_account(context: Context, accepted: _Accepted) -> _Accepted:
         _approval(accepted.request), names
     )
     chosen = offered[context.answered(choice, Status.OPERATION_DENIED, choosing)]
+    context.last_touch.note(Action.SIGN_IN)
     ceremony.spend_token(context)
     return accepted._replace(credentials=iter([chosen]))
 
@@ -201,16 +206,43 @@ def _answer_probe(context: Context, ids: list[bytes], rp_id_hash: bytes) -> Repl
 
     OpenSSH, pam-u2f and systemd probe before they ask for the PIN, and give up at an error.
     """
-    recognized = context.store.recognize(ids, rp_id_hash)
-    if recognized is None:
-        raise _no_credentials()
+    recognized = context.store.vault().recognize(ids, rp_id_hash)
+    assert recognized is not None
     return {
         Response.credential: descriptor(recognized.id),
         Response.authData: ceremony.authenticator_data(
-            rp_id_hash, present=False, verified=False, count=0, extensions={}
+            rp_id_hash, present=False, verified=False, extensions={}
         ),
         Response.signature: ALGORITHMS[recognized.algorithm].void_signature,
     }
+
+
+def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
+    """Whether the PIN would give this request what a locked key has not found for it."""
+    vault, ids = context.store.vault(), request.allow_list
+    if request.extensions.purpose != Purpose.SIGN_IN:
+        if request.extensions.open_only or (found and ids is not None):
+            return False
+        return context.store.mode.seals_all or vault.hides_keys(request.rp_id_hash)
+    if found:
+        return False
+    if ids is not None:
+        return vault.recognize(ids, request.rp_id_hash) is not None
+    may_hide = not is_login(request.rp_id) and vault.may_hide_passkeys()
+    return context.store.mode.seals_all or may_hide
+
+
+def _unlock(context: Context, request: Request, *, present: bool) -> None:
+    """Browsers give up at this refusal. So from now on a locked key says so in getInfo."""
+    if not present:
+        raise Locked
+    try:
+        ceremony.unlock(context, step(7))
+    except CtapError as refusal:
+        as_second_factor = request.allow_list and request.extensions.purpose == Purpose.SIGN_IN
+        if refusal.status == Status.PUAT_REQUIRED and as_second_factor:
+            context.store.policy.announce_lock()
+        raise
 
 
 def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int, Iterator[Found]]:
@@ -225,8 +257,6 @@ def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int,
         return (1, iter([found])) if found else (0, iter(()))
 
     vault = context.store.vault()
-    if vault is None:
-        return 0, iter(())
 
     def opened(positions: Iterable[int]) -> Iterator[Found]:
         return (each for each in vault.passkeys_at(positions) if each.credential.purpose == purpose)
@@ -256,7 +286,8 @@ def _sign_next(context: Context, accepted: _Accepted) -> Reply:
         request.rp_id_hash,
         present=present,
         verified=verified,
-        count=context.store.counter.next() if signing_in else 0,
+        backup=ceremony.backup_flags(context, found),
+        count=context.store.counter.for_signature(found.credential) if signing_in else 0,
         extensions=assertion.outputs,
     )
     signature = assertion.signature
@@ -273,4 +304,5 @@ def _sign_next(context: Context, accepted: _Accepted) -> Reply:
         reply[Response.user] = user_entity(found.passkey.user, with_names=with_names)
     if assertion.large_blob_key:
         reply[Response.largeBlobKey] = assertion.large_blob_key
+        context.last_touch.gave(assertion.large_blob_key)
     return reply

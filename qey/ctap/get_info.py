@@ -14,7 +14,6 @@ from qey.ctap.extensions.cred_blob import MAX_CRED_BLOB_SIZE
 from qey.ctap.params import PUBLIC_KEY, Params, Reply
 from qey.ctap.pin_protocols import BLOCK_SIZE, cbc_encrypt
 from qey.storage.errors import StoreError
-from qey.storage.store import Store
 
 # Hints to the platform: longer lists and longer ids, which are other keys', are accepted too.
 _MAX_CREDENTIALS_IN_LIST = 32
@@ -59,7 +58,7 @@ def get_info(context: Context, params: Params) -> Reply:
         Response.versions: [*u2f, "FIDO_2_0", "FIDO_2_1_PRE", "FIDO_2_1", "FIDO_2_3"],
         Response.extensions: extensions.IDENTIFIERS,
         Response.aaguid: AAGUID,
-        Response.options: _options(store) | _uv_options(context),
+        Response.options: _options(context) | _uv_options(context),
         Response.maxMsgSize: context.env.max_message_size,
         Response.pinUvAuthProtocols: list(context.protocols),
         Response.maxCredentialCountInList: _MAX_CREDENTIALS_IN_LIST,
@@ -87,23 +86,30 @@ def get_info(context: Context, params: Params) -> Reply:
     # These are optional, and a damaged database must not take down what works without it.
     with contextlib.suppress(StoreError):
         info[Response.remainingDiscoverableCredentials] = store.passkey_room()
-        info |= _for_token_holders(store)
+    if token := store.persistent_token():  # which alone can decrypt these two
+        vault = store.vault()
+        info |= _encrypted(token, Response.encIdentifier, vault.device_identifier())
+        with contextlib.suppress(StoreError):
+            info |= _encrypted(token, Response.encCredStoreState, vault.store_state())
     return info
 
 
 HANDLER = Handler(get_info)
 
 
-def _options(store: Store) -> dict[str, bool]:
+def _options(context: Context) -> dict[str, bool]:
+    """A persistent token must list passkeys after a replug, which the default mode cannot."""
+    store = context.store
+    always_uv = store.policy.always_uv or verification.announces_lock(context)
     return {
-        "alwaysUv": store.policy.always_uv,
+        "alwaysUv": always_uv,
         "authnrCfg": True,
         "clientPin": store.pin.is_set,
         "credMgmt": True,
         "credentialMgmtPreview": True,
         "largeBlobs": True,
-        "makeCredUvNotRqd": not store.policy.always_uv,
-        "perCredMgmtRO": True,
+        "makeCredUvNotRqd": not always_uv,
+        "perCredMgmtRO": store.mode.seals_all,
         "pinUvAuthToken": True,
         "rk": True,
         "setMinPINLength": True,
@@ -115,19 +121,6 @@ def _uv_options(context: Context) -> dict[str, bool]:
     return {"uv": True, "uvAcfg": True} if verification.is_offered(context) else {}
 
 
-def _for_token_holders(store: Store) -> Reply:
-    """The members that only the persistent token can decrypt."""
-    token = store.persistent_token()
-    vault = store.vault() if token else None
-    if token is None or vault is None:
-        return {}
-    values = {
-        Response.encIdentifier: vault.device_identifier(),
-        Response.encCredStoreState: vault.store_state(),
-    }
-    return {member: _encrypt(token, member, value) for member, value in values.items()}
-
-
-def _encrypt(token: bytes, member: Response, value: bytes) -> bytes:
+def _encrypted(token: bytes, member: Response, value: bytes) -> Reply:
     iv = os.urandom(BLOCK_SIZE)
-    return iv + cbc_encrypt(hkdf(token, member.name.encode(), 16), iv, value)
+    return {member: iv + cbc_encrypt(hkdf(token, member.name.encode(), 16), iv, value)}

@@ -4,8 +4,10 @@ import hashlib
 from enum import IntEnum
 from typing import NamedTuple
 
+from qey.ctap import blob_entries
 from qey.ctap.commands import Command, Handler
 from qey.ctap.context import Context
+from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, PinAuth, Reply
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import MESSAGE_PREFIX, Permission, Token
@@ -142,7 +144,21 @@ def _commit(context: Context, array: bytes, step: Step) -> None:
     content, checksum = array[:-_CHECKSUM_SIZE], array[-_CHECKSUM_SIZE:]
     if hashlib.sha256(content).digest()[:_CHECKSUM_SIZE] != checksum:
         raise CtapError(Status.INTEGRITY_FAILURE, "the array's checksum is wrong", step(1))
+    if not (context.protected or _follows_its_sign_in(context, content)):
+        context.require_touch(Approval(Action.WRITE_BLOBS), Status.USER_ACTION_TIMEOUT, step)
     try:
         context.store.set_large_blob(array)
     except StoreFull:
         raise CtapError(Status.LARGE_BLOB_STORAGE_FULL, "the card is full", step(2)) from None
+
+
+def _follows_its_sign_in(context: Context, content: bytes) -> bool:
+    """Whether the write is a site's own, just after its touch, and keeps all other sites' blobs."""
+    keys = context.last_touch.spend_sign_in()
+    if not keys:
+        return False
+    try:
+        before = (context.store.large_blob() or _INITIAL_ARRAY)[:-_CHECKSUM_SIZE]
+    except StoreDamaged:
+        return False
+    return blob_entries.loses_only(before, content, keys)

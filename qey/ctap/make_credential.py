@@ -27,11 +27,14 @@ from qey.ctap.params import (
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, Passkey, User
-from qey.storage.vault import ID_SIZE
+from qey.storage.credential import Credential, Found, Passkey, User
+from qey.storage.ids import ID_SIZE
 
 _MAX_USER_ID_SIZE = 64
 _MAX_STORED_RP_ID_SIZE = 255
+# systemd 252 and 254 always send the PIN to open a disk, but at enrolment only if it is demanded.
+# The two would get different hmac-secrets, and the disk would never open.
+_DEMAND_THE_PIN = ("io.systemd.cryptsetup", "io.systemd.home")
 
 step = Step("6.1.2")
 
@@ -100,24 +103,29 @@ def make_credential(context: Context, params: Params) -> Reply:
     algorithm = _choose_algorithm(request.pub_key_cred_params, purpose, step(3))
     uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(5, 3))
     discoverable = _process_options(request, step(5))
+    if (
+        request.rp_id in _DEMAND_THE_PIN
+        and context.protected
+        and request.auth.param is None
+        and not uv
+    ):
+        raise CtapError(Status.PUAT_REQUIRED, "enrolling a disk needs the PIN", step(6))
     uv |= ceremony.enforce_always_uv(context, request.auth, step(6))
     if discoverable and context.protected and request.auth.param is None and not uv:
         raise CtapError(Status.PUAT_REQUIRED, "making a passkey needs the PIN", step(7))
     if request.enterprise_attestation is not None:
         raise CtapError(Status.INVALID_PARAMETER, "there is no enterprise attestation", step(9))
-    approval = _approval(request, discoverable=discoverable)
+    credential = Credential(os.urandom(SEED_SIZE), algorithm, discoverable, purpose=purpose)
+    credential = request.extensions.shape(credential)
+    approval = _approval(request, credential)
     verified = _verify_user(context, request, approval if uv else None, step(11))
     _check_exclude_list(context, request, step(12), verified=verified)
     if purpose != Purpose.SIGN_IN:
         purposes.check_new(context.store.vault(), request.rp_id_hash, request.user.id, discoverable)
+    if credential.needs_sealing(request.rp_id) and not context.store.vault().can_seal():
+        ceremony.unlock(context, step(14))
     ceremony.collect_user_presence(context, approval, step(14))
-
-    credential = Credential(os.urandom(SEED_SIZE), algorithm, discoverable, purpose=purpose)
-    registration = Registration(context, request.rp_id_hash, credential, verified=verified)
-    request.extensions.register(registration)  # step 15
-    if request.rp_id_hash in ceremony.TOUCH_ONLY_RPS:
-        return _respond(context, request, registration, os.urandom(ID_SIZE))
-    return _create(context, request, registration)  # steps 16 to 19
+    return _create(context, request, credential, verified=verified)  # steps 15 to 19
 
 
 HANDLER = Handler(make_credential, Member)
@@ -153,14 +161,14 @@ def _process_options(request: Request, step: Step) -> bool:
     return bool(request.options.rk)
 
 
-def _approval(request: Request, *, discoverable: bool) -> Approval:
+def _approval(request: Request, credential: Credential) -> Approval:
     """Never with rp.name, which nothing checks; and with the user's name only if it is stored."""
     if request.rp_id_hash in ceremony.TOUCH_ONLY_RPS:
         return Approval(Action.SELECT)
     purpose = request.extensions.purpose
     rp_id = request.rp_id if purpose == Purpose.SIGN_IN else None
-    name = request.user.name if discoverable else None
-    return Approval(MAKING[purpose], rp_id, name, lasts=request.extensions.touch_lasts)
+    name = request.user.name if credential.discoverable else None
+    return Approval(MAKING[purpose], rp_id, name, lasts=credential.touch_lasts)
 
 
 def _verify_user(
@@ -181,8 +189,9 @@ def _verify_user(
 
 
 def _check_exclude_list(context: Context, request: Request, step: Step, *, verified: bool) -> None:
-    ids, purpose = request.exclude_list, request.extensions.purpose
-    if ids and ceremony.first_listed(context, ids, request.rp_id_hash, purpose, verified=verified):
+    ids, purpose = request.exclude_list or [], request.extensions.purpose
+    found = ceremony.first_listed(context, ids, request.rp_id_hash, purpose, verified=verified)
+    if found or (ids and context.store.vault().recognize(ids, request.rp_id_hash)):
         approval = Approval(Action.ALREADY_REGISTERED, request.rp_id)
         context.require_touch(approval, Status.CREDENTIAL_EXCLUDED, step)
         raise CtapError(
@@ -190,18 +199,27 @@ def _check_exclude_list(context: Context, request: Request, step: Step, *, verif
         )
 
 
-def _create(context: Context, request: Request, registration: Registration) -> Reply:
+def _create(context: Context, request: Request, credential: Credential, *, verified: bool) -> Reply:
     """Nothing is stored until the reply is known to fit, not even an empty key's first secret."""
-    if context.store.vault() is None:
-        context.encode(_respond(context, request, registration, bytes(ID_SIZE)))
-    vault, credential = context.store.ensure_vault(), registration.credential
-    credential_id = vault.wrap(credential, request.rp_id_hash)
-    reply = _respond(context, request, registration, credential_id)
+    keeps_nothing = request.rp_id_hash in ceremony.TOUCH_ONLY_RPS
+    if keeps_nothing or context.store.empty:
+        stand_in = Found(os.urandom(ID_SIZE), credential, secret=0)
+        reply = _respond(
+            request, Registration(context, request.rp_id_hash, stand_in, verified=verified)
+        )
+        context.encode(reply)
+        if keeps_nothing:
+            return reply
+    vault = context.store.ensure_vault()
+    made = vault.wrap(
+        credential, request.rp_id_hash, sealed=credential.needs_sealing(request.rp_id)
+    )
+    registration = Registration(context, request.rp_id_hash, made, verified=verified)
+    reply = _respond(request, registration)
     if credential.discoverable:
         context.encode(reply)
         rp_id, blob = _truncate_rp_id(request.rp_id), registration.cred_blob
-        passkey = Passkey(credential_id, request.rp_id_hash, rp_id, request.user, blob)
-        vault.add(passkey, credential.cred_protect)
+        vault.add(made, Passkey(made.id, request.rp_id_hash, rp_id, request.user, blob))
     return reply
 
 
@@ -217,18 +235,18 @@ def _truncate_rp_id(rp_id: str) -> str:
     return kept.decode(errors="ignore")
 
 
-def _respond(
-    context: Context, request: Request, registration: Registration, credential_id: bytes
-) -> Reply:
-    credential, algorithm = registration.credential, registration.credential.algorithm
+def _respond(request: Request, registration: Registration) -> Reply:
+    request.extensions.register(registration)
+    context, made = registration.context, registration.made
+    credential, algorithm = made.credential, made.credential.algorithm
     pair = context.key_pair(credential) if credential.purpose == Purpose.SIGN_IN else None
     public_key = cose_key(algorithm, pair) if pair else purposes.cose_key(credential)
     auth_data = ceremony.authenticator_data(
         request.rp_id_hash,
         present=True,
         verified=registration.verified,
-        count=context.store.counter.current,
-        attested=_attested_credential_data(credential_id, public_key),
+        backup=ceremony.backup_flags(context, made),
+        attested=_attested_credential_data(made.id, public_key),
         extensions=registration.outputs,
     )
     fmt, statement = _attest(request, algorithm, pair, auth_data) if pair else ("none", {})

@@ -8,8 +8,6 @@ from qey.shared.code import Code
 from qey.shared.kinds import Purpose
 from qey.storage.credential import Found
 
-LONG_TOUCH = 5.0
-
 
 class Action(Enum):
     SIGN_IN = auto()
@@ -24,6 +22,7 @@ class Action(Enum):
     RESTORE = auto()
     RESTORE_WEAKER = auto()
     RESET = auto()
+    DELETE = auto()
     # What a PIN is given for
     SET_PIN = auto()
     CHANGE_PIN = auto()

@@ -28,10 +28,10 @@ def cose_key(credential: Credential) -> CoseKey:
     return {Label.kty: KeyType.AKP, Label.alg: algorithm, Label.pub: public_bytes(credential)}
 
 
-def check_new(vault: Vault | None, rp_id_hash: bytes, user_id: bytes, discoverable: bool) -> None:
+def check_new(vault: Vault, rp_id_hash: bytes, user_id: bytes, discoverable: bool) -> None:
     """A passkey takes the place of its account's last. Here that would lose servers or files."""
     if not discoverable:
         raise CtapError(Status.INVALID_OPTION, "an SSH or age key must be discoverable", step)
-    held = vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED)) if vault else ()
+    held = vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED))
     if any(each.passkey and each.passkey.user.id == user_id for each in held):
         raise CtapError(Status.CREDENTIAL_EXCLUDED, "a key has this user id already", step)

@@ -2,9 +2,10 @@
 
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import LONG_TOUCH, Action, Approval
+from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, Reply
 from qey.ctap.status import CtapError, Status, Step
+from qey.shared.limits import reset_hold
 from qey.shared.words import listed
 from qey.storage.errors import StoreError
 
@@ -18,7 +19,9 @@ def reset(context: Context, params: Params) -> Reply:
     opened = context.env.power.connected_at
     if opened is None or context.env.clock() - opened > WINDOW:
         raise CtapError(Status.NOT_ALLOWED, "a reset must come within 10 s of plugging in", step)
-    hold = LONG_TOUCH if context.store.policy.long_touch_for_reset else 0.0
+    hold = reset_hold(
+        in_use=not context.store.empty, long=context.store.policy.long_touch_for_reset
+    )
     approval = Approval(Action.RESET, hold=hold, notes=_in_no_backup(context))
     context.require_touch(approval, Status.USER_ACTION_TIMEOUT, step)
     context.initialize()
@@ -29,7 +32,7 @@ def reset(context: Context, params: Params) -> Reply:
 
 def _in_no_backup(context: Context) -> tuple[str, ...]:
     try:
-        lost = context.store.unsaved(context.recovery).parts()
+        lost = context.store.backups.unsaved(context.recovery).parts()
     except StoreError:
         return ("It may hold what no backup does.",)
     return (f"In no backup: {listed(lost)}.",) if lost else ()

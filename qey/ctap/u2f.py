@@ -9,8 +9,8 @@ from qey.ctap.context import Context
 from qey.ctap.owner import Action, Approval
 from qey.ctap.status import Refusal, Step
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential
-from qey.storage.vault import ID_SIZE
+from qey.storage.credential import Credential, Origin
+from qey.storage.ids import ID_SIZE
 
 _FRAMING, STATUS_CODES = Step("3.1 of U2F"), Step("3.3 of U2F")
 _UNCOMPRESSED_POINT, _RESERVED_IN_REGISTRATION = b"\x04", b"\x05"
@@ -91,11 +91,11 @@ def _register(context: Context, data: bytes) -> bytes:
     action = Action.SELECT if application in ceremony.TOUCH_ONLY_RPS else Action.REGISTER
     _require_touch(context, Approval(action, application), data, Step("4.2 of U2F"))
 
-    credential = Credential(os.urandom(SEED_SIZE), ES256)
+    credential = Credential(os.urandom(SEED_SIZE), ES256, origin=Origin.U2F)
     if application in ceremony.TOUCH_ONLY_RPS:
         handle = os.urandom(ID_SIZE)
     else:
-        handle = context.store.ensure_vault().wrap(credential, application)
+        handle = context.store.ensure_vault().wrap(credential, application).id
     point = P256.private_key(credential.seed).public_key().public_numbers()
     public_key = _UNCOMPRESSED_POINT + point.x.to_bytes(32) + point.y.to_bytes(32)
     certificate, signature = attest_once(b"\0" + application + challenge + handle + public_key)
@@ -112,6 +112,8 @@ def _authenticate(context: Context, control: int, data: bytes) -> bytes:
         raise ApduError(StatusWord.INCORRECT_P1_P2, "the control byte is unknown", step)
     challenge, application, handle = data[:32], data[32:64], data[65:]
     found = ceremony.first_listed(context, [handle], application, Purpose.SIGN_IN, verified=False)
+    if found is None and context.store.vault().recognize([handle], application):
+        raise ApduError(StatusWord.COMMAND_NOT_ALLOWED, "the key is locked", step)
     if found is None or found.credential.algorithm not in (ES256, ESP256):
         raise ApduError(StatusWord.WRONG_DATA, "the key handle is not one that U2F may use", step)
     if control == Control.CHECK_ONLY:
@@ -122,7 +124,7 @@ def _authenticate(context: Context, control: int, data: bytes) -> bytes:
     if present:
         _require_touch(context, Approval(Action.SIGN_IN, application), data, step)
 
-    state = bytes([present]) + context.store.counter.next().to_bytes(4)
+    state = bytes([present]) + context.store.counter.for_signature(found.credential).to_bytes(4)
     return state + context.key_pair(found.credential).sign(application + state + challenge)
 
 
@@ -136,3 +138,4 @@ def _require_touch(context: Context, approval: Approval, data: bytes, step: Step
     """U2F never waits: the client repeats its request until the touch has come."""
     if not context.caller.poll_touch(approval, data):
         raise ApduError(StatusWord.CONDITIONS_NOT_SATISFIED, "the key is not touched yet", step)
+    context.last_touch.note(approval.action)

@@ -5,7 +5,7 @@ import hmac
 from qey.ctap.context import Context
 from qey.ctap.owner import Action, Approval, Declined, Display
 from qey.ctap.status import CtapError, Status, Step
-from qey.shared.limits import MAX_WRONG_PINS_IN_A_ROW, hash_pin
+from qey.shared.limits import MAX_WRONG_PINS_IN_A_ROW, TRIES_THAT_NEED_A_TOUCH, hash_pin
 
 # Not every client falls back to the PIN by itself. For so long, the next attempt finds no "uv".
 COMPUTER_PIN_PERIOD = 60.0
@@ -24,6 +24,12 @@ def require_attempt_left(context: Context, step: Step) -> None:
         raise CtapError(Status.PIN_AUTH_BLOCKED, "three wrong PINs in a row need a replug", step)
 
 
+def require_consent_to_try(context: Context, approval: Approval, step: Step) -> None:
+    """No program can block the PIN by itself, and a touch that does not come costs no try."""
+    last_tries = context.store.pin.retries <= TRIES_THAT_NEED_A_TOUCH
+    context.require_consent_to_pin(approval, step, at_stake=last_tries)
+
+
 def attempt(context: Context, pin_hash: bytes | None) -> bool:
     right = context.store.pin.attempt(pin_hash, context.env.power)
     if right:
@@ -33,12 +39,24 @@ def attempt(context: Context, pin_hash: bytes | None) -> bool:
 
 def set_pin(context: Context, pin: str) -> None:
     context.withdraw_permissions()
-    context.store.pin.set(hash_pin(pin), len(pin))  # which also renews the persistent token
+    context.store.set_pin(pin)  # which also renews the persistent token
 
 
 def may_replace(context: Context, old_hash: bytes, pin: str) -> bool:
-    """A PIN that must change cannot stay as it is."""
-    return not (context.store.pin.must_change and hmac.compare_digest(hash_pin(pin), old_hash))
+    """A PIN that must change cannot stay as it is, and one that has leaked cannot come back."""
+    stays = context.store.pin.must_change and hmac.compare_digest(hash_pin(pin), old_hash)
+    return not (stays or context.store.pin.would_unseal(hash_pin(pin)))
+
+
+def announces_lock(context: Context) -> bool:
+    """Whether to state alwaysUv, so that a browser brings the PIN that a sealed passkey needs.
+
+    It is not enforced. Nor is it stated while no PIN can be tried, or it would stop second factors.
+    """
+    store = context.store
+    if not (store.policy.announces_lock and store.locked):
+        return False
+    return store.pin.retries > 0 and not needs_replug(context)
 
 
 # Built-in user verification
@@ -84,7 +102,7 @@ def enter_new_pin(context: Context, step: Step) -> None:
     if context.store.pin.is_set:
         require_attempt_left(context, step)
         old_hash = enter_pin(context, Approval(Action.CHANGE_PIN), step)
-    entered = display(context, step).enter_new_pin(context.store.policy.min_pin_length)
+    entered = display(context, step).enter_new_pin(context.store.policy.min_new_pin_length)
     pin = context.answered(entered, Status.USER_ACTION_TIMEOUT, step)
     if not may_replace(context, old_hash, pin):
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN must differ", step)

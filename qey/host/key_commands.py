@@ -13,7 +13,7 @@ from qey.host.dialogue import TerminalOwner
 from qey.host.terminal import tell
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS, normalized
-from qey.shared.words import visible
+from qey.shared.words import listed, visible
 
 
 class KeyCommands:
@@ -88,6 +88,8 @@ class KeyCommands:
             raise QeyError(none)
         else:
             tell(none)
+        if unsealed := [visible(key.name) for key in keys if key.sealed is False]:
+            tell(f"Not sealed under the PIN, so readable from a card: {listed(unsealed)}.")
 
     def _keys(self, args: argparse.Namespace) -> Keys:
         if args.output:
@@ -98,6 +100,7 @@ class KeyCommands:
         return [
             {"name": key.name, **self.members(key)}
             | {"verify_required": key.verify_required, "touch_lasts": key.touch_lasts}
+            | {"sealed": bool(key.sealed)}
             for key in keys
         ]
 

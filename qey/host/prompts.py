@@ -10,16 +10,19 @@ _pipe_is_marked = False  # as UTF-8, by a byte order mark
 
 
 def ask_secret(what: str) -> str:
+    if secret := ask_optional_secret(what):
+        return secret
+    raise QeyError(f"No {what} was given.")
+
+
+def ask_optional_secret(what: str) -> str:
     """Ask without echo on a terminal; otherwise read one line of standard input."""
     try:
-        secret = getpass.getpass(f"Enter the {what}: ") if sys.stdin.isatty() else _read_piped(what)
+        return getpass.getpass(f"Enter the {what}: ") if sys.stdin.isatty() else _read_piped(what)
     except EOFError:
-        secret = ""
+        return ""
     except UnicodeDecodeError:
         raise QeyError(f"The {what} is not UTF-8 text.") from None
-    if not secret:
-        raise QeyError(f"No {what} was given.")
-    return secret
 
 
 def ask_new_secret(what: str) -> str:

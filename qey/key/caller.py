@@ -2,7 +2,7 @@
 
 import time
 
-from qey.ctap.owner import Approval, Declined
+from qey.ctap.owner import Action, Approval, Declined
 from qey.hid.link import Link
 from qey.hid.protocol import KEEPALIVE_INTERVAL, Request
 from qey.key.board.presence import Presence
@@ -32,7 +32,7 @@ class Host:
 
 
 class ButtonCaller(Host):
-    """The LED cannot say what a touch is for, so the words are ignored."""
+    """The LED tells only a reset from all else, so the words are ignored."""
 
     display = None
 
@@ -41,7 +41,12 @@ class ButtonCaller(Host):
         self._presence = presence
 
     def wait_for_touch(self, approval: Approval) -> Declined | None:
-        touched = self._presence.wait(approval.hold, self.begin_waiting, lambda: self.cancelled)
+        touched = self._presence.wait(
+            approval.hold,
+            self.begin_waiting,
+            lambda: self.cancelled,
+            erases=approval.action is Action.RESET,
+        )
         self.end_waiting(answered=touched)
         return None if touched else Declined.TIMED_OUT
 

@@ -51,6 +51,9 @@ def command(parser: "argparse.ArgumentParser") -> None:
     }.items():
         parser.add_argument(f"--{name}", choices=config.CHOICES[name], help=summary)
     parser.add_argument("--port", type=int, metavar="N", help="the UDP port; 0 picks a free one")
+    parser.add_argument(
+        "--min-pin-length", type=int, metavar="N", help="for a new key, in place of 8; for tests"
+    )
     parser.add_argument("--recovery", metavar="FILE", help="what 'qey recovery new' wrote")
     parser.add_argument(
         "--trace",

@@ -74,4 +74,11 @@ def _open_store(settings: Settings, device_key: bytes | None, *, rescue: bool) -
     """Even a rescue checks PINs, so it too needs a card that remembers the attempts."""
     if settings.transport == "gadget":
         medium.require_durable(settings.state)
-    return Store(settings.state, settings.protect, device_key, tpm=tpm_of(settings), rescue=rescue)
+    return Store(
+        settings.state,
+        settings.protect,
+        device_key,
+        tpm=tpm_of(settings),
+        pin_floor=settings.min_pin_length,
+        rescue=rescue,
+    )

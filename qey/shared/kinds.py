@@ -69,11 +69,18 @@ class Unsaved(NamedTuple):
     held: Tally
     large_blob: bool
     superseded: bool = False  # there was one, but what opens it may have been replaced
+    newest_secret: bool = False  # which a first PIN or a stronger protection has added
+    changes: bool = False  # a restore would undo a deletion, a rename or a setting
 
     def parts(self) -> list[str]:
         """Empty if the key is backed up."""
-        secrets, blobs = ["the key's secrets"], ["the newest large blobs"]
-        return secrets * self.secrets + self.held.parts() + blobs * self.large_blob
+        return [
+            *["the key's secrets"] * self.secrets,
+            *["the key's newest secret"] * self.newest_secret,
+            *self.held.parts(),
+            *["the newest large blobs"] * self.large_blob,
+            *["the latest deletions, names or settings"] * self.changes,
+        ]
 
 
 class Creation(IntEnum):
@@ -87,6 +94,7 @@ class Input(IntEnum):
 
     data = 0x01
     replyKey = 0x02
+    openOnly = 0x03
 
 
 class Output(IntEnum):
@@ -96,6 +104,7 @@ class Output(IntEnum):
     userName = 0x02
     verifyRequired = 0x03
     touchLasts = 0x04
+    sealed = 0x05
 
 
 def client_data_hash(data: bytes = b"", reply_key: bytes = b"") -> bytes:

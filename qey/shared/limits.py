@@ -8,9 +8,17 @@ MAX_PIN_SIZE = 63  # in bytes
 PIN_HASH_SIZE = 16
 PIN_RETRIES = 8
 MAX_WRONG_PINS_IN_A_ROW = 3
+TRIES_THAT_NEED_A_TOUCH = 2  # the last ones
+
+LONG_TOUCH = 5.0  # seconds
 
 MAX_NAME_SIZE = 64  # in bytes
 MAX_TOUCH_LASTS = 300  # seconds
+
+
+def reset_hold(*, in_use: bool, long: bool) -> float:
+    """Windows is reported to give up on a reset after 10 seconds, which a long touch can miss."""
+    return LONG_TOUCH if long else 2.0 * in_use
 
 
 def normalized(text: str) -> str:

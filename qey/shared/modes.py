@@ -8,34 +8,41 @@ from qey.shared.limits import MIN_PIN_LENGTH
 class Mode(NamedTuple):
     name: str  # the value of the setting "protect"
     strength: int  # a restore to a lower one needs the owner's word
-    sealed: bool  # the secret needs the PIN, so the key starts locked
+    seals_all: bool  # second factors too, so the key signs nothing until it has had its PIN
     min_pin_length: int
+    shortest_pin: int  # however low the setting "min_pin_length" is
     starts_with_always_uv: bool
     summary: str
     uses_tpm: bool = False
+
+    def pin_floor(self, setting: int | None) -> int:
+        return max(setting or self.min_pin_length, self.shortest_pin)
 
 
 FILE = Mode(
     "file",
     strength=0,
-    sealed=False,
-    min_pin_length=MIN_PIN_LENGTH,
+    seals_all=False,
+    min_pin_length=8,
+    shortest_pin=MIN_PIN_LENGTH,
     starts_with_always_uv=False,
-    summary="Whoever holds the card holds the keys.",
+    summary="A PIN seals passkeys. Second factors stay open, and need only a touch.",
 )
 PIN = Mode(
     "pin",
     strength=1,
-    sealed=True,
+    seals_all=True,
     min_pin_length=12,
+    shortest_pin=12,
     starts_with_always_uv=True,
-    summary="The keys are sealed under a PIN of 12 characters or more.",
+    summary="Everything is sealed under a PIN of 12 characters or more.",
 )
 TPM = Mode(
     "tpm",
     strength=2,
-    sealed=True,
+    seals_all=True,
     min_pin_length=6,
+    shortest_pin=6,
     starts_with_always_uv=False,
     summary="A TPM allows 8 guesses at the PIN. With no backup, a dead chip is the end.",
     uses_tpm=True,
@@ -43,3 +50,9 @@ TPM = Mode(
 
 MODES = {mode.name: mode for mode in (FILE, PIN, TPM)}
 DEFAULT = FILE
+
+
+def after_blocked_pin(mode: Mode) -> str:
+    if mode.seals_all:
+        return "reset the key, and restore a backup."
+    return "second factors still work. For the rest, reset the key and restore a backup."

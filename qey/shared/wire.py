@@ -6,6 +6,7 @@ from typing import Any
 from qey.shared.kinds import Tally
 
 COMMAND = 0x51
+SEALED = 0x51  # a member of enumerateCredentials, in the request and in each reply
 
 # Less than 32 reports, which is all that Windows queues for a client by default.
 FRAGMENT_SIZE = 1700
@@ -76,6 +77,11 @@ class Response(IntEnum):
     clockLooksWrong = 0x19
     # getStatus: the maker, model and firmware of a TPM that has answered
     tpm = 0x1A
+    # getStatus
+    seals = 0x1B
+    minNewPinLength = 0x1C
+    unsavedNewestSecret = 0x1D
+    unsavedChanges = 0x1E
 
 
 # What a token authenticates for backupBegin, in the form of CTAP 2.1 § 6.5.8.

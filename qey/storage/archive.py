@@ -38,7 +38,7 @@ class Backup(NamedTuple):
         fields = cbor2.loads(plaintext)
         version = fields.get("record_version", 1)
         require_known_format(version, vital.VERSION, name)
-        record = Record.from_fields(fields["record"], version)
+        record = Record.from_fields(fields["record"], version, name)
         rows = [Row(*columns) for columns in fields["rows"]]
         contents = Contents(record, rows, fields["large_blob"], fields["had_device_key"])
         return cls(contents, fields["created"])

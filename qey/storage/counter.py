@@ -1,7 +1,8 @@
-"""The signature counter, which is one for all sites and must never go back."""
+"""The signature counter of U2F and of old ids. There is one, and it must never go back."""
 
 import os
 
+from qey.storage.credential import Credential, Origin
 from qey.storage.errors import StoreError
 from qey.storage.vital import VitalFiles
 
@@ -29,21 +30,30 @@ class Counter:
     def restart(self) -> None:
         """Go on from the record's ceiling."""
         # No lower than any value given out, and lower than the next.
-        self.current = self._reserved = self._vital.record.counter_ceiling
+        self._current = self._reserved = self._vital.record.counter_ceiling
         self._block = _FIRST_BLOCK
+
+    def for_signature(self, credential: Credential) -> int:
+        if credential.origin is Origin.CTAP2:
+            return 0
+        return _require_fit(self.next() + credential.counter_offset())
 
     def next(self) -> int:
         """A value above all before it. The random step hides how often other sites are used."""
-        count = self.current + 1 + os.urandom(1)[0] % MAX_STEP
-        if count > COUNTER_MAX:
-            raise StoreError("The signature counter is used up.")
+        count = _require_fit(self._current + 1 + os.urandom(1)[0] % MAX_STEP)
         if count > self._reserved:
-            ceiling = min(self.current + self._block, COUNTER_MAX)
+            ceiling = min(self._current + self._block, COUNTER_MAX)
             self._vital.save(self._vital.record._replace(counter_ceiling=ceiling))
             self._reserved = ceiling  # only now do both files hold it
             self._block = min(self._block * _GROWTH, _LARGEST_BLOCK)
-        self.current = count
+        self._current = count
         return count
+
+
+def _require_fit(count: int) -> int:
+    if count > COUNTER_MAX:
+        raise StoreError("The signature counter is used up.")
+    return count
 
 
 def after_reset(ceiling: int) -> int:

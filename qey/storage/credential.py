@@ -1,9 +1,22 @@
 """A credential, and the passkey that a discoverable one is stored as."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 from qey.crypto.symmetric import derive
 from qey.shared.kinds import Purpose
+
+# git and pam-u2f cannot ask for a PIN, so to seal theirs would shut an owner out of their computer.
+_LOGINS = ("ssh:", "pam://")
+_COUNTER_OFFSETS = 1 << 28
+
+
+class Origin(Enum):
+    """A site may refuse a credential that begins or ceases to count, or to be backup eligible."""
+
+    CTAP2 = auto()  # it sends a counter of 0, and is backup eligible
+    U2F = auto()  # it counts from an offset of its own, and has no flags
+    OLD_ID = auto()  # of version 1 or 2: it sends the key's one counter, and no backup flag
 
 
 class CredProtect:
@@ -25,9 +38,19 @@ class Credential(NamedTuple):
     has_large_blob_key: bool = False
     purpose: Purpose = Purpose.SIGN_IN
     touch_lasts: int = 0  # seconds; never for signing in
+    origin: Origin = Origin.CTAP2
+    uv_secret: bytes = b""  # the name of the ring's secret that its verified hmac-secret also takes
 
-    def cred_random(self, *, verified: bool) -> bytes:
-        return derive(self.seed, "hmac-secret/uv" if verified else "hmac-secret/no-uv")
+    def needs_sealing(self, rp_id: str) -> bool:
+        """Whether it opens an account by itself, or has clients that can all ask for the PIN."""
+        passkey = self.discoverable and not is_login(rp_id)
+        return passkey or self.cred_protect == CredProtect.REQUIRED
+
+    def counter_offset(self) -> int:
+        """It keeps two sites from seeing that they have one key's counter."""
+        if self.origin is not Origin.U2F:
+            return 0
+        return int.from_bytes(derive(self.seed, "counter offset", 4)) % _COUNTER_OFFSETS
 
     def large_blob_key(self) -> bytes | None:
         return derive(self.seed, "largeBlobKey") if self.has_large_blob_key else None
@@ -55,4 +78,10 @@ class Found(NamedTuple):
 
     id: bytes
     credential: Credential
+    secret: int  # the place in the ring of the one that wraps it
     passkey: Passkey | None = None
+    position: int = 0
+
+
+def is_login(rp_id: str) -> bool:
+    return rp_id.startswith(_LOGINS)

@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from qey.storage import medium
 from qey.storage.connection import Connection
 from qey.storage.errors import StoreFull
 from qey.storage.row import Row
+from qey.storage.sqlite_file import journal_of
 
 NAME = "passkeys.db"
 CAPACITY = 10_000
@@ -47,7 +48,8 @@ class Database:
         self.sql.close()
         self._count = None
         with medium.reporting(self.sql.path.parent):
-            self.sql.path.unlink(missing_ok=True)
+            for path in (journal_of(self.sql.path), self.sql.path):
+                path.unlink(missing_ok=True)
             self.sql.open(may_create=True)
 
     def keep_reserve(self) -> None:
@@ -62,6 +64,10 @@ class Database:
             select = "SELECT count(*) FROM passkey WHERE epoch = ?"
             self._count = int(self.sql.value(select, self._epoch))
         return self._count
+
+    def count_up_to(self, position: int) -> int:
+        select = "SELECT count(*) FROM passkey WHERE epoch = ? AND position <= ?"
+        return int(self.sql.value(select, self._epoch, position))
 
     def sites(self) -> list[bytes]:
         """Each row's site index."""
@@ -79,9 +85,15 @@ class Database:
         last: int | None = self.sql.value("SELECT max(position) FROM passkey")
         return max(last or 0, int.from_bytes(self._item("last position") or b"")) + 1
 
-    def positions(self, rp: bytes, max_cred_protect: int) -> list[int]:
+    def holds_any(self, max_cred_protect: int) -> bool:
+        select = "SELECT 1 FROM passkey WHERE epoch = ? AND cred_protect <= ? LIMIT 1"
+        return bool(self.sql.query(select, self._epoch, max_cred_protect))
+
+    def positions(self, sites: Sequence[bytes], max_cred_protect: int) -> list[int]:
         select = "SELECT position FROM passkey WHERE epoch = ? AND rp = ? AND cred_protect <= ?"
-        rows = self.sql.query(select, self._epoch, rp, max_cred_protect)
+        rows = (
+            row for rp in sites for row in self.sql.query(select, self._epoch, rp, max_cred_protect)
+        )
         return sorted((position for (position,) in rows if type(position) is int), reverse=True)
 
     def positions_by_site(self) -> list[list[int]]:
@@ -108,21 +120,29 @@ class Database:
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 
-    def put(self, row: Row) -> None:
-        """Store a row, in place of any for the same account."""
-        replaces = self.sql.value("SELECT count(*) FROM passkey WHERE account = ?", row.account)
-        count = self.count() + 1 - replaces
+    def put(self, row: Row, accounts: Sequence[bytes], *, renaming: bool) -> None:
+        """Store a row, in place of any for its account, which has an index under each secret."""
+        select = "SELECT count(*) FROM passkey WHERE account = ?"
+        count = self.count() + 1 - sum(self.sql.value(select, each) for each in accounts)
         if count > CAPACITY:
             raise StoreFull(f"The key holds {CAPACITY:,} passkeys, which is all it can.")
-        self.put_all([row])
+        with self._changing_passkeys():
+            self.keep_reserve()
+            self._insert(row, accounts)
+            if renaming:
+                self._set_item("last rename", os.urandom(16))
         self._count = count
 
     def put_all(self, rows: Iterable[Row]) -> None:
         with self._changing_passkeys():
             self.keep_reserve()
             for row in rows:
-                self.sql.query("DELETE FROM passkey WHERE account = ?", row.account)
-                self.sql.query("INSERT INTO passkey VALUES (?,?,?,?,?,?,?)", *row[:-1], row.pack())
+                self._insert(row, [row.account])
+
+    def _insert(self, row: Row, in_place_of: Sequence[bytes]) -> None:
+        for account in in_place_of:
+            self.sql.query("DELETE FROM passkey WHERE account = ?", account)
+        self.sql.query("INSERT INTO passkey VALUES (?,?,?,?,?,?,?)", *row[:-1], row.pack())
 
     def delete(self, credential: bytes) -> None:
         try:
@@ -152,6 +172,10 @@ class Database:
     def revision(self) -> bytes:
         """Changes whenever a passkey does."""
         return self._item("revision") or b""
+
+    def last_rename(self) -> bytes:
+        """Changes whenever a row is rewritten in its position."""
+        return self._item("last rename") or b""
 
     def large_blob(self) -> bytes | None:
         return self._item("large blob")

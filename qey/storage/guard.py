@@ -1,4 +1,4 @@
-"""How a PIN guards the credential secret: one kind of guard for each protection mode."""
+"""How a PIN guards the master key, which opens the ring: by the card alone, or with a TPM."""
 
 import hmac
 import os
@@ -9,7 +9,7 @@ from qey.crypto.symmetric import Stretch, derive
 from qey.shared.limits import PIN_RETRIES
 from qey.storage.vital import BY_PASSPHRASE, Record, VitalFiles
 
-Comparison = Callable[[], bytes | None]  # gives the secret if the PIN is right
+Comparison = Callable[[], bytes | None]  # gives the master key if the PIN is right
 
 
 class Guard(ABC):
@@ -19,12 +19,20 @@ class Guard(ABC):
         self._vital = vital
 
     @abstractmethod
-    def seal(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
-        """Put the secret under this PIN, in a record that has no PIN and is to be saved next."""
+    def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
+        """Put the key under this PIN, in a record that has no PIN and is to be saved next."""
+
+    def finish(self, record: Record) -> None:
+        """Save what ``seal`` gave. After an error, the PIN is the one from before."""
+        self._vital.commit(record)
 
     @abstractmethod
     def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
-        """Spend a try, call ``paid``, and give the secret if the PIN is right."""
+        """Spend a try, call ``paid``, and give the master key if the PIN is right."""
+
+    def forget(self) -> None:
+        """Keep nothing in memory that came from the PIN."""
+        return
 
     @abstractmethod
     def tries_left(self) -> int: ...
@@ -39,8 +47,8 @@ class Guard(ABC):
 
 def with_new_pin(record: Record, length: int) -> Record:
     """What a new PIN changes in any mode."""
-    if record.mode.sealed and record.backed_up_for == BY_PASSPHRASE:
-        record = record._replace(backed_up_for=b"")  # that backup needs the old PIN too
+    if record.pin_length and record.backed_up_for == BY_PASSPHRASE:
+        record = record._replace(backed_up_for=b"")  # that backup has the old PIN
     return record._replace(
         pin_length=length,
         pin_retries=PIN_RETRIES,
@@ -49,49 +57,57 @@ def with_new_pin(record: Record, length: int) -> Record:
     )
 
 
-class _CountedOnTheCard(Guard):
+class CardGuard(Guard):
+    """The master key is sealed under Argon2id of the PIN, and unsealing is the check.
+
+    Once it has been unsealed, a value in memory checks the PIN, so Argon2id runs once a plug-in.
+    """
+
+    def __init__(self, vital: VitalFiles) -> None:
+        super().__init__(vital)
+        self._opened: tuple[bytes, bytes, bytes] | None = None  # a seal, its key, and a verifier
+
+    def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
+        stretch = Stretch.new()
+        sealed = stretch.seal(pin_hash).close(master_key, b"")
+        self._opened = sealed, master_key, _verifier(master_key, pin_hash)
+        return record._replace(sealed_secret=sealed, stretch=stretch, pin_verifier=None)
+
     def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
         record = self._vital.record
         compare = self._prepare(record, pin_hash) if pin_hash else lambda: None
         self._vital.save(record._replace(pin_retries=record.pin_retries - 1))
         paid()
-        return compare()
+        master_key = compare()
+        if master_key and pin_hash and record.sealed_secret:
+            self._opened = record.sealed_secret, master_key, _verifier(master_key, pin_hash)
+        return master_key
+
+    def forget(self) -> None:
+        self._opened = None
 
     def tries_left(self) -> int:
         return self._vital.record.pin_retries
 
-    @abstractmethod
     def _prepare(self, record: Record, pin_hash: bytes) -> Comparison:
-        """Do all that tells nothing of the PIN, and return the step that is to be paid for."""
+        """Do all that tells nothing of the PIN, and return the step that is to be paid for.
 
-
-class FileGuard(_CountedOnTheCard):
-    """The secret stays readable, and the PIN is checked against a value made from both."""
-
-    def seal(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
-        return record._replace(secret=secret, pin_verifier=self._verifier(secret, pin_hash))
-
-    def _prepare(self, record: Record, pin_hash: bytes) -> Comparison:
-        secret, verifier = record.secret, record.pin_verifier
-        assert secret is not None and verifier is not None
-        offered = self._verifier(secret, pin_hash)
-        return lambda: secret if hmac.compare_digest(offered, verifier) else None
-
-    def _verifier(self, secret: bytes, pin_hash: bytes) -> bytes:
-        return derive(secret + pin_hash, "PIN verifier")
-
-
-class PinGuard(_CountedOnTheCard):
-    """The secret is sealed under Argon2id of the PIN, and unsealing is the check."""
-
-    def seal(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
-        stretch = Stretch.new()
-        sealed = stretch.seal(pin_hash).close(secret, b"")
-        return record._replace(sealed_secret=sealed, stretch=stretch)
-
-    def _prepare(self, record: Record, pin_hash: bytes) -> Comparison:
-        """If Argon2id runs out of memory, or the kernel kills the key for it, no try is lost."""
-        sealed = record.sealed_secret
+        If Argon2id runs out of memory, or the kernel kills the key for it, no try is lost.
+        """
+        sealed, secret = record.sealed_secret, record.ring[0].value
+        if record.pin_verifier and secret:
+            return _comparison(secret, record.pin_verifier, pin_hash)
+        if self._opened and self._opened[0] == sealed:
+            return _comparison(self._opened[1], self._opened[2], pin_hash)
         assert record.stretch and sealed
         seal = record.stretch.seal(pin_hash)
         return lambda: seal.open(sealed, b"")
+
+
+def _comparison(master_key: bytes, verifier: bytes, pin_hash: bytes) -> Comparison:
+    offered = _verifier(master_key, pin_hash)
+    return lambda: master_key if hmac.compare_digest(offered, verifier) else None
+
+
+def _verifier(master_key: bytes, pin_hash: bytes) -> bytes:
+    return derive(master_key + pin_hash, "PIN verifier")

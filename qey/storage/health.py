@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qey.shared.kinds import Tally
+from qey.shared.modes import after_blocked_pin
 from qey.storage import medium, protection, snapshot
 from qey.storage.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
@@ -27,7 +28,7 @@ class Health(NamedTuple):
 
 def examine(directory: Path, device_key: bytes | None, protect: str | None = None) -> Health:
     """Raises StoreError if the vital record cannot be read, or does not suit the settings."""
-    contents, damage, stale_files = snapshot.take(directory, device_key)
+    contents, damage, stale_files, _ = snapshot.take(directory, device_key)
     record, bound = contents.record, contents.had_device_key
     protection.check(directory, protect, device_key)
     problems = [f"{path} is damaged or stale; restart the key." for path in stale_files]
@@ -51,7 +52,7 @@ def _dead_ends(record: Record) -> Iterator[str]:
     if record.counter_ceiling > COUNTER_MAX - MAX_STEP:
         yield "The signature counter is used up; sign in with your spare key, and reset this one."
     if record.pin_retries == 0:
-        yield "The PIN is blocked; reset the key, and restore a backup."
+        yield f"The PIN is blocked; {after_blocked_pin(record.mode)}"
     if record.always_uv and not record.has_pin and not record.empty:
         yield "The key always asks for a PIN and has none; run 'qey pin set'."
 
@@ -59,7 +60,7 @@ def _dead_ends(record: Record) -> Iterator[str]:
 def _card(directory: Path) -> Iterator[str]:
     with medium.reporting(directory), medium.changing(directory):
         if medium.is_read_only(directory):
-            yield "The card is read-only, so the key cannot sign; back it up, and use a new card."
+            yield "The card is read-only, so the key takes no PIN; back it up, and use a new card."
         elif not medium.has_room(directory):
             yield "The card is full, so no passkey can be added; make room on it."
         for path in (directory, *directory.iterdir()):

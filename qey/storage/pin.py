@@ -1,22 +1,81 @@
-"""The PIN: its retries, and the credential secret while the key is unlocked."""
+"""The PIN: its retries, and the ring while the key is unlocked."""
 
+import hmac
 import os
+from typing import NamedTuple
 
+import cbor2
+
+from qey.crypto.symmetric import Seal, derive
 from qey.shared.limits import PIN_RETRIES
 from qey.shared.modes import Mode
-from qey.storage.errors import Locked
-from qey.storage.guard import FileGuard, Guard, PinGuard, with_new_pin
-from qey.storage.ids import Marks, key_sites
+from qey.storage.errors import Locked, StoreDamaged
+from qey.storage.guard import CardGuard, Guard, with_new_pin
+from qey.storage.ids import key_sites
 from qey.storage.power import PowerUp
+from qey.storage.ring import Ring, Secret
 from qey.storage.vital import Record, VitalFiles
 
 
+class Unsealed(NamedTuple):
+    """All that the right PIN gives."""
+
+    master_key: bytes
+    ring: Ring
+    leaked_pin: bytes = b""  # the hash of one that an old block of the card gives away
+
+    @classmethod
+    def of(cls, ring: Ring, leaked_pin: bytes = b"") -> "Unsealed":
+        """With a new master key, since whoever has an old one must get no secret made since."""
+        return cls(os.urandom(32), ring, leaked_pin)
+
+    @classmethod
+    def open(cls, record: Record, master_key: bytes) -> "Unsealed":
+        if record.sealed_ring is None:  # a PIN from before version 4
+            ring = record.ring
+            return cls(master_key, ring.with_values([master_key]) if ring.locked else ring)
+        content = Seal(derive(master_key, "ring")).open(record.sealed_ring, b"")
+        if content is None:
+            raise StoreDamaged("The PIN is right, but does not open the key's secrets.")
+        members = cbor2.loads(content)
+        return cls(master_key, record.ring.with_values(members["secrets"]), members["leaked_pin"])
+
+    def stored_in(self, record: Record) -> Record:
+        """With what a locked key needs, to know its own ids and to count its SSH and age keys."""
+        assert self.ring[0].value
+        return record._replace(
+            ring=self.ring.as_stored(record.mode), key_sites=key_sites(self.ring[0].value)
+        )
+
+    def sealed_in(self, record: Record) -> Record:
+        members = {"secrets": [each.value for each in self.ring], "leaked_pin": self.leaked_pin}
+        sealed = Seal(derive(self.master_key, "ring")).close(cbor2.dumps(members), b"")
+        return self.stored_in(record)._replace(sealed_ring=sealed)
+
+    def has_leaked(self, pin_hash: bytes) -> bool:
+        return hmac.compare_digest(pin_hash, self.leaked_pin)
+
+    def for_new_pin(self, pin_hash: bytes) -> "Unsealed":
+        """With a secret that this PIN alone guards, if it has none and the PIN is fit for that."""
+        if self.ring.seals_new_passkeys or self.has_leaked(pin_hash):
+            return self
+        return self.of(self.ring.plus(Secret.new(needs_pin=True)), self.leaked_pin)
+
+    def __repr__(self) -> str:
+        return "<the unsealed ring>"
+
+
 class Pin:
+    """A guard turns the right PIN into the master key, and that opens the ring's sealed secrets.
+
+    They stay in memory until ``lock`` or the unplug. Each attempt is paid for before it is judged.
+    """
+
     def __init__(self, vital: VitalFiles, tcti: str | None) -> None:
         self._vital = vital
         self._tcti = tcti
         self._guards: dict[Mode, Guard] = {}
-        self._unsealed: bytes | None = None
+        self._unsealed: Unsealed | None = None
 
     def guard(self, mode: Mode) -> Guard:
         """For the store alone. Raises TpmError."""
@@ -26,7 +85,7 @@ class Pin:
 
                 self._guards[mode] = tpm.open_guard(self._vital, self._tcti)
             else:
-                self._guards[mode] = (PinGuard if mode.sealed else FileGuard)(self._vital)
+                self._guards[mode] = CardGuard(self._vital)
         return self._guards[mode]
 
     @property
@@ -38,71 +97,89 @@ class Pin:
         return self.guard(self._vital.record.mode).tries_left() if self.is_set else PIN_RETRIES
 
     @property
-    def length(self) -> int:
-        return self._vital.record.pin_length
-
-    @property
     def must_change(self) -> bool:
         return self._vital.record.force_pin_change
 
     @property
     def locked(self) -> bool:
-        return self.is_set and self.secret() is None
+        return self.ring.locked
 
-    def secret(self) -> bytes | None:
-        """For the store alone. None while the key is empty or locked."""
-        return self._vital.record.secret or self._unsealed
+    @property
+    def seals(self) -> bool:
+        """Whether what is made now is sealed. A PIN from before version 4 does not count."""
+        return self.ring.seals_new_passkeys
+
+    @property
+    def ring(self) -> Ring:
+        """For the store alone: with the values that can be read now."""
+        return self._unsealed.ring if self._unsealed else self._vital.record.ring
 
     def lock(self) -> None:
         self._unsealed = None
+        for guard in self._guards.values():
+            guard.forget()
+
+    def would_unseal(self, pin_hash: bytes) -> bool:
+        """Whether to go back to this PIN would give a thief what has been sealed since."""
+        return self.seals and self._unsealed is not None and self._unsealed.has_leaked(pin_hash)
 
     def set(self, pin_hash: bytes, length: int) -> None:
         """Set or replace the PIN. To replace it, an attempt must have passed."""
-        if self.locked:
+        record = self._vital.record
+        if self.is_set and self._unsealed is None:
             raise Locked
-        record, secret = self._vital.record, self.secret() or os.urandom(32)
+        held = self._unsealed or Unsealed.of(record.ring or new_secrets(Ring(), record.mode))
+        held = held.for_new_pin(pin_hash)
         if record.mode.uses_tpm:
             self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
-        self._vital.save(self.guarded(record, secret, pin_hash, length))
-        self._unsealed = secret
+        guarded = self.guarded(record, held, pin_hash, length)
+        self.guard(record.mode).finish(guarded)
+        self._unsealed = held
 
-    def guarded(self, record: Record, secret: bytes, pin_hash: bytes, length: int) -> Record:
-        """The record with a new PIN, which guards the secret as the record's mode says."""
-        record = with_new_pin(unguarded(record, secret), length)._replace(secret=None)
-        return _for_when_locked(self.guard(record.mode).seal(record, secret, pin_hash), secret)
+    def guarded(self, record: Record, held: Unsealed, pin_hash: bytes, length: int) -> Record:
+        """The record with a new PIN, which guards the ring as the record's mode says."""
+        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), length))
+        return self.guard(record.mode).seal(record, held.master_key, pin_hash)
 
     def attempt(self, pin_hash: bytes | None, power: PowerUp) -> bool:
         """Pay for a guess, then compare it. The right PIN restores the retries, and unlocks."""
         guard = self.guard(self._vital.record.mode)
-        secret = guard.unseal(pin_hash, lambda: power.set_wrong_pins(power.wrong_pins + 1))
-        if secret is None:
+        master_key = guard.unseal(pin_hash, lambda: power.set_wrong_pins(power.wrong_pins + 1))
+        if master_key is None or pin_hash is None:
             return False
-        record = _for_when_locked(self._vital.record, secret)._replace(pin_retries=PIN_RETRIES)
+        held = self._unsealed or Unsealed.open(self._vital.record, master_key)
+        record = held.stored_in(self._vital.record)._replace(pin_retries=PIN_RETRIES)
         if record != self._vital.record:
             self._vital.save(record)
         power.set_wrong_pins(0)
-        self._unsealed = secret
+        self._unsealed = self._drop_verifier(held, pin_hash) if record.pin_verifier else held
         return True
 
+    def _drop_verifier(self, held: Unsealed, pin_hash: bytes) -> Unsealed:
+        """Seal from now on. An old block may keep the verifier, so only a new PIN completes it."""
+        record, secret = self._vital.record, Secret.new(needs_pin=True, exposed=True)
+        held = Unsealed.of(held.ring.plus(secret), leaked_pin=pin_hash)
+        guard = self.guard(record.mode)
+        guard.finish(guard.seal(held.sealed_in(record), held.master_key, pin_hash))
+        return held
 
-def unguarded(record: Record, secret: bytes) -> Record:
-    """The record with its secret in the open, and nothing of a PIN but its length."""
+
+def new_secrets(ring: Ring, mode: Mode) -> Ring:
+    """One more of each kind."""
+    return ring.plus(Secret.new(needs_pin=False), Secret.new(needs_pin=True)).in_mode(mode)
+
+
+def unguarded(record: Record, ring: Ring) -> Record:
+    """The record with its ring in the open, and nothing of a PIN but its length."""
     return record._replace(
-        secret=secret,
+        ring=ring,
         pin_verifier=None,
         sealed_secret=None,
         stretch=None,
-        probe_key=None,
+        sealed_ring=None,
         key_sites=(),
         guard_state=b"",
         pin_retries=PIN_RETRIES,
         force_pin_change=False,
         token_nonce=os.urandom(16),
     )
-
-
-def _for_when_locked(record: Record, secret: bytes) -> Record:
-    """With what a locked key needs, to know its own ids and to count its SSH and age keys."""
-    if not record.mode.sealed:
-        return record
-    return record._replace(probe_key=Marks.of(secret).key, key_sites=key_sites(secret))

@@ -7,8 +7,8 @@ from qey.storage.pin import Pin
 from qey.storage.vital import Record, VitalFiles
 
 
-def min_pin_length(record: Record) -> int:
-    return max(record.min_pin_length, record.mode.min_pin_length)
+def min_new_pin_length(record: Record) -> int:
+    return max(record.min_pin_length, record.mode.pin_floor(record.pin_floor))
 
 
 class Policy:
@@ -18,17 +18,32 @@ class Policy:
 
     @property
     def always_uv(self) -> bool:
-        """A sealed key can do nothing until it has had its PIN, whatever is set."""
+        """A key that seals everything can do nothing until it has had its PIN, whatever is set."""
         record = self._vital.record
-        return record.always_uv or (record.mode.sealed and self._pin.secret() is None)
+        return record.always_uv or (record.mode.seals_all and (record.empty or self._pin.locked))
 
     @property
     def always_uv_once_unlocked(self) -> bool:
         return self._vital.record.always_uv
 
     @property
+    def announces_lock(self) -> bool:
+        return self._vital.record.announces_lock
+
+    @property
+    def min_new_pin_length(self) -> int:
+        return min_new_pin_length(self._vital.record)
+
+    @property
     def min_pin_length(self) -> int:
-        return min_pin_length(self._vital.record)
+        """What clients and sites are told, which is never above a PIN that is valid.
+
+        Chromium would not let its owner enter such a PIN.
+        """
+        record = self._vital.record
+        if record.has_pin and not record.force_pin_change:
+            return min(self.min_new_pin_length, record.pin_length)
+        return self.min_new_pin_length
 
     @property
     def min_pin_length_rps(self) -> tuple[bytes, ...]:
@@ -37,6 +52,10 @@ class Policy:
     @property
     def long_touch_for_reset(self) -> bool:
         return self._vital.record.long_touch_for_reset
+
+    def announce_lock(self) -> None:
+        if not self.announces_lock:
+            self._vital.save(self._vital.record._replace(announces_lock=True))
 
     def toggle_always_uv(self) -> None:
         record = self._vital.record

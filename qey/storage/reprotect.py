@@ -1,35 +1,58 @@
-"""Giving a backup's contents a new mode, and checking its new PIN, before the card changes."""
+"""A backup's contents on their way into another protection, before the card changes."""
 
 from qey.errors import QeyError
-from qey.shared.limits import pin_flaw
+from qey.shared.limits import hash_pin, pin_flaw
 from qey.shared.modes import MODES
 from qey.storage import pin, policy
+from qey.storage.pin import Unsealed
+from qey.storage.ring import Ring, Secret
 from qey.storage.snapshot import Contents
+from qey.storage.vault import Ciphers
 
 
 def weakens_mode(contents: Contents, protect: str) -> bool:
     return MODES[protect].strength < contents.record.mode.strength
 
 
-def min_pin_length(contents: Contents, protect: str) -> int:
-    return policy.min_pin_length(contents.record._replace(protect=protect))
+def is_stronger(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
+    gains_device_key = has_device_key and not contents.had_device_key
+    return MODES[protect].strength > contents.record.mode.strength or gains_device_key
+
+
+def min_pin_length(contents: Contents, protect: str, floor: int | None) -> int:
+    return policy.min_new_pin_length(contents.record._replace(protect=protect, pin_floor=floor))
 
 
 def needs_pin(contents: Contents, protect: str) -> bool:
-    """Only a key that had no PIN, and is not to be sealed, may go without."""
-    return MODES[protect].sealed or contents.record.pin_length > 0
+    """Only a key that had no PIN, and is not to seal everything, may go without."""
+    return MODES[protect].seals_all or contents.record.pin_length > 0
 
 
-def in_mode(contents: Contents, protect: str, new_pin: str | None) -> Contents:
-    """For ``Store.restore``, with that PIN. The policy stays, so every credential works as it did.
-
-    The secret must be in the open.
-    """
-    secret = contents.record.secret
-    assert secret is not None
+def check_new_pin(contents: Contents, protect: str, floor: int | None, new_pin: str | None) -> None:
     has_pin = new_pin is not None or needs_pin(contents, protect)
-    if has_pin and (flaw := pin_flaw(new_pin or "", min_pin_length(contents, protect))):
+    if has_pin and (flaw := pin_flaw(new_pin or "", min_pin_length(contents, protect, floor))):
         raise QeyError(f"The new PIN must have {flaw}.")
-    return contents._replace(
-        record=pin.unguarded(contents.record, secret)._replace(protect=protect)
-    )
+
+
+def renewed(ring: Ring, protect: str, *, with_pin: bool) -> Ring:
+    """With fresh secrets, so that the weaker card signs for nothing that is made from now on."""
+    if with_pin:
+        return pin.new_secrets(ring, MODES[protect])
+    return ring.plus(Secret.new(needs_pin=False)).in_mode(MODES[protect])
+
+
+def unsealed(contents: Contents, old_pin: str) -> Contents | None:
+    """Of a passphrase backup that no TPM guards. None if that was not its PIN."""
+    record = contents.record
+    assert record.stretch and record.sealed_secret
+    master_key = record.stretch.seal(hash_pin(old_pin)).open(record.sealed_secret, b"")
+    if master_key is None:
+        return None
+    return contents._replace(record=pin.unguarded(record, Unsealed.open(record, master_key).ring))
+
+
+def open_part(contents: Contents) -> Contents:
+    """What needs no PIN."""
+    ring = Ring(each for each in contents.record.ring if each.value)
+    rows = list(filter(Ciphers(ring).open, contents.rows))
+    return contents._replace(record=pin.unguarded(contents.record, ring), rows=rows)

@@ -5,11 +5,13 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+import cbor2
+
 from qey.shared.kinds import KEYS, Tally
 from qey.storage import database, medium, row, sqlite_file
 from qey.storage.database import Database
 from qey.storage.errors import StoreDamaged, StoreError
-from qey.storage.ids import key_sites
+from qey.storage.ids import key_sites, own_site
 from qey.storage.row import Row
 from qey.storage.sqlite_file import Image
 from qey.storage.vital import NAMES, Keying, Record, VitalFiles
@@ -21,12 +23,16 @@ class Extent(NamedTuple):
     epoch: int
     last_position: int
     large_blob_digest: bytes
+    secrets: int
+    state: bytes  # see ``state_digest``
 
     def noted_in(self, record: Record, opener: bytes) -> Record:
         """``opener`` is the name of the recovery code that opens it, or ``BY_PASSPHRASE``."""
         return record._replace(
             backed_up_position=self.last_position,
             backed_up_blob=self.large_blob_digest,
+            backed_up_secrets=self.secrets,
+            backed_up_state=self.state,
             backed_up_for=opener,
         )
 
@@ -39,9 +45,10 @@ class Contents(NamedTuple):
     large_blob: bytes | None
     had_device_key: bool
 
-    def extent(self) -> Extent:
-        last = max((each.position for each in self.rows), default=0)
-        return Extent(self.record.epoch, last, blob_digest(self.large_blob))
+    def extent(self, last_rename: bytes = b"") -> Extent:
+        record, last = self.record, max((each.position for each in self.rows), default=0)
+        state = state_digest(record, len(self.rows), last_rename)
+        return Extent(record.epoch, last, blob_digest(self.large_blob), len(record.ring), state)
 
     def tally(self) -> Tally:
         return tally(self.record, [each.rp for each in self.rows])
@@ -57,16 +64,31 @@ class Snapshot(NamedTuple):
     contents: Contents
     damage: Damage
     stale_files: list[Path]
+    last_rename: bytes
+
+    def extent(self) -> Extent:
+        return self.contents.extent(self.last_rename)
 
 
 def blob_digest(array: bytes | None) -> bytes:
     return b"" if array is None else hashlib.sha256(array).digest()
 
 
+def state_digest(record: Record, rows: int, last_rename: bytes) -> bytes:
+    """Of what a restore would undo. ``rows`` counts those that are no newer than the backup."""
+    settings = record.always_uv, record.min_pin_length, record.long_touch_for_reset
+    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename])
+    return hashlib.sha256(state).digest()[:16]
+
+
 def tally(record: Record, sites: list[bytes]) -> Tally:
     """Of the rows with these site indexes. A locked key can count them too."""
-    known = key_sites(record.secret) if record.secret else record.key_sites
-    keys = {purpose.number: sites.count(site) for purpose, site in zip(KEYS, known, strict=False)}
+    first = record.ring[0].value if record.ring else None
+    older = key_sites(first) if first else record.key_sites
+    keys = {
+        purpose.number: sites.count(site) + sites.count(own_site(purpose.rp_id_hash) or b"")
+        for purpose, site in zip(KEYS, older, strict=False)
+    }
     return Tally(len(sites), keys or None)
 
 
@@ -94,29 +116,29 @@ def take_running(vital: VitalFiles) -> Snapshot:
 def _of(vital: VitalFiles, image: Image) -> Snapshot:
     directory, record, keying = vital.directory, vital.record, vital.keying
     try:
-        rows, large_blob, damage = _list(directory, image, record, keying)
+        (rows, large_blob, damage), last_rename = _list(directory, image, record, keying)
     except StoreDamaged:
-        rows, large_blob, damage = _salvage(image, record.epoch, keying)
+        (rows, large_blob, damage), last_rename = _salvage(image, record.epoch, keying), b""
     contents = Contents(record, rows, large_blob, had_device_key=keying.device_key is not None)
-    return Snapshot(contents, damage, vital.behind)
+    return Snapshot(contents, damage, vital.behind, last_rename)
 
 
 _Found = tuple[list[Row], bytes | None, Damage]
 
 
-def _list(directory: Path, image: Image, record: Record, keying: Keying) -> _Found:
+def _list(directory: Path, image: Image, record: Record, keying: Keying) -> tuple[_Found, bytes]:
     if record.empty and not image.data and image.faithful:  # the key will make it
-        return [], None, Damage()
+        return ([], None, Damage()), b""
     source = Database(directory, record.epoch)
     with contextlib.closing(source.sql):
         source.sql.open_copy(image.data)
         source.sql.require_sound()
-        listed, sealed_blob = source.rows(), source.large_blob()
+        listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
     rows, damage = [each for each in listed if each], Damage(not image.faithful, listed.count(None))
     try:
-        return rows, keying.open_large_blob(sealed_blob), damage
+        return (rows, keying.open_large_blob(sealed_blob), damage), last_rename
     except StoreDamaged:
-        return rows, None, damage._replace(large_blob=True)
+        return (rows, None, damage._replace(large_blob=True)), last_rename
 
 
 def _salvage(image: Image, epoch: int, keying: Keying) -> _Found:

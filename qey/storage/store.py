@@ -1,32 +1,25 @@
 """The store as the commands see it. Whatever a method changes is on the card when it returns."""
 
 import contextlib
-import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-from qey.crypto.algorithms import ES256
 from qey.shared import modes
 from qey.shared.code import CardPart
-from qey.shared.kinds import Unsaved
 from qey.shared.limits import PIN_RETRIES, hash_pin
 from qey.shared.modes import Mode
-from qey.storage import counter, database, health, ids, medium, pin, protection, snapshot
+from qey.storage import counter, database, health, medium, protection, reprotect, snapshot
 from qey.storage.archive import Backup
+from qey.storage.backups import Backups
 from qey.storage.counter import Counter
 from qey.storage.database import Database
 from qey.storage.errors import Locked, StoreDamaged, StoreError
-from qey.storage.pin import Pin
+from qey.storage.pin import Pin, Unsealed
 from qey.storage.policy import Policy
-from qey.storage.snapshot import Extent, Snapshot
+from qey.storage.ring import Ring, Secret
+from qey.storage.snapshot import Contents
 from qey.storage.vault import Vault
 from qey.storage.vital import BY_PASSPHRASE, Keying, Record, VitalFiles, new_epoch
-
-
-class Recognized(NamedTuple):
-    id: bytes
-    algorithm: int
 
 
 class Store:
@@ -37,6 +30,7 @@ class Store:
         device_key: bytes | None = None,
         *,
         tpm: str | None = None,
+        pin_floor: int | None = None,
         rescue: bool = False,
     ) -> None:
         """Open the store, or make one where there is none. ``protect=None`` keeps its mode.
@@ -46,6 +40,7 @@ class Store:
         """
         self.directory = directory
         self.chip: str | None = None  # the name of the TPM, once it has answered
+        self.pin_floor = pin_floor  # for when the key next ceases to be empty
         self._tcti = tpm
         self._vault: Vault | None = None
         with contextlib.ExitStack() as opened, medium.reporting(directory):
@@ -54,11 +49,13 @@ class Store:
             opened.enter_context(medium.claim(directory))
             self._vital = VitalFiles(directory, device_key)
             if self._vital.newest is None:
-                self._vital.write(Keying.new(device_key), Record.new(protect or modes.DEFAULT.name))
+                record = Record.new(protect or modes.DEFAULT.name)._replace(pin_floor=pin_floor)
+                self._vital.write(Keying.new(device_key), record)
             self.pin = Pin(self._vital, tpm)
             self.policy = Policy(self._vital, self.pin)
             self.counter = Counter(self._vital)
             self._database = Database(directory, self._record.epoch)
+            self.backups = Backups(self._vital, self._database, self.pin, self.large_blob)
             opened.callback(self._database.sql.close)
             if not rescue:
                 self._start(protect, device_key)
@@ -77,6 +74,8 @@ class Store:
             ) from None
         if must_change:
             self._reprotect(modes.MODES[protect or self.protect], device_key)
+        if self.empty and self._record.pin_floor != self.pin_floor:
+            self._vital.save(self._record._replace(pin_floor=self.pin_floor))
         self.chip = self.pin.guard(self.mode).start()
         self._tidy()
 
@@ -171,63 +170,59 @@ class Store:
         record = Record.new(self.protect, counter.after_reset(self._record.counter_ceiling))
         guard = self.pin.guard(self.mode)
         record = record._replace(
-            own_recovery=self._record.own_recovery, guard_state=guard.state_after_reset()
+            own_recovery=self._record.own_recovery,
+            guard_state=guard.state_after_reset(),
+            pin_floor=self.pin_floor,
         )
         self._switch(Keying.new(self._vital.keying.device_key), record)
         guard.start()
+        self._clear_database()
+
+    def _clear_database(self) -> None:
+        """Of an empty key. One that is in use does not start without a sound database.
+
+        So a key stays empty until this has passed, whatever has failed before.
+        """
+        self._vital.settle()  # or a record that needs the old rows might yet win
         with contextlib.suppress(StoreError):  # which a full card or a damaged database gives
             self._database.sweep()
             self._database.sql.require_sound()
             return
         self._database.recreate()
 
-    # The credential secret
+    def _prepare_to_write(self) -> None:
+        if self.empty:
+            self._clear_database()
+        self._vital.settle()
 
-    def vault(self) -> Vault | None:
-        """The vault, or None if the key is empty. Raises Locked."""
-        if self.locked:
-            raise Locked
-        if self._vault is None and (secret := self.pin.secret()):
-            self._vault = Vault(secret, self._database)
+    def set_pin(self, new_pin: str) -> None:
+        if self.empty:
+            self._clear_database()
+        self.pin.set(hash_pin(new_pin), len(new_pin))
+
+    # The credentials
+
+    def vault(self) -> Vault:
+        """As far as the key is unlocked."""
+        if self._vault is None or self._vault.ring is not self.pin.ring:
+            old_ids = self._record.has_version_1_ids
+            self._vault = Vault(self.pin.ring, self._database, has_version_1_ids=old_ids)
         return self._vault
 
     def ensure_vault(self) -> Vault:
-        """The vault, to write to; its secret is made at first need. Raises Locked."""
-        self._vital.settle()
+        """The vault, to write to; its first secret is made at first need. Raises Locked."""
+        self._prepare_to_write()
         if self.empty:
-            if self.mode.sealed:  # it has nothing to seal a secret under
+            if self.mode.seals_all:  # it has nothing to seal a secret under
                 raise Locked
-            self._vital.save(self._record._replace(secret=os.urandom(32)))
-        vault = self.vault()
-        assert vault is not None
-        return vault
+            ring = Ring([Secret.new(needs_pin=False)]).in_mode(self.mode)
+            self._vital.save(self._record._replace(ring=ring))
+        return self.vault()
 
     def persistent_token(self) -> bytes | None:
-        vault = self.vault() if self.pin.is_set and not self.locked else None
-        return vault.persistent_token(self._record.token_nonce) if vault else None
-
-    def recognize(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> Recognized | None:
-        """The first id that this locked key would sign a silent probe with, were it unlocked.
-
-        An id of version 1 has no mark. A key that has given out such ids must own to them all, or
-        it would turn away its own; and to all of version 2 as well, until it has its probe key.
-        """
-        record = self._record
-        if record.probe_key:
-            marks = ids.Marks(record.probe_key)
-            for each in credential_ids:
-                traits = marks.read(each, rp_id_hash)
-                if traits and (
-                    not traits.discoverable or self._database.row_for(marks.row_index(each))
-                ):
-                    return Recognized(each, traits.algorithm)
-        if record.has_version_1_ids:
-            maybe = [each for each in credential_ids if ids.has_version_1_form(each)]
-            if not record.probe_key:
-                maybe += filter(ids.has_version_2_form, credential_ids)
-            if maybe:
-                return Recognized(maybe[0], ES256)
-        return None
+        if not self.pin.is_set or self.locked:
+            return None
+        return self.vault().persistent_token(self._record.token_nonce)
 
     # Passkeys and the large-blob array
 
@@ -242,50 +237,13 @@ class Store:
         return self._vital.keying.open_large_blob(self._database.large_blob())
 
     def set_large_blob(self, array: bytes) -> None:
-        self._vital.settle()
+        self._prepare_to_write()
         self._database.set_large_blob(self._vital.keying.seal_large_blob(array))
 
     def examine(self) -> health.Health:
         return health.examine(self.directory, self._vital.keying.device_key)
 
     # Backups
-
-    def export(self) -> Snapshot:
-        """A snapshot that needs no PIN to be restored. Raises Locked."""
-        secret = self.pin.secret()
-        if secret is None:
-            raise Locked
-        taken = snapshot.take_running(self._vital)
-        record = pin.unguarded(taken.contents.record, secret)
-        return taken._replace(contents=taken.contents._replace(record=record))
-
-    def extent_of(self, taken: Snapshot) -> Extent:
-        """It stops short of a row that the card has lost and the running key still has."""
-        extent = taken.contents.extent()
-        if not any(taken.damage):
-            return extent
-        saved = {row.position for row in taken.contents.rows}
-        try:
-            lacking = {row.position for row in self._database.intact_after(0)} - saved
-        except StoreError:  # nor can it tell what it holds
-            return extent._replace(last_position=0)
-        return extent._replace(last_position=min({extent.last_position + 1} | lacking) - 1)
-
-    def note_backup(self, extent: Extent, opener: bytes) -> None:
-        """It never migrates a store, whose key may run older software than the computer does."""
-        if extent.epoch == self._record.epoch and not self._vital.outdated:
-            self._vital.save(extent.noted_in(self._record, opener))
-
-    def unsaved(self, recovery: CardPart | None) -> Unsaved:
-        """A backup for another code than this counts for nothing. No backup holds a damaged row."""
-        record, position = self._record, self._record.backed_up_position
-        openers = (BY_PASSPHRASE, recovery.name if recovery else None)
-        blob = snapshot.blob_digest(self.large_blob())
-        if position is None or record.backed_up_for not in openers:
-            held = snapshot.tally(record, self._database.sites())
-            return Unsaved(not self.empty, held, bool(blob), superseded=position is not None)
-        newer = [row.rp for row in self._database.intact_after(position)]
-        return Unsaved(False, snapshot.tally(record, newer), blob != record.backed_up_blob)
 
     @property
     def own_recovery(self) -> CardPart | None:
@@ -299,26 +257,16 @@ class Store:
     ) -> None:
         """Fill an empty store. The rows do not count until the last write names their epoch.
 
-        A new PIN is for contents that ``reprotect.in_mode`` has prepared.
+        With a new PIN, the backup's ring must be in the open, and the store keeps its own mode.
         """
         self._vital.require_empty()
         contents, created = backup
-        if new_pin is not None:
-            assert contents.record.secret
-            secret, pin_hash = contents.record.secret, hash_pin(new_pin)
-            guarded = self.pin.guarded(contents.record, secret, pin_hash, len(new_pin))
-            contents = contents._replace(record=guarded)
-        assert not (contents.record.mode.sealed and contents.record.secret)
         ceiling = counter.after_restore(contents.record.counter_ceiling, created, now)
-        record = (
-            contents.extent()
-            .noted_in(contents.record, opener)
-            ._replace(
-                counter_ceiling=max(ceiling, self._record.counter_ceiling),
-                database_version=self._record.database_version,
-                pin_retries=PIN_RETRIES,
-                own_recovery=self._record.own_recovery,
-            )
+        record = self._protected(contents, opener, new_pin)._replace(
+            counter_ceiling=max(ceiling, self._record.counter_ceiling),
+            database_version=self._record.database_version,
+            pin_retries=PIN_RETRIES,
+            own_recovery=self._record.own_recovery,
         )
         self._vital.settle()
         self._database.recreate()
@@ -326,8 +274,28 @@ class Store:
         try:
             self._database.put_all(contents.rows)
             if contents.large_blob is not None:
-                self.set_large_blob(contents.large_blob)
-            self._switch(self._vital.keying, record)
+                sealed = self._vital.keying.seal_large_blob(contents.large_blob)
+                self._database.set_large_blob(sealed)
+            self._vital.commit(record)
+            self.lock()
+            self.counter.restart()
         finally:
             self._database.enter(self._record.epoch)
             self._tidy()
+
+    def _protected(self, contents: Contents, opener: bytes, new_pin: str | None) -> Record:
+        """The backup's record in this store's mode. Its policy stays, so all works as it did."""
+        record = contents.extent().noted_in(contents.record, opener)
+        record = record._replace(protect=self.protect, pin_floor=self.pin_floor)
+        if record.ring.locked:
+            assert record.protect == contents.record.protect and new_pin is None
+            return record
+        ring = record.ring.in_mode(self.mode)
+        if reprotect.is_stronger(contents, self.protect, has_device_key=self.has_device_key):
+            ring = reprotect.renewed(ring, self.protect, with_pin=new_pin is not None)
+        if new_pin is None:
+            assert not self.mode.seals_all
+            return record._replace(ring=ring)
+        pin_hash = hash_pin(new_pin)
+        held = Unsealed.of(ring).for_new_pin(pin_hash)
+        return self.pin.guarded(record, held, pin_hash, len(new_pin))

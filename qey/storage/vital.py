@@ -1,5 +1,6 @@
 """The vital record: the secrets and counters without which the key is lost, kept in two files."""
 
+import contextlib
 import hashlib
 import os
 import struct
@@ -13,8 +14,9 @@ from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
 from qey.storage import connection, database, medium
 from qey.storage.errors import StoreDamaged, StoreError, require_known_format
+from qey.storage.ring import Ring, Secret
 
-VERSION = 3
+VERSION = 4
 NAMES = ("vital.0", "vital.1")
 BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
 
@@ -30,29 +32,32 @@ class Record(NamedTuple):
     protect: str
     counter_ceiling: int = 0
     database_version: int = connection.VERSION
-    # With protect = "file": the credential secret, and a value that the PIN hash is checked by.
-    secret: bytes | None = None
-    pin_verifier: bytes | None = None
-    # In a sealed mode: the credential secret sealed under the PIN hash, and what lets a locked
-    # key know its own ids. A store from version 1 gets the latter when it is first unlocked.
+    ring: Ring = Ring()  # without the values that are sealed
+    # With a PIN: a master key that the guard has sealed, and the ring sealed under that. Before
+    # version 4 a key had one secret, which is its master key until it gets another.
     sealed_secret: bytes | None = None
     stretch: Stretch | None = None
-    probe_key: bytes | None = None
-    key_sites: tuple[bytes, ...] = ()  # likewise: the site indexes of SSH and age keys
+    sealed_ring: bytes | None = None
     guard_state: bytes = b""  # for a guard that keeps a part of its own off the card
+    pin_verifier: bytes | None = None  # in their place, in a "file" store from before version 4
+    key_sites: tuple[bytes, ...] = ()  # the site indexes that SSH and age keys had before then
     has_version_1_ids: bool = False
     pin_length: int = 0
     pin_retries: int = PIN_RETRIES
+    pin_floor: int | None = None  # the setting "min_pin_length", when the key was last empty
     token_nonce: bytes = b""
+    announces_lock: bool = False  # a client has once met a sealed passkey without the PIN
     always_uv: bool = False
     min_pin_length: int = MIN_PIN_LENGTH
     min_pin_length_rps: tuple[bytes, ...] = ()
     force_pin_change: bool = False
     long_touch_for_reset: bool = False
-    # What the last backup held: its highest position, and the digest of its large-blob array; and
-    # what opens it. Version 2 did not note that, so its backup counts for nothing.
+    # What the last backup held, as in ``snapshot.Extent``, and what opens it. Version 2 did not
+    # note that, so its backup counts for nothing.
     backed_up_position: int | None = None
     backed_up_blob: bytes = b""
+    backed_up_secrets: int = 1
+    backed_up_state: bytes = b""
     backed_up_for: bytes = b""
     # In place of a recovery file, for a code that was made on the key's screen.
     own_recovery: tuple[bytes, bytes] | None = None
@@ -64,16 +69,24 @@ class Record(NamedTuple):
         )
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any], version: int) -> "Record":
+    def from_fields(cls, fields: dict[str, Any], version: int, name: object) -> "Record":
         """The record that a map of any released version stands for."""
-        stretch = fields["stretch"] and Stretch(*fields["stretch"])
-        fields = {name: tuple(v) if type(v) is list else v for name, v in fields.items()}
-        record = cls(**fields)._replace(stretch=stretch)
+        fields = {member: tuple(v) if type(v) is list else v for member, v in fields.items()}
+        if version < 4:
+            secret, probe_key = fields.pop("secret"), fields.pop("probe_key", None) or b""
+            only = Secret(False, not MODES[fields["protect"]].seals_all, secret, probe_key)
+            fields["ring"] = [only] if secret or fields["sealed_secret"] else []
+        if fields.keys() - cls._fields:
+            raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
+        record = cls(**fields)._replace(
+            ring=Ring(map(Secret._make, fields["ring"])),
+            stretch=fields["stretch"] and Stretch(*fields["stretch"]),
+        )
         if version == 1:  # in which the mode implied alwaysUv
             return record._replace(
                 database_version=1,
                 has_version_1_ids=not record.empty,
-                always_uv=record.always_uv or record.mode.sealed,
+                always_uv=record.always_uv or record.mode.seals_all,
             )
         return record
 
@@ -87,7 +100,7 @@ class Record(NamedTuple):
 
     @property
     def empty(self) -> bool:
-        return self.secret is None and not self.has_pin
+        return not self.ring
 
     def __repr__(self) -> str:
         return "<vital record>"
@@ -167,7 +180,7 @@ def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
         raise StoreError(f"The store in {path.parent} was sealed with another device key.")
     if body is None:
         return None
-    record = Record.from_fields(cbor2.loads(unpad(body)), version)
+    record = Record.from_fields(cbor2.loads(unpad(body)), version, path)
     require_known_format(record.database_version, connection.VERSION, path.with_name(database.NAME))
     return Copy(generation, keying, record, version)
 
@@ -212,25 +225,47 @@ class VitalFiles:
     def save(self, record: Record) -> None:
         self.write(self.keying, record)
 
-    def settle(self) -> None:
-        """Make both files current, and of this version.
+    def commit(self, record: Record) -> None:
+        """For a change that must not both fail and take effect. One file is enough for it."""
+        try:
+            self.save(record)
+        except StoreError:
+            if self.record is not record:
+                raise
 
-        A write that failed may have reached one file, and would win at the next start.
-        """
+    def settle(self) -> None:
+        """Make both files current, and of this version."""
         if self.behind or self.outdated:
             self.save(self.record)
 
     def write(self, keying: Keying, record: Record) -> None:
-        """Write the files in turn. One that is not current goes first, so a good one is kept."""
+        """Write the files in turn. One that is not current goes first, so a good one is kept.
+
+        After an error, ``record`` is whichever the next start would find.
+        """
         copy = Copy(self.newest.generation + 1 if self.newest else 1, keying, record)
         content = copy.encode()
         first, second = sorted(self._paths, key=lambda path: path not in self.behind)
         with medium.reporting(self.directory), medium.changing(self.directory):
             self.behind = [first]
-            _put(first, content)
+            try:
+                _put(first, content)
+            except OSError:
+                if not self._take_back(first, content):
+                    self.newest, self.behind = copy, [second]
+                raise
             self.newest, self.behind = copy, [second]
             _put(second, content)
             self.behind = []
+
+    def _take_back(self, path: Path, content: bytes) -> bool:
+        """A write that failed may have reached the file all the same. Return whether it is gone."""
+        with contextlib.suppress(OSError):
+            if self.newest:
+                _put(path, self.newest.encode())
+        with contextlib.suppress(OSError):
+            return path.read_bytes() != content
+        return True
 
 
 def _put(path: Path, content: bytes) -> None:

@@ -11,7 +11,8 @@ _FLAG = AuthenticatorData.FLAG
 
 class SiteEmulator(Emulator):
     def __init__(self, protect: str) -> None:
-        super().__init__(None, "--trace", "--protect", protect, presence="terminal")
+        flags = ("--trace", "--protect", protect, "--min-pin-length", "4")
+        super().__init__(None, *flags, presence="terminal")
         self._backup_flags = self.scratch / "backup-flags"
         self._backup_flags.write_bytes(b"\0")
         script = Path(__file__).with_name("_process.py")

@@ -80,7 +80,7 @@ class EmulatedKey:
             return self._device
 
     def set_backup_flags(self, *, eligible: bool, state: bool) -> None:
-        """The BE and BS flags of every answer from now on. A real Qey sets neither."""
+        """The BE and BS flags of every answer from now on. Both are false at first."""
         with self._turn:
             self._parts()[0].set_backup_flags(eligible, state)
 

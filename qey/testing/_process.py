@@ -8,13 +8,11 @@ import shutil
 import sys
 import threading
 from pathlib import Path
-from typing import Any
 
 from qey import cli
 from qey.ctap import ceremony
 
 _STDIN = 0
-_FLAGS_AT = 32  # in authenticator data
 
 
 def _end_with_the_test(scratch: Path) -> None:
@@ -35,15 +33,8 @@ def _end_with_the_test(scratch: Path) -> None:
 
 
 def _sign_backup_flags(file: Path) -> None:
-    """From outside, so that the firmware holds no code that could ever set them."""
-    plain = ceremony.authenticator_data
-
-    def flagged(*args: Any, **named: Any) -> bytes:
-        data = bytearray(plain(*args, **named))
-        data[_FLAGS_AT] |= file.read_bytes()[0]
-        return bytes(data)
-
-    ceremony.authenticator_data = flagged
+    """From outside, so that the firmware holds no code that could make them untrue."""
+    ceremony.backup_flags = lambda context, found: file.read_bytes()[0]
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ from qey.errors import QeyError
 from qey.host.client.connection import UdpConnection, require_qey, udp_descriptor
 from qey.host.client.emulator import Emulator
 
-MIN_PASSED = 78
+MIN_PASSED = 76
 # These want PIN_NOT_SET from getPINRetries, for which § 6.5.5.2 defines no error.
 _CONTRADICTS_SPECIFICATION = "test_clientpin.py::test_set_and_reset["
-_NOT_OFFERED = re.compile(r"test_bioenroll\.py|::test_ep_|[-\[][PR]S256[-\]]")
+_NOT_OFFERED = re.compile(r"test_bioenroll\.py|::test_ep_|::test_read_only_|[-\[][PR]S256[-\]]")
 
 
 class EmulatedKey:
@@ -91,7 +91,7 @@ class Verdict:
         lines.append(
             f"Conformance {'holds' if self.holds() else 'does NOT hold'}: of "
             f"{len(self._outcomes)} cases, {passed} pass, {skipped} are skipped and {failed} fail. "
-            "Biometrics, enterprise attestation and RSA may be skipped, and only "
-            "test_set_and_reset may fail."
+            "Biometrics, enterprise attestation, the persistent token and RSA may be skipped, and "
+            "only test_set_and_reset may fail."
         )
         return "\n".join(lines)

@@ -15,8 +15,6 @@ from tools.targets import counts, resources, round_trips, scale, start_up, store
 from tools.targets.result import Result
 
 _FEWEST_PASSKEYS = 500
-# The counter's first blocks after a power-up are small, so an average needs a few hundred.
-_FEWEST_FOR_AN_AVERAGE = 400
 
 
 def main() -> int:
@@ -54,7 +52,7 @@ def _other_targets(directory: Path, rounds: int, passkeys: int) -> Iterator[Resu
     yield counts.decryptions(directory, many_accounts)
     yield scale.many_accounts(few_accounts, many_accounts, rounds)
     yield from transfer.measure(directory, passkeys, max(rounds // 500, 1))
-    yield from counts.syncs(directory, max(rounds, _FEWEST_FOR_AN_AVERAGE))
+    yield from counts.syncs(directory, rounds)
     yield from resources.idle(directory)
 
 

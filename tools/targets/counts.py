@@ -35,10 +35,10 @@ def decryptions(directory: Path, store: Filled) -> Result:
 def syncs(directory: Path, requests: int) -> Iterator[Result]:
     """Counted as system calls, which takes in SQLite's own."""
     registering = "Syncs for non-discoverable registrations after the first"
-    signing_in = "Syncs per 50 sign-ins"
+    signing_in = "Syncs for sign-ins"
     if shutil.which("strace") is None:
         yield Result(registering, None, 0, "needs strace")
-        yield Result(signing_in, None, 1, "needs strace")
+        yield Result(signing_in, None, 0, "needs strace")
         return
 
     log = directory.absolute() / "syncs.log"
@@ -66,4 +66,4 @@ def syncs(directory: Path, requests: int) -> Iterator[Result]:
         count = syncs_for(registering, registration("ES256"))
         yield Result(registering, count, 0, f"in {requests:,}; the first took {first}")
         count = syncs_for(signing_in, sign_in(credential_id))
-        yield Result(signing_in, 50 * count / requests, 1, f"{count} in {requests:,}")
+        yield Result(signing_in, count, 0, f"in {requests:,}")

@@ -12,7 +12,6 @@ from qey.storage.credential import Credential, Passkey, User
 from qey.storage.database import Database
 from qey.storage.store import Store
 from qey.storage.vault import RowCipher
-from qey.storage.vital import VitalFiles
 
 PIN = "a throwaway PIN"
 
@@ -42,11 +41,9 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
     """A store that is given a mode also gets the PIN."""
     with Store(state, protect) as store:
         if protect:
-            store.pin.set(hashlib.sha256(PIN.encode()).digest()[:16], len(PIN))
-        store.ensure_vault()
-        secret = store.pin.secret()
-    assert secret is not None
-    cipher, epoch = RowCipher(secret), VitalFiles(state, None).record.epoch
+            store.set_pin(PIN)
+        ring, epoch = store.ensure_vault().ring, store.epoch
+    cipher = RowCipher(ring, ring.newest(needs_pin=True))
     passkeys, rows = [], []
     for position, rp_id in enumerate(rp_ids, 1):
         rp_id_hash = hashlib.sha256(rp_id.encode()).digest()

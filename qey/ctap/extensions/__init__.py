@@ -14,6 +14,7 @@ from qey.ctap.extensions.third_party_payment import ThirdPartyPayment
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
 from qey.shared.kinds import Purpose
+from qey.storage.credential import Credential
 
 # In the order in which they act.
 EXTENSIONS: list[Extension] = [
@@ -56,8 +57,13 @@ class Inputs:
         return cls(inputs, lambda extension: extension.sign_in_input(inputs))
 
     @property
-    def touch_lasts(self) -> int:
-        return sum(extension.touch_lasts(value) for extension, value in self._values.items())
+    def open_only(self) -> bool:
+        return any(extension.open_only(value) for extension, value in self._values.items())
+
+    def shape(self, credential: Credential) -> Credential:
+        for extension, value in self._values.items():
+            credential = extension.shape(value, credential)
+        return credential
 
     def register(self, registration: Registration) -> None:
         for extension, value in self._values.items():

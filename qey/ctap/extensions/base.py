@@ -9,16 +9,15 @@ from qey.storage.credential import Credential, Found
 
 
 class Registration:
-    """A credential in the making: the touch has come, and nothing is stored yet."""
+    """A credential in the making: it has its touch and its id, and is not stored yet."""
 
-    def __init__(
-        self, context: Context, rp_id_hash: bytes, credential: Credential, *, verified: bool
-    ) -> None:
+    def __init__(self, context: Context, rp_id_hash: bytes, made: Found, *, verified: bool) -> None:
         self.context = context
         self.rp_id_hash = rp_id_hash
         self.verified = verified
+        self.made = made
+        self.credential = made.credential
         # For the extensions to change:
-        self.credential = credential
         self.outputs: dict[str, Any] = {}
         self.cred_blob = b""
         self.large_blob_key: bytes | None = None
@@ -39,6 +38,7 @@ class Assertion:
 
     def __init__(self, context: Context, found: Found, *, present: bool, verified: bool) -> None:
         self.context = context
+        self.found = found
         self.credential = found.credential
         self.passkey = found.passkey
         self.present = present
@@ -47,6 +47,11 @@ class Assertion:
         self.outputs: dict[str, Any] = {}
         self.large_blob_key: bytes | None = None
         self.signature = b""  # for a purpose other than signing in, which never gets WebAuthn's
+
+    @property
+    def attended(self) -> bool:
+        """Any program can make a request that is neither, so that gets no secret."""
+        return self.present or self.verified
 
 
 class Extension:
@@ -63,15 +68,19 @@ class Extension:
     def registration_input(self, inputs: Params) -> Any:
         return None
 
-    def touch_lasts(self, value: Any) -> int:
-        """For how many seconds a touch will serve the credential that this input asks for."""
-        return 0
+    def shape(self, value: Any, credential: Credential) -> Credential:
+        """Set what the id will hold. It comes before the touch, which may depend on it."""
+        return credential
 
     def register(self, value: Any, registration: Registration) -> None:
         """§ 6.1.2, step 15"""
 
     def sign_in_input(self, inputs: Params) -> Any:
         return None
+
+    def open_only(self, value: Any) -> bool:
+        """Whether a locked key is to answer with what is not sealed, and not ask for its PIN."""
+        return False
 
     def admit(self, value: Any, intent: Intent) -> None:
         """May refuse, so that nobody touches the key for a request that cannot succeed."""

@@ -23,6 +23,6 @@ class CredBlob(Extension):
         return inputs.optional(self.identifier, bool)
 
     def sign_in(self, wanted: bool, assertion: Assertion) -> None:
-        if wanted:
+        if wanted and assertion.attended:
             passkey = assertion.passkey
             assertion.outputs[self.identifier] = passkey.cred_blob if passkey else b""

@@ -3,7 +3,7 @@
 from qey.ctap.extensions.base import Extension, Registration
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
-from qey.storage.credential import CredProtect
+from qey.storage.credential import Credential, CredProtect
 
 
 class CredProtectExtension(Extension):
@@ -15,8 +15,10 @@ class CredProtectExtension(Extension):
     def registration_input(self, inputs: Params) -> int | None:
         return inputs.unsigned(self.identifier)
 
-    def register(self, level: int, registration: Registration) -> None:
+    def shape(self, level: int, credential: Credential) -> Credential:
         if not CredProtect.OPTIONAL <= level <= CredProtect.REQUIRED:
             raise CtapError(Status.INVALID_PARAMETER, "credProtect is not 1, 2 or 3", Step("12.1"))
-        registration.credential = registration.credential._replace(cred_protect=level)
+        return credential._replace(cred_protect=level)
+
+    def register(self, level: int, registration: Registration) -> None:
         registration.outputs[self.identifier] = level

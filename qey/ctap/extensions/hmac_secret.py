@@ -80,8 +80,7 @@ class HmacSecret(Extension):
     def sign_in(self, request: SaltRequest, assertion: Assertion) -> None:
         if not assertion.present:
             raise CtapError(Status.UNSUPPORTED_OPTION, "hmac-secret needs a touch", step)
-        cred_random = assertion.credential.cred_random(verified=assertion.verified)
-        assertion.outputs[self.identifier] = request.open(assertion.context).output(cred_random)
+        _answer(self.identifier, request, assertion)
 
 
 class HmacSecretMc(Extension):
@@ -93,6 +92,11 @@ class HmacSecretMc(Extension):
     def register(self, request: SaltRequest, registration: Registration) -> None:
         if HmacSecret.identifier not in registration.outputs:
             raise CtapError(Status.MISSING_PARAMETER, "hmac-secret-mc needs hmac-secret", step)
-        salts = request.open(registration.context)
-        cred_random = registration.credential.cred_random(verified=registration.verified)
-        registration.outputs[self.identifier] = salts.output(cred_random)
+        _answer(self.identifier, request, registration)
+
+
+def _answer(identifier: str, request: SaltRequest, draft: Assertion | Registration) -> None:
+    """A key that lacks the secret gives no value rather than another one, and still signs in."""
+    salts, vault = request.open(draft.context), draft.context.store.vault()
+    if cred_random := vault.cred_random(draft.credential, verified=draft.verified):
+        draft.outputs[identifier] = salts.output(cred_random)

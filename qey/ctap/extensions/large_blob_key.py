@@ -3,6 +3,7 @@
 from qey.ctap.extensions.base import Assertion, Extension, Registration
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
+from qey.storage.credential import Credential
 
 step = Step("12.3")
 
@@ -13,11 +14,13 @@ class LargeBlobKey(Extension):
     def registration_input(self, inputs: Params) -> bool | None:
         return inputs.optional(self.identifier, bool)
 
-    def register(self, wanted: bool, registration: Registration) -> None:
+    def shape(self, wanted: bool, credential: Credential) -> Credential:
         _require_true(wanted)
-        if not registration.credential.discoverable:
+        if not credential.discoverable:
             raise CtapError(Status.INVALID_OPTION, "largeBlobKey needs the rk option", step(2))
-        registration.credential = registration.credential._replace(has_large_blob_key=True)
+        return credential._replace(has_large_blob_key=True)
+
+    def register(self, wanted: bool, registration: Registration) -> None:
         registration.large_blob_key = registration.credential.large_blob_key()
 
     def sign_in_input(self, inputs: Params) -> bool | None:
@@ -25,7 +28,8 @@ class LargeBlobKey(Extension):
 
     def sign_in(self, wanted: bool, assertion: Assertion) -> None:
         _require_true(wanted)
-        assertion.large_blob_key = assertion.credential.large_blob_key()
+        if assertion.attended:
+            assertion.large_blob_key = assertion.credential.large_blob_key()
 
 
 def _require_true(wanted: bool) -> None:

@@ -6,7 +6,7 @@ from qey.crypto import age_key, ssh_key
 from qey.crypto.age_key import AgeKey
 from qey.crypto.ssh_key import SshKey
 from qey.ctap import purposes
-from qey.ctap.extensions.base import Assertion, Extension, Intent, Registration
+from qey.ctap.extensions.base import Assertion, Extension, Intent
 from qey.ctap.params import Params
 from qey.ctap.purposes import step
 from qey.ctap.status import CtapError, Status
@@ -21,6 +21,7 @@ class Use(NamedTuple):
 
     data: bytes | None
     reply_key: bytes | None
+    open_only: bool
 
 
 class _KeyExtension(Extension):
@@ -37,20 +38,24 @@ class _KeyExtension(Extension):
             raise CtapError(Status.INVALID_PARAMETER, "a touch lasts for 300 s at most", step)
         return seconds
 
-    def touch_lasts(self, seconds: int) -> int:
-        return seconds
-
-    def register(self, seconds: int, registration: Registration) -> None:
-        registration.credential = registration.credential._replace(touch_lasts=seconds)
+    def shape(self, seconds: int, credential: Credential) -> Credential:
+        return credential._replace(touch_lasts=seconds)
 
     def sign_in_input(self, inputs: Params) -> Use | None:
         if self.identifier not in inputs:
             return None
         members = inputs.nested(self.identifier)
-        use = Use(members.optional(Input.data, bytes), members.optional(Input.replyKey, bytes))
+        use = Use(
+            members.optional(Input.data, bytes),
+            members.optional(Input.replyKey, bytes),
+            bool(members.optional(Input.openOnly, bool)),
+        )
         if use.data is not None and len(use.data) != self.data_size:
             raise CtapError(Status.INVALID_LENGTH, "the data has the wrong length", step)
         return use
+
+    def open_only(self, use: Use) -> bool:
+        return use.open_only
 
     def admit(self, use: Use, intent: Intent) -> None:
         if intent.client_data_hash != kinds.client_data_hash(use.data or b"", use.reply_key or b""):
@@ -66,12 +71,7 @@ class _KeyExtension(Extension):
     def sign_in(self, use: Use, assertion: Assertion) -> None:
         credential = assertion.credential
         if use.data is None:
-            assert assertion.passkey is not None
-            assertion.outputs[self.identifier] = {
-                Output.publicKey: purposes.public_bytes(credential),
-                Output.userName: assertion.passkey.user.name,
-                Output.verifyRequired: _needs_pin(credential),
-            } | ({Output.touchLasts: credential.touch_lasts} if credential.touch_lasts else {})
+            assertion.outputs[self.identifier] = _description(assertion)
         elif assertion.present:
             assertion.signature = self.result(credential.seed, use.data, use.reply_key)
 
@@ -116,6 +116,21 @@ class Age(_KeyExtension):
         file_key = AgeKey(seed).unwrap(data, age_key.IN_FILE)
         assert file_key is not None and reply_key is not None
         return age_key.wrap(file_key, reply_key, age_key.IN_REPLY)
+
+
+def _description(assertion: Assertion) -> dict[Output, object]:
+    assert assertion.passkey is not None
+    credential, context = assertion.credential, assertion.context
+    description: dict[Output, object] = {
+        Output.publicKey: purposes.public_bytes(credential),
+        Output.userName: assertion.passkey.user.name,
+        Output.verifyRequired: _needs_pin(credential),
+    }
+    if credential.touch_lasts:
+        description[Output.touchLasts] = credential.touch_lasts
+    if context.protected:
+        description[Output.sealed] = context.store.vault().is_sealed(assertion.found)
+    return description
 
 
 def _needs_pin(credential: Credential) -> bool:

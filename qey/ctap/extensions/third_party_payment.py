@@ -1,7 +1,8 @@
 """thirdPartyPayment, of CTAP 2.3."""
 
-from qey.ctap.extensions.base import Assertion, Extension, Registration
+from qey.ctap.extensions.base import Assertion, Extension
 from qey.ctap.params import Params
+from qey.storage.credential import Credential
 
 
 class ThirdPartyPayment(Extension):
@@ -10,8 +11,8 @@ class ThirdPartyPayment(Extension):
     def registration_input(self, inputs: Params) -> bool | None:
         return inputs.optional(self.identifier, bool)
 
-    def register(self, enabled: bool, registration: Registration) -> None:
-        registration.credential = registration.credential._replace(third_party_payment=enabled)
+    def shape(self, enabled: bool, credential: Credential) -> Credential:
+        return credential._replace(third_party_payment=enabled)
 
     def sign_in_input(self, inputs: Params) -> bool | None:
         return inputs.optional(self.identifier, bool)

@@ -48,6 +48,6 @@ class _Commands(KeyCommands):
             tell(f"Warning: That backup cannot be made yet. {vendor.NO_RECOVERY_FILE}")
         if not protected:
             tell(
-                "Warning: The Qey has no PIN, so any program can set one and delete this key; "
-                "set your own with: qey pin set"
+                "The Qey has no PIN, so this key is not sealed, and a copy of the card opens its "
+                "files. To seal the keys that you make from now on, run: qey pin set"
             )

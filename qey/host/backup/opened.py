@@ -15,7 +15,7 @@ from qey.shared.words import listed
 from qey.storage import archive
 from qey.storage.archive import Backup
 from qey.storage.credential import Found
-from qey.storage.vault import RowCipher
+from qey.storage.vault import Ciphers
 
 
 class Opened(NamedTuple):
@@ -62,12 +62,12 @@ def describe(backup: Backup, path: Path) -> None:
             ("Stored on the key", str(backup.contents.tally())),
         ]
     )
-    if rows and record.secret:
-        found = filter(None, map(RowCipher(record.secret).open, rows))
+    found = list(filter(None, map(Ciphers(record.ring).open, rows)))
+    if found:
         print()
         print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, found))])
-    elif rows:
-        print("\nTheir sites and names are sealed under the key's PIN.")
+    if sealed := (len(rows) - len(found)) * record.ring.locked:
+        print(f"\nThe sites and names of {sealed:,} of them are sealed under the key's PIN.")
 
 
 def _line(found: Found) -> tuple[str, str, str]:

@@ -14,16 +14,18 @@ from qey.host.backup import opened
 from qey.host.client import vendor
 from qey.host.client.session import ERR, when_waiting
 from qey.host.dialogue import ask_new_pin, connected, transfer_progress
+from qey.host.prompts import ask_optional_secret
 from qey.host.terminal import tell
 from qey.shared import envelope
 from qey.shared.envelope import Order
 from qey.shared.kinds import Tally
+from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
 from qey.shared.wire import Member, Response, Subcommand
 from qey.storage import counter, reprotect
 from qey.storage.archive import Backup
 from qey.storage.protection import read_device_key
-from qey.storage.snapshot import Contents
+from qey.storage.snapshot import Contents, tally
 from qey.storage.store import Store
 from qey.storage.tpm import open_guard
 from qey.storage.vital import BY_PASSPHRASE, Record, VitalFiles
@@ -89,10 +91,17 @@ def _to_key(args: argparse.Namespace, data: bytes) -> None:
         contents = None if on_key else _order(ctap, args, data, status)
         with transfer_progress("Sent", len(data)) as progress:
             reply = vendor.upload(ctap, data, progress.show, tell)
+        renewed = vendor.status(ctap).get(Response.unsavedNewestSecret, False)
     if on_key and reply[Response.clockLooksWrong]:
         _warn_of_clock(now)
     held = contents.tally() if contents else vendor.held(reply)
-    _report(held, "the key", now, contents and contents.record._replace(protect=protect))
+    _report(
+        held,
+        "the key",
+        now,
+        contents and contents.record._replace(protect=protect),
+        renewed=renewed,
+    )
 
 
 def _order(ctap: Ctap2, args: argparse.Namespace, data: bytes, status: vendor.Reply) -> Contents:
@@ -107,7 +116,7 @@ def _order(ctap: Ctap2, args: argparse.Namespace, data: bytes, status: vendor.Re
         code.secret,
         size=len(data),
         digest=hashlib.sha256(data).digest(),
-        new_pin=_new_pin(args, contents, protect),
+        new_pin=_new_pin(args, contents, protect, vendor.min_new_pin_length(ctap, status)),
         allow_weaker=args.allow_weaker or args.without_device_key,
         now=int(time.time()),
     )
@@ -126,23 +135,52 @@ def _to_directory(args: argparse.Namespace, data: bytes) -> None:
     old, here = contents.record.mode, vital.record.protect if vital.newest else None
 
     new_pin = None
-    if code or (args.new_pin and not old.sealed):
+    if code or (args.new_pin and not old.seals_all):
         protect = settings.protect or here or old.name
         _require_no_weakening(args, contents, protect, device_key is not None)
-        new_pin = _new_pin(args, contents, protect)
-        contents = reprotect.in_mode(contents, protect, new_pin)
+        new_pin = _new_pin(args, contents, protect, settings.min_pin_length)
+        if new_pin and contents.record.ring.locked:
+            contents = _past_the_old_pin(contents, new_pin)
     else:
+        protect = old.name
         _require_same_mode(args, old, settings.protect, here)
-        _require_no_weakening(args, contents, old.name, device_key is not None)
+        _require_no_weakening(args, contents, protect, device_key is not None)
     now, opener = int(time.time()), code.card_part().name if code else BY_PASSPHRASE
-    protect, tpm = contents.record.protect, config.tpm_for_tools(args, settings)
-    if contents.record.mode.uses_tpm:
+    tpm, floor = config.tpm_for_tools(args, settings), settings.min_pin_length
+    if MODES[protect].uses_tpm:
         open_guard(vital, tpm)  # the store's owner may be unable to read the library
-    with target.as_owner_of(state), Store(state, protect, device_key, tpm=tpm) as store:
+    with (
+        target.as_owner_of(state),
+        Store(state, protect, device_key, tpm=tpm, pin_floor=floor) as store,
+    ):
         store.restore(Backup(contents, created), now, opener, new_pin)
-    _report(contents.tally(), str(state), now, contents.record)
+        renewed = len(store.vault().ring) > len(contents.record.ring)
+    _report(
+        contents.tally(),
+        str(state),
+        now,
+        contents.record._replace(protect=protect),
+        renewed=renewed,
+    )
     if not (code or args.new_pin):
         print("The PIN is the one that the key had when the backup was made.")
+
+
+def _past_the_old_pin(contents: Contents, new_pin: str) -> Contents:
+    """What is sealed opens only with the old PIN. Without that, the rest is still worth having."""
+    if whole := reprotect.unsealed(contents, new_pin):
+        return whole
+    if old_pin := ask_optional_secret("old PIN, or nothing if it is forgotten"):
+        if whole := reprotect.unsealed(contents, normalized(old_pin)):
+            return whole
+        raise QeyError("That is not the PIN of this backup; nothing was changed.")
+    part = reprotect.open_part(contents)
+    sealed = tally(contents.record, [row.rp for row in set(contents.rows) - set(part.rows)])
+    tell(
+        f"Warning: without the old PIN, this leaves out {sealed}, and any disk or SSH key that "
+        "needs the PIN. The backup still holds them, so keep it."
+    )
+    return part
 
 
 def _unlock(args: argparse.Namespace, data: bytes) -> opened.Opened:
@@ -165,7 +203,7 @@ def _require_same_mode(
     args: argparse.Namespace, old: Mode, asked: str | None, here: str | None
 ) -> None:
     """A passphrase backup keeps its PIN, and with it its mode."""
-    if old.sealed and (args.new_pin or args.no_pin or asked not in (None, old.name)):
+    if old.seals_all and (args.new_pin or args.no_pin or asked not in (None, old.name)):
         raise QeyError(
             f'The backup has protect = "{old.name}", so it is sealed under its PIN and keeps both; '
             f'restore it with protect = "{old.name}", and then run: qey pin change'
@@ -195,18 +233,24 @@ def _require_no_weakening(
         )
 
 
-def _new_pin(args: argparse.Namespace, contents: Contents, protect: str) -> str | None:
+def _new_pin(
+    args: argparse.Namespace, contents: Contents, protect: str, floor: int | None
+) -> str | None:
     if not args.no_pin:
-        return ask_new_pin(reprotect.min_pin_length(contents, protect))
+        if contents.record.pin_length and MODES[protect].strength > contents.record.mode.strength:
+            tell("Warning: the old card may give its PIN away, so choose another.")
+        return ask_new_pin(reprotect.min_pin_length(contents, protect, floor))
     if reprotect.needs_pin(contents, protect):
         raise QeyError('--no-pin is only for a key that had no PIN, with protect = "file".')
     return None
 
 
-def _report(held: Tally, where: str, now: int, record: Record | None) -> None:
+def _report(held: Tally, where: str, now: int, record: Record | None, *, renewed: bool) -> None:
     print(f"Restored {opened.with_secrets(held)} to {where}.")
     print(
         f"Its signature counter starts from this computer's clock, which says {opened.date(now)}."
     )
-    if record and record.mode.sealed and not record.always_uv:
+    if renewed:
+        print("It has a fresh secret for what you make from now on, so make a new backup.")
+    if record and record.mode.seals_all and not record.always_uv:
         print("It asks for its PIN once after each plug-in; see 'qey config always-uv'.")

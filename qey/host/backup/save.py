@@ -87,7 +87,8 @@ def _from_directory(file: Path, settings: config.Settings) -> tuple[Tally, Damag
     state, device_key = settings.state, read_device_key(settings.device_key)
     snapshot.require_store(state)
     with target.as_owner_of(state), medium.claim(state):
-        contents, damage, stale_files = snapshot.take(state, device_key)
+        taken = snapshot.take(state, device_key)
+    contents, damage, stale_files, _ = taken
     if contents.record.empty:
         raise QeyError(f"The store in {state} is empty, so there is nothing to back up.")
     if contents.record.mode.uses_tpm:
@@ -106,5 +107,5 @@ def _from_directory(file: Path, settings: config.Settings) -> tuple[Tally, Damag
             target.as_owner_of(state),
             Store(state, device_key=device_key, rescue=True) as store,
         ):
-            store.note_backup(contents.extent(), BY_PASSPHRASE)
+            store.backups.note(taken.extent(), BY_PASSPHRASE)
     return contents.tally(), damage

@@ -55,7 +55,7 @@ def _measure_algorithm(site: Site, engine: str, algorithm: str, count: int) -> I
         credential, registration = site.register(algorithm, discoverable=True)
         return {REGISTRATION: registration.ms, SIGN_IN: site.sign_in(credential, touch=True).ms}
 
-    register_and_sign_in()  # not counted: a new store makes its secret and reserves its counter
+    register_and_sign_in()  # not counted: a new store makes its secret
     runs = [register_and_sign_in() for _ in progress(f"{algorithm} on {engine}", count)]
     for operation in OPERATIONS:
         case = {"engine": engine, "algorithm": algorithm, "operation": operation}

@@ -52,7 +52,7 @@ class PinSession:
     ) -> None:
         self.ctap = ctap
         self._ask = ask
-        self._tell = tell
+        self.tell = tell
         self._gone = gone
         self._accepted: str | None = None
 
@@ -64,7 +64,7 @@ class PinSession:
             if token := self._from_the_keys_entry(permission, rp_id):
                 return token
             pin = worth_a_try(self._ask("PIN"))
-        client = pin_client(self.ctap, self._tell, self._gone)
+        client = pin_client(self.ctap, self.tell, self._gone)
         token = Token(client.protocol, client.get_pin_token(pin, permission, rp_id))
         self._accepted = pin
         return token
@@ -81,7 +81,7 @@ class PinSession:
             return None
         client, waiting = (
             ClientPin(self.ctap),
-            when_waiting(self._tell, "Enter the PIN on the key."),
+            when_waiting(self.tell, "Enter the PIN on the key."),
         )
         try:
             value = client.get_uv_token(permission, rp_id, self._gone, waiting)
@@ -94,15 +94,22 @@ class PinSession:
 
 
 def pin_client(ctap: Ctap2, tell: Tell, gone: threading.Event | None = None) -> ClientPin:
-    """For sending a PIN. A key with a screen waits for consent, which python-fido2 does not say."""
-    waiting = when_waiting(tell, "Press A on the key, to let it take the PIN from this computer.")
+    """For sending a PIN. The key may wait for consent, which python-fido2 does not say."""
+    sentence = "Touch the key, or press A on its screen, to let it take the PIN from this computer."
+    return ClientPin(announcing(ctap, tell, sentence, gone))
 
-    def client_pin(*arguments: Any, **members: Any) -> Any:
-        return ctap.client_pin(*arguments, **members, event=gone, on_keepalive=waiting)
 
-    announcing = copy.copy(ctap)
-    announcing.client_pin = client_pin  # type: ignore[method-assign]
-    return ClientPin(announcing)
+def announcing(
+    ctap: Ctap2, tell: Tell, sentence: str, gone: threading.Event | None = None
+) -> Ctap2:
+    """For python-fido2's classes that expect no touch: it says the sentence at each wait."""
+
+    def send_cbor(command: int, data: Any = None, **_: Any) -> Any:
+        return ctap.send_cbor(command, data, event=gone, on_keepalive=when_waiting(tell, sentence))
+
+    copied = copy.copy(ctap)
+    copied.send_cbor = send_cbor  # type: ignore[method-assign, assignment]
+    return copied
 
 
 def has_pin(ctap: Ctap2) -> bool:
@@ -110,9 +117,8 @@ def has_pin(ctap: Ctap2) -> bool:
 
 
 def is_locked(ctap: Ctap2) -> bool:
-    """A locked Qey states alwaysUv, and cannot yet derive its encIdentifier."""
-    always_uv = ctap.info.options.get("alwaysUv", False)
-    return is_qey(ctap) and has_pin(ctap) and always_uv and not ctap.info.enc_identifier
+    """A locked Qey cannot yet derive its encIdentifier."""
+    return is_qey(ctap) and has_pin(ctap) and not ctap.info.enc_identifier
 
 
 def require_attempt_left(ctap: Ctap2) -> None:

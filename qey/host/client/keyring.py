@@ -14,8 +14,9 @@ from fido2.webauthn import (
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
-from qey.host.client.access import PinSession
-from qey.host.client.session import ERR, algorithm_name
+from qey.host.client.access import PinSession, announcing
+from qey.host.client.session import ERR, algorithm_name, is_qey
+from qey.shared import wire
 from qey.shared.kinds import KEYS, Purpose
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class Passkey(NamedTuple):
     name: str
     display_name: str
     algorithm: int
+    sealed: bool | None = None  # another maker's key does not say
 
     @property
     def kind(self) -> Purpose:
@@ -69,7 +71,9 @@ class Keyring:
 
     def __init__(self, session: PinSession, *, changing: bool = False) -> None:
         self._session = session
-        read_only = CredentialManagement.is_readonly_supported(session.ctap.info)
+        read_only = is_qey(session.ctap) or CredentialManagement.is_readonly_supported(
+            session.ctap.info
+        )
         # A PIN that is entered on the key gives one token, so a change must be made with the first.
         one_entry = changing and session.ctap.info.options.get("uv")
         self._permission = _READ_ONLY if read_only and not one_entry else _READ_WRITE
@@ -111,7 +115,11 @@ class Keyring:
         self, site: Mapping[int, Any], before: int, progress: Callable[[int], None]
     ) -> list[Passkey]:
         try:
-            first = self._manager.enumerate_creds_begin(site[_RESULT.RP_ID_HASH])
+            asked = {CredentialManagement.PARAM.RP_ID_HASH: site[_RESULT.RP_ID_HASH]}
+            first = self._manager._call(
+                CredentialManagement.CMD.ENUMERATE_CREDS_BEGIN,
+                {**asked, wire.SEALED: True} if is_qey(self._session.ctap) else asked,
+            )
         except CtapError as error:
             if error.code == ERR.NO_CREDENTIALS:  # deleted since the sites were read
                 return []
@@ -137,7 +145,8 @@ class Keyring:
         )
 
     def _authorized(self, permission: ClientPin.PERMISSION) -> CredentialManagement:
-        return CredentialManagement(self._session.ctap, *self._session.token(permission))
+        ctap = announcing(self._session.ctap, self._session.tell, "Touch the key's button.")
+        return CredentialManagement(ctap, *self._session.token(permission))
 
 
 def _passkey(site: Mapping[int, Any], reply: Mapping[int, Any]) -> Passkey:
@@ -149,6 +158,7 @@ def _passkey(site: Mapping[int, Any], reply: Mapping[int, Any]) -> Passkey:
         name=user.get("name", ""),
         display_name=user.get("displayName", ""),
         algorithm=reply[_RESULT.PUBLIC_KEY][3],
+        sealed=reply.get(wire.SEALED),
     )
 
 

@@ -40,6 +40,7 @@ class Held(NamedTuple):
     name: str
     verify_required: bool
     touch_lasts: int
+    sealed: bool | None = None  # None while the Qey has no PIN
 
 
 class Keys:
@@ -81,7 +82,7 @@ class Keys:
         return Held(_path(ctap), made.credential_id, public_key, name, verify_required, touch_lasts)
 
     def held(self) -> Iterator[Held]:
-        """Oldest first. Locked Qeys come last, so that a caller who stops early needs no PIN.
+        """Oldest first. What is sealed comes last, so that a caller who stops early needs no PIN.
 
         A Qey that is out of order hides no other's keys: its fault is raised after them.
         """
@@ -96,10 +97,13 @@ class Keys:
                         continue
                     if self._kind.extension in ctap.info.extensions:
                         paths.append((is_locked(ctap), _path(ctap)))
-        for _, path in sorted(paths):
+        given = set()
+        listings = sorted(paths) + [(False, path) for locked, path in sorted(paths) if locked]
+        for open_only, path in listings:
             with self.reach(path) as ctap:
-                keys = self._list(ctap)
-            yield from keys
+                keys = self._list(ctap, open_only=open_only)
+            yield from (key for key in keys if (path, key.id) not in given)
+            given |= {(path, key.id) for key in keys}
         if fault:
             raise fault
 
@@ -133,11 +137,10 @@ class Keys:
             with conversation(device) as ctap:
                 yield ctap
 
-    def _list(self, ctap: Ctap2) -> list[Held]:
+    def _list(self, ctap: Ctap2, *, open_only: bool = False) -> list[Held]:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                self._known[_path(ctap)] = self._read_list(ctap)
-                return self._known[_path(ctap)]
+                return self._read_list(ctap, open_only=open_only)
             except CtapError as error:
                 if error.code != ERR.NOT_ALLOWED:  # another program's request came in between
                     raise
@@ -145,9 +148,11 @@ class Keys:
             time.sleep(random.uniform(0, _PAUSE * attempt))
         raise QeyError("The listing keeps being interrupted; close programs that use the key.")
 
-    def _read_list(self, ctap: Ctap2) -> list[Held]:
+    def _read_list(self, ctap: Ctap2, *, open_only: bool) -> list[Held]:
         """The newest key and the count show whether any was made or deleted since the last time."""
-        first = self._assert(ctap, _TO_UNLOCK, None, {}, touch=False)
+        first = self._assert(
+            ctap, _TO_UNLOCK, None, {Input.openOnly: True} if open_only else {}, touch=False
+        )
         if first is None:
             return []
         newest, count = self._described(ctap, first), first.number_of_credentials or 1
@@ -155,7 +160,8 @@ class Keys:
         if _FEW < count == len(known) and known[-1] == newest:
             return known
         older = [self._described(ctap, ctap.get_next_assertion()) for _ in range(count - 1)]
-        return [*reversed(older), newest]
+        self._known[_path(ctap)] = [*reversed(older), newest]
+        return self._known[_path(ctap)]
 
     def _described(self, ctap: Ctap2, reply: AssertionResponse) -> Held:
         output = (reply.auth_data.extensions or {})[self._kind.extension]
@@ -166,6 +172,7 @@ class Keys:
             output[Output.userName],
             output[Output.verifyRequired],
             output.get(Output.touchLasts, 0),
+            output.get(Output.sealed),
         )
 
     def _make(self, ctap: Ctap2, name: str, verify_required: bool, touch_lasts: int) -> Any:
@@ -192,9 +199,9 @@ class Keys:
             return self._request(ctap, reason, digest, send).auth_data.credential_data
 
     def _assert(
-        self, ctap: Ctap2, reason: str, key: Held | None, inputs: dict[Input, bytes], *, touch: bool
+        self, ctap: Ctap2, reason: str, key: Held | None, inputs: dict[Input, Any], *, touch: bool
     ) -> AssertionResponse | None:
-        digest = client_data_hash(*inputs.values())
+        digest = client_data_hash(inputs.get(Input.data, b""), inputs.get(Input.replyKey, b""))
 
         def send(**more: Any) -> AssertionResponse:
             return ctap.get_assertion(

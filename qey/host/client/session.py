@@ -21,14 +21,16 @@ _GONE = "The key stopped answering; plug it in again and check whether the comma
 _EXPLANATIONS: dict[int, str] = {
     ERR.PIN_NOT_SET: NO_PIN,
     ERR.PUAT_REQUIRED: NO_PIN,  # a token is sent whenever there is a PIN
-    ERR.PIN_BLOCKED: "The PIN is blocked for good; erase the key with 'qey reset', and restore a "
-    "backup if you have one.",
-    ERR.PIN_POLICY_VIOLATION: "The key's PIN policy forbids that; see it with: qey info",
+    ERR.PIN_BLOCKED: "The PIN is blocked for good, and only what needs no PIN still works; for the "
+    "rest, erase the key with 'qey reset', and restore a backup if you have one.",
+    ERR.PIN_POLICY_VIOLATION: "The key's PIN policy forbids that PIN: it is too short, or the "
+    "card still shows it from before.",
     ERR.PIN_AUTH_INVALID: "The key withdrew its permission, as it does when another program uses "
     "it; try again.",
     ERR.NO_CREDENTIALS: "That passkey is no longer on the key.",
     ERR.USER_ACTION_TIMEOUT: "The key was not touched in time; nothing was changed.",
-    ERR.OPERATION_DENIED: "That was declined on the key; nothing was changed.",
+    ERR.OPERATION_DENIED: "That was declined on the key, or it was not touched in time; nothing "
+    "was changed.",
     ERR.KEY_STORE_FULL: "The key has no room for that: its SD card is full, or it holds all the "
     "passkeys that it can.",
     ERR.UNSUPPORTED_ALGORITHM: "The key does not support that algorithm.",

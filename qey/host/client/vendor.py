@@ -9,7 +9,7 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.access import Token
+from qey.host.client.access import Token, has_pin
 from qey.host.client.connection import Tell
 from qey.host.client.session import ERR, is_qey, when_waiting
 from qey.shared.kinds import Tally, Unsaved
@@ -22,6 +22,7 @@ _BROKEN_OFF: dict[int, str] = {
     ERR.INVALID_SEQ: "The key broke off the transfer, as it does after a pause; try again."
 }
 
+NEEDS_NEW_PIN = "The key needs a new PIN to be sealed; run: qey pin change"
 NO_RECOVERY_FILE = (
     "The key has no recovery file that it can read, and only its card can give it one; "
     "see 'qey card setup' or 'qey recovery new'."
@@ -87,6 +88,8 @@ def unsaved(state: Reply) -> Unsaved | None:
         Tally(state[Response.unsavedPasskeys], state.get(Response.unsavedKeys)),
         state[Response.unsavedLargeBlob],
         state.get(Response.backupSuperseded, False),
+        state.get(Response.unsavedNewestSecret, False),
+        state.get(Response.unsavedChanges, False),
     )
 
 
@@ -107,6 +110,16 @@ def last_backup(state: Reply) -> str:
     if lacks.parts():
         return f"lacks {listed(lacks.parts())}"
     return "nothing to save yet" if state[Response.empty] else "up to date"
+
+
+def needs_new_pin(ctap: Ctap2, state: Reply) -> bool:
+    """Whether its PIN is from before keys sealed their passkeys."""
+    return has_pin(ctap) and state.get(Response.seals) is False
+
+
+def min_new_pin_length(ctap: Ctap2, state: Reply) -> int:
+    """getInfo states less while a shorter PIN is still valid."""
+    return int(state.get(Response.minNewPinLength, ctap.info.min_pin_length))
 
 
 def backup_command(udp_port: int | None) -> str:

@@ -36,6 +36,8 @@ def findings(ctap: Ctap2, udp_port: int | None) -> Iterator[Finding]:
     if Response.engine in state:
         yield fine("engine", f"{state[Response.engine]}, which passed its self-test")
     yield from _store(state)
+    if vendor.needs_new_pin(ctap, state):
+        yield fine("seal", vendor.NEEDS_NEW_PIN)
     if Response.tpm in state:
         chip = state[Response.tpm]
         yield (

@@ -7,7 +7,7 @@ from fido2.ctap2 import Config, Ctap2
 
 from qey.errors import QeyError
 from qey.host.arguments import add_action, add_yes
-from qey.host.client.access import PERMISSION, has_pin, is_locked
+from qey.host.client.access import PERMISSION, announcing, has_pin, is_locked
 from qey.host.client.session import ERR, NO_PIN, is_qey
 from qey.host.dialogue import connected, pin_session, require_feature
 from qey.host.terminal import confirm, tell
@@ -15,8 +15,8 @@ from qey.host.terminal import confirm, tell
 _ENABLE_LONG_TOUCH_FOR_RESET = 0x04
 _FOR_GOOD = "Only a reset, which erases the key, undoes this."
 _ONE_PIN_PER_PLUG_IN = (
-    'With protect = "pin", that means one PIN per plug-in: once a browser or `qey unlock` has '
-    "given it, a touch is enough until the key is unplugged."
+    "What is sealed then takes one PIN per plug-in: once a browser or `qey unlock` has given it, "
+    "a touch is enough until the key is unplugged."
 )
 
 
@@ -36,14 +36,15 @@ def command(parser: argparse.ArgumentParser) -> None:
     length.add_argument("length", type=int, metavar="N", help="in characters")
     add_yes(length)
 
-    add_yes(add_action(actions, "long-touch", "make a reset need a long touch", _long_touch))
+    add_yes(add_action(actions, "long-touch", "make a reset need a hold of 5 seconds", _long_touch))
 
 
 def _always_uv(args: argparse.Namespace) -> None:
     wanted = args.state == "on"
     with connected(args.udp) as ctap:
         _require_setting(ctap, "alwaysUv" in ctap.info.options, "always-UV")
-        unlocked = _authorized(ctap) if is_locked(ctap) else None  # till then it states alwaysUv
+        may_be_the_lock = is_locked(ctap) and ctap.info.options["alwaysUv"]
+        unlocked = _authorized(ctap) if may_be_the_lock else None
         if ctap.get_info().options["alwaysUv"] != wanted:
             if wanted and not has_pin(ctap):  # the key would refuse every sign-in
                 raise QeyError(NO_PIN)
@@ -98,6 +99,7 @@ def _require_setting(ctap: Ctap2, offered: bool, setting: str) -> None:
 
 def _authorized(ctap: Ctap2) -> _Config:
     """Call it after any question: a token that is not used within 30 seconds expires."""
+    waiting = announcing(ctap, tell, "Touch the key's button.")
     if not has_pin(ctap):
-        return _Config(ctap)
-    return _Config(ctap, *pin_session(ctap).token(PERMISSION.AUTHENTICATOR_CFG))
+        return _Config(waiting)
+    return _Config(waiting, *pin_session(ctap).token(PERMISSION.AUTHENTICATOR_CFG))

@@ -33,6 +33,7 @@ class _Report(NamedTuple):
     passkey_room: int | None
     backed_up: bool | None
     locked: bool
+    sealed: bool | None
     tpm: str | None
 
 
@@ -42,7 +43,7 @@ _PIN_STATES = {
     "must_change": "must be changed, {} left",
     "needs_replug": "locked until the key is replugged, {} left",
     "unknown": "set, but the TPM that counts its tries does not answer",
-    "blocked": "blocked; only a reset makes the key work again",
+    "blocked": "blocked; only what needs no PIN works, until a reset",
 }
 
 
@@ -55,13 +56,15 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _info(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
         state = vendor.status_if_offered(ctap)
-        report = _read(ctap, state)
+        report, unsealed = _read(ctap, state), vendor.needs_new_pin(ctap, state)
     if args.json:
         print_json(report._asdict())
     else:
         print_table([*_rows(report), ("Last backup", vendor.last_backup(state))])
     if report.backed_up is False and state[Response.hasRecoveryFile] and not args.json:
         tell(f"Make a backup with: {vendor.backup_command(args.udp)}")
+    if unsealed:
+        tell(vendor.NEEDS_NEW_PIN)
     if Response.fault in state:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor --usb")
 
@@ -78,12 +81,13 @@ def _read(ctap: Ctap2, state: vendor.Reply) -> _Report:
         extensions=info.extensions,
         pin_state=pin_state,
         pin_retries=pin_retries,
-        min_pin_length=info.min_pin_length,
+        min_pin_length=vendor.min_new_pin_length(ctap, state),
         always_uv=info.options.get("alwaysUv", False),
         long_touch_for_reset=info.long_touch_for_reset,
         passkey_room=info.remaining_disc_creds,
         backed_up=vendor.is_backed_up(state),
         locked=is_locked(ctap),
+        sealed=state.get(Response.seals),
         tpm=state.get(Response.tpm),
     )
 
@@ -104,6 +108,12 @@ def _pin_state(ctap: Ctap2) -> tuple[str, int | None]:
     return "must_change" if ctap.info.force_pin_change else "set", tries
 
 
+def _sealed(report: _Report) -> str:
+    if report.pin_state == "not_set":
+        return "no; it needs a PIN to be sealed"
+    return "yes" if report.sealed else "no; it needs a new PIN to be sealed"
+
+
 def _rows(report: _Report) -> list[tuple[str, str]]:
     tries = counted(report.pin_retries or 0, "try", "tries")
     room = report.passkey_room
@@ -117,9 +127,13 @@ def _rows(report: _Report) -> list[tuple[str, str]]:
         ("Extensions", ", ".join(report.extensions) or "none"),
         ("PIN", _PIN_STATES[report.pin_state].format(tries)),
         *([("TPM", report.tpm)] if report.tpm else []),
-        ("Locked", "yes, until it gets its PIN" if report.locked else "no"),
+        *([("Sealed", _sealed(report))] if report.sealed is not None else []),
+        ("Locked", "what is sealed, until it gets its PIN" if report.locked else "no"),
         ("Minimum PIN length", str(report.min_pin_length)),
-        ("Always ask for the PIN", "on while the key is locked" if report.locked else always_uv),
+        (
+            "Always ask for the PIN",
+            "on while the key is locked" if report.locked and report.always_uv else always_uv,
+        ),
         ("Long touch for reset", "on" if report.long_touch_for_reset else "off"),
         ("Room for passkeys", "not stated" if room is None else f"{room:,}"),
     ]

@@ -37,12 +37,15 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _list(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
         passkeys, state = _read(_unlock(ctap)), vendor.status_if_offered(ctap)
+        unsealed = vendor.needs_new_pin(ctap, state)
     if args.json:
         terminal.print_json([_as_json(passkey) for passkey in passkeys])
     elif passkeys:
         _print_listing(passkeys)
     else:
         print("The key holds no passkeys.")
+    if unsealed:
+        terminal.tell(vendor.NEEDS_NEW_PIN)
     makes_backups = state.get(Response.hasRecoveryFile) or not state.get(Response.unsavedSecrets)
     if makes_backups and vendor.is_backed_up(state) is False:
         command = vendor.backup_command(args.udp)
@@ -158,16 +161,24 @@ def _print_listing(everything: list[Passkey]) -> None:
 
 def _print_passkeys(passkeys: list[Passkey], digits: int) -> None:
     rows = [
-        (p.id.hex()[:digits], p.algorithm_name, p.rp_id, p.name, p.display_name) for p in passkeys
+        (p.id.hex()[:digits], p.algorithm_name, p.rp_id, p.name, p.display_name, _mark(p))
+        for p in passkeys
     ]
-    terminal.print_table([("ID", "Algorithm", "Site", "User name", "Display name"), *rows])
+    terminal.print_table([("ID", "Algorithm", "Site", "User name", "Display name", ""), *rows])
     total = counted(len(passkeys), "passkey", "passkeys")
     print(f"\n{total}, {sum(p.post_quantum for p in passkeys):,} post-quantum.")
 
 
 def _print_ssh_and_age_keys(keys: list[Passkey], digits: int) -> None:
-    rows = [(key.id.hex()[:digits], key.algorithm_name, key.kind.noun, key.name) for key in keys]
-    terminal.print_table([("ID", "Algorithm", "Kind", "Name"), *rows])
+    rows = [
+        (key.id.hex()[:digits], key.algorithm_name, key.kind.noun, key.name, _mark(key))
+        for key in keys
+    ]
+    terminal.print_table([("ID", "Algorithm", "Kind", "Name", ""), *rows])
+
+
+def _mark(passkey: Passkey) -> str:
+    return "not sealed" if passkey.sealed is False else ""
 
 
 def _as_json(passkey: Passkey) -> dict[str, object]:
@@ -181,4 +192,5 @@ def _as_json(passkey: Passkey) -> dict[str, object]:
         "display_name": passkey.display_name,
         "algorithm": passkey.algorithm_name,
         "post_quantum": passkey.post_quantum,
+        "sealed": passkey.sealed,
     }

@@ -11,7 +11,7 @@ from qey.host.client.access import has_pin, pin_client, require_attempt_left, wo
 from qey.host.dialogue import ask_new_pin, connected, require_feature
 from qey.host.prompts import ask_secret
 from qey.host.terminal import tell
-from qey.shared.wire import Subcommand
+from qey.shared.wire import Response, Subcommand
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +26,10 @@ def _set(args: argparse.Namespace) -> None:
         if has_pin(ctap):
             raise QeyError("The key has a PIN already; replace it with: qey pin change")
         if not _on_the_key(ctap):
-            pin_client(ctap, tell).set_pin(ask_new_pin(ctap.info.min_pin_length))
+            pin_client(ctap, tell).set_pin(_ask_new(ctap))
+        state = vendor.status_if_offered(ctap)
     print("The PIN is set.")
+    _advise(state, args.udp)
 
 
 def _change(args: argparse.Namespace) -> None:
@@ -36,7 +38,21 @@ def _change(args: argparse.Namespace) -> None:
         require_attempt_left(ctap)
         if not _on_the_key(ctap):
             _change_from_here(ctap)
+        state = vendor.status_if_offered(ctap)
     print("The PIN is changed.")
+    _advise(state, args.udp)
+
+
+def _ask_new(ctap: Ctap2) -> str:
+    return ask_new_pin(vendor.min_new_pin_length(ctap, vendor.status_if_offered(ctap)))
+
+
+def _advise(state: vendor.Reply, udp_port: int | None) -> None:
+    if state.get(Response.unsavedNewestSecret):
+        tell(
+            "What you make from now on is sealed with a secret that no backup has yet; run: "
+            + vendor.backup_command(udp_port)
+        )
 
 
 def _on_the_key(ctap: Ctap2) -> bool:
@@ -46,7 +62,8 @@ def _on_the_key(ctap: Ctap2) -> bool:
 def _change_from_here(ctap: Ctap2) -> None:
     require_attempt_left(ctap)  # some may have gone on the key
     current = worth_a_try(ask_secret("current PIN"))
-    new = ask_new_pin(ctap.info.min_pin_length)
-    if ctap.info.force_pin_change and new == current:
+    new = _ask_new(ctap)
+    unsealed = vendor.needs_new_pin(ctap, vendor.status_if_offered(ctap))
+    if (ctap.info.force_pin_change or unsealed) and new == current:
         raise QeyError("The new PIN must differ from the current one.")
     pin_client(ctap, tell).change_pin(current, new)

@@ -15,6 +15,7 @@ from qey.host.client.connection import NoKey, all_qeys, require_qey
 from qey.host.client.session import ERR, KeyLost, conversation, when_waiting
 from qey.host.terminal import confirm, tell
 from qey.shared.kinds import AGE
+from qey.shared.limits import reset_hold
 from qey.shared.modes import MODES
 from qey.shared.wire import Response, Subcommand
 from qey.shared.words import listed
@@ -138,8 +139,13 @@ def _offer_reset(udp_port: int | None, warned: set[str]) -> bool:
     try:
         with _only_qey(udp_port) as ctap:  # each time, since another may have taken its place
             _warn_of_loss(ctap, udp_port, warned)
-            long = ctap.info.long_touch_for_reset
-            touch = "Hold the key's button for 5 seconds." if long else "Touch the key's button."
+            in_use = not vendor.status_if_offered(ctap).get(Response.empty)
+            hold = reset_hold(in_use=in_use, long=ctap.info.long_touch_for_reset)
+            touch = (
+                f"Hold the key's button for {hold:.0f} seconds."
+                if hold
+                else "Touch the key's button."
+            )
             try:
                 ctap.reset(on_keepalive=when_waiting(ask_touch, touch))
             except CtapError as error:

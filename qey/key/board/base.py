@@ -20,9 +20,10 @@ class Prompt:
     the deadline while the prompt is shown.
     """
 
-    def __init__(self, deadline: float, hold: float = 0.0) -> None:
+    def __init__(self, deadline: float, hold: float = 0.0, *, erases: bool = False) -> None:
         self.deadline = deadline
         self.hold = hold
+        self.erases = erases  # so that the LED tells it from a sign-in
         self.touched = False
 
 

@@ -17,6 +17,7 @@ _POLL_INTERVAL = 0.005
 _STEP = 0.05
 READY = "#"
 WAITING = ".....#####"
+ERASING = "." * 14 + "##..##..##"
 WINK = ".#"
 UNANSWERED = "#" * 36 + "...."  # ready, but no computer has answered on USB
 # The Pi's firmware has codes on the same LED. None starts with a flicker, or has these counts.
@@ -82,7 +83,7 @@ class GpioBoard(Board):
         with self._changed:
             if prompt is not self._prompt:
                 self._detector = TouchDetector(prompt.hold)
-                self._show(WAITING, prompt)
+                self._show(ERASING if prompt.erases else WAITING, prompt)
 
     def wink(self) -> None:
         with self._changed:

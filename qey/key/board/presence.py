@@ -16,13 +16,18 @@ class Presence:
         self._polled: tuple[bytes, Prompt] | None = None
 
     def wait(
-        self, hold: float, announce: Callable[[], None], cancelled: Callable[[], bool]
+        self,
+        hold: float,
+        announce: Callable[[], None],
+        cancelled: Callable[[], bool],
+        *,
+        erases: bool = False,
     ) -> bool:
         """Wait for a touch, and return False at the time-out or once ``cancelled()``.
 
         The host is told only when the board is watching, so that no touch comes too early.
         """
-        prompt = Prompt(time.monotonic() + self._timeout + hold, hold)
+        prompt = Prompt(time.monotonic() + self._timeout + hold, hold, erases=erases)
         self._polled = None
         self._board.ask(prompt)
         try:

@@ -21,7 +21,8 @@ class TerminalBoard(Board):
 
     def ask(self, prompt: Prompt) -> None:
         self._prompt = prompt
-        print("Touch needed: press Enter.", file=sys.stderr, flush=True)
+        warning = " That ERASES the key." if prompt.erases else ""
+        print(f"Touch needed: press Enter.{warning}", file=sys.stderr, flush=True)
 
     def wink(self) -> None:
         print("Wink.", file=sys.stderr, flush=True)

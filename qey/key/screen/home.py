@@ -16,6 +16,7 @@ from qey.key.screen.pages import PATIENCE, Choice, Dark, Page, Question, menu, n
 from qey.key.screen.screen import Screen
 from qey.key.screen.setup import SetUp
 from qey.shared.kinds import AGE, Purpose
+from qey.shared.modes import after_blocked_pin
 from qey.storage.credential import Found
 from qey.storage.errors import StoreError
 
@@ -71,7 +72,7 @@ class Home:
     def run(self) -> NoReturn:
         self._try(self._tell_faults)
         if not self._context.env.condition.fault:
-            if self._store.locked:
+            if self._store.locked and self._store.mode.seals_all:
                 self._try(self._unlock)
             elif self._store.empty:
                 self._try(self._set_up.offer)
@@ -134,19 +135,24 @@ class Home:
             lines = ["The store has a fault."]
         if context.allowances.seconds_left():
             lines.append("A touch still lasts.")
-        return "Qey: locked" if store.locked else "Qey: ready", words.sentences(*lines)
+        shut = store.locked and store.mode.seals_all
+        if store.locked and not shut:
+            lines.append("Passkeys are locked.")
+        return "Qey: locked" if shut else "Qey: ready", words.sentences(*lines)
 
     def _pin_state(self) -> list[str]:
         if not self._store.pin.is_set:
             return ["No PIN is set."]
         if self._store.pin.retries == 0:
-            return ["The PIN is blocked: reset, and restore."]
+            return [f"The PIN is blocked; {after_blocked_pin(self._store.mode)}"]
         if verification.needs_replug(self._context):
             return ["3 wrong PINs: replug."]
-        return ["The PIN must change."] if self._store.pin.must_change else []
+        if self._store.pin.must_change:
+            return ["The PIN must change."]
+        return [] if self._store.pin.seals else ["It needs a new PIN to be sealed."]
 
     def _backup_state(self) -> str:
-        if not self._store.unsaved(self._context.recovery).parts():
+        if not self._store.backups.unsaved(self._context.recovery).parts():
             return "Nothing to back up." if self._store.empty else "Backed up."
         return "A backup is due." if self._context.recovery else "No code, so no backup."
 
@@ -192,17 +198,20 @@ class Home:
     def _passkeys(self) -> None:
         self._verify(Action.LIST)
         vault = self._store.ensure_vault()
-        held = [found for site in vault.positions_by_site() for found in vault.passkeys_at(site)]
-        held.sort(key=_describe)
+        held = sorted(vault.passkeys(), key=_describe)
+
+        def describe(at: int) -> list[str]:
+            return _describe(held[at]) + ([] if vault.is_sealed(held[at]) else ["not sealed"])
+
         while held:
-            page = Choice("Passkeys", len(held), lambda at: _describe(held[at]), "A delete")
+            page = Choice("Passkeys", len(held), describe, "A delete")
             chosen = self._ask(page)
             if isinstance(chosen, Declined):
                 return
             lost = ["Its files go with it."] if held[chosen].credential.purpose == AGE else []
             if self._ask(Question("Delete for good?", lost + _describe(held[chosen]))) is True:
                 self._context.forget()  # a listing must not go on with a gap in it
-                vault.delete(held.pop(chosen).id)
+                vault.delete(held.pop(chosen))
         self._ask(notice("Passkeys", "The key holds none."))
 
 

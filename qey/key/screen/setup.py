@@ -2,13 +2,14 @@
 
 from qey.ctap import verification
 from qey.ctap.context import Context
-from qey.ctap.owner import LONG_TOUCH, Declined
+from qey.ctap.owner import Declined
 from qey.ctap.status import COMMAND_CODES
 from qey.key.screen import words
 from qey.key.screen.dialogs import Ask, Dialogs
 from qey.key.screen.entries import CodeEntry, code_rows
 from qey.key.screen.pages import PATIENCE_FOR_PAPER, Choice, Question, menu, notice
 from qey.shared.code import Code
+from qey.shared.limits import LONG_TOUCH
 from qey.storage.errors import TpmInUse
 
 

@@ -27,6 +27,7 @@ _ACTIONS = {
     Action.RESTORE: ("Restore a backup", "restore"),
     Action.RESTORE_WEAKER: ("Restore to WEAKER key", "restore"),
     Action.RESET: ("Reset: ERASE the key", "reset"),
+    Action.DELETE: ("DELETE for good", "delete"),
     Action.SET_PIN: ("Set the first PIN", "set it"),
     Action.CHANGE_PIN: ("Change the PIN", "change it"),
     Action.UNLOCK: ("Unlock", "unlock"),

@@ -30,7 +30,7 @@ class State(NamedTuple):
 
     name: bytes  # of the chip's identity
     public_key: bytes = b""
-    # While a change of PIN is open: the secret sealed under the new one, and its length.
+    # While a change of PIN is open: the master key sealed under the new one, and its length.
     next_seal: bytes = b""
     next_length: int = 0
 
@@ -80,22 +80,30 @@ class TpmGuard(Guard):
         if share is None:
             return None
         seal = _seal(stretched, share)
-        if secret := seal.open(state.next_seal, b""):  # the chip had taken the new PIN
+        if master_key := seal.open(state.next_seal, b""):  # the chip had taken the new PIN
             record = with_new_pin(record, state.next_length)._replace(sealed_secret=state.next_seal)
-        elif not (secret := seal.open(sealed, b"")):
+        elif not (master_key := seal.open(sealed, b"")):
             raise StoreError("This card is a copy from before the PIN was changed; " + START_ANEW)
         if state.next_seal:
             closed = State(state.name, state.public_key)
             self._vital.save(record._replace(guard_state=closed.encode()))
-        return secret
+        return master_key
 
-    def seal(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
+    def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         self._tries = None
         if self._vital.record.empty:
-            return self._set_up(record, secret, pin_hash)
-        return self._change_pin(record, secret, pin_hash)
+            return self._set_up(record, master_key, pin_hash)
+        return self._change_pin(record, master_key, pin_hash)
 
-    def _set_up(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
+    def finish(self, record: Record) -> None:
+        """In a change of PIN the chip has the new one by now, and the card a seal for it."""
+        try:
+            super().finish(record)
+        except StoreError:
+            if self._vital.record.empty:
+                raise
+
+    def _set_up(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         stretch = Stretch.new()
         stretched = stretch.key(pin_hash)
         with connect(self._tcti) as bus:
@@ -104,20 +112,20 @@ class TpmGuard(Guard):
             state = State(*chip.give_identity(bus, lambda name: self._note(State(name))))
             try:
                 lock = Lock(bus, state.public_key)
-                share = proof.install(lock, _owner_password(secret), _password(stretched))
+                share = proof.install(lock, _owner_password(master_key), _password(stretched))
             except TpmError:
                 self._release(bus)
                 raise
-        sealed = _seal(stretched, share).close(secret, b"")
+        sealed = _seal(stretched, share).close(master_key, b"")
         return record._replace(sealed_secret=sealed, stretch=stretch, guard_state=state.encode())
 
-    def _change_pin(self, record: Record, secret: bytes, pin_hash: bytes) -> Record:
+    def _change_pin(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         """The salt stays, so that after a cut one try serves whichever PIN the chip has."""
-        state, stretch, owner = self._state, self._vital.record.stretch, _owner_password(secret)
+        state, stretch, owner = self._state, self._vital.record.stretch, _owner_password(master_key)
         assert stretch and not state.next_seal
         stretched = stretch.key(pin_hash)
         with self._own_lock() as lock:
-            sealed = _seal(stretched, lock.read_share(owner)).close(secret, b"")
+            sealed = _seal(stretched, lock.read_share(owner)).close(master_key, b"")
             self._note(state._replace(next_seal=sealed, next_length=record.pin_length))
             lock.change_password(owner, _password(stretched))
         return record._replace(sealed_secret=sealed, stretch=stretch, guard_state=state.encode())
@@ -181,5 +189,5 @@ def _seal(stretched: bytes, share: bytes) -> Seal:
     return Seal(derive(stretched + share, "tpm/seal"))
 
 
-def _owner_password(secret: bytes) -> bytes:
-    return derive(secret, "tpm/owner")
+def _owner_password(master_key: bytes) -> bytes:
+    return derive(master_key, "tpm/owner")

@@ -1,0 +1,90 @@
+"""The ring: the secrets from which every credential of a key comes. See docs/storage.md.
+
+A secret is either for second factors, which a touch is enough for, or for what needs the PIN. A new
+credential takes the newest of its kind. The ring only grows: flash keeps old blocks, so a secret
+that was once within a thief's reach is never trusted with anything new, and is never dropped
+either, since its credentials must go on working.
+"""
+
+import os
+from typing import NamedTuple
+
+from qey.crypto.symmetric import derive
+from qey.shared.modes import Mode
+from qey.storage.errors import StoreError
+
+MAX_SECRETS = 16  # as many as the vital record has room for
+NAME_SIZE = 3
+
+
+class Secret(NamedTuple):
+    needs_pin: bool
+    exposed: bool  # some card has given it away, to one who does not know the present PIN
+    value: bytes | None  # None while it is sealed
+    kept_probe_key: bytes = b""  # while it is sealed; a store of version 1 has none until unlocked
+
+    @classmethod
+    def new(cls, *, needs_pin: bool, exposed: bool = False) -> "Secret":
+        return cls(needs_pin, exposed, os.urandom(32))
+
+    @property
+    def probe_key(self) -> bytes:
+        """It tells which ids are this secret's, and opens none."""
+        return derive(self.value, "probe") if self.value else self.kept_probe_key
+
+    @property
+    def name(self) -> bytes:
+        return derive(self.probe_key, "secret name", NAME_SIZE)
+
+    def __repr__(self) -> str:
+        return "<a secret>"
+
+
+class Ring(tuple[Secret, ...]):
+    """Oldest first."""
+
+    __slots__ = ()
+
+    @property
+    def locked(self) -> bool:
+        return any(each.value is None for each in self)
+
+    @property
+    def seals_new_passkeys(self) -> bool:
+        return bool(self) and not self[self.newest(needs_pin=True)].exposed
+
+    def newest(self, *, needs_pin: bool) -> int:
+        """A ring with no secret for the PIN has only the other kind, which then serves for both."""
+        of_kind = [number for number, each in enumerate(self) if each.needs_pin == needs_pin]
+        return of_kind[-1] if of_kind else len(self) - 1
+
+    def plus(self, *secrets: Secret) -> "Ring":
+        if len(self) + len(secrets) > MAX_SECRETS:
+            raise StoreError(
+                "This key has moved to a stronger protection as often as it can; restore the "
+                "backup with the protection that it has (nothing was changed)."
+            )
+        return Ring((*self, *secrets))
+
+    def in_mode(self, mode: Mode) -> "Ring":
+        """A mode that leaves second factors open exposes their secrets for good."""
+        return Ring(each._replace(exposed=each.exposed or _is_open(each, mode)) for each in self)
+
+    def as_stored(self, mode: Mode) -> "Ring":
+        """What the card shows of it."""
+        return Ring(
+            each
+            if _is_open(each, mode)
+            else each._replace(value=None, kept_probe_key=each.probe_key)
+            for each in self
+        )
+
+    def with_values(self, values: list[bytes]) -> "Ring":
+        return Ring(
+            each._replace(value=value, kept_probe_key=b"")
+            for each, value in zip(self, values, strict=True)
+        )
+
+
+def _is_open(secret: Secret, mode: Mode) -> bool:
+    return not (secret.needs_pin or mode.seals_all)
