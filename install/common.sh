@@ -12,6 +12,9 @@ units=/etc/systemd/system
 boot_config=/boot/firmware/config.txt
 # The units that the installer masked, so that uninstalling unmasks those and no others.
 masked=$prefix/masked
+# While this exists, each boot looks whether the key has come into use, and if so locks down.
+lockdown_pending=$prefix/lockdown-pending
+no_radios=/etc/modprobe.d/qey-lockdown.conf
 
 # Everything outside $prefix points into the current release, so one rename upgrades it all.
 declare -A links=(
@@ -25,6 +28,8 @@ declare -A links=(
     [$units/qey-device-key.service]=systemd/qey-device-key.service
     [$units/qey-tpm.service]=systemd/qey-tpm.service
     [$units/qey-maintenance.service]=systemd/qey-maintenance.service
+    [$units/qey-lockdown.service]=systemd/qey-lockdown.service
+    [$units/sysinit.target.wants/qey-lockdown.service]=systemd/qey-lockdown.service
     [$units/multi-user.target.wants/qey.service]=systemd/qey.service
     [$units/sysinit.target.wants/qey-maintenance.service]=systemd/qey-maintenance.service
 )
