@@ -1,11 +1,13 @@
 """``key`` and ``blank_key`` are seen only from outside, so ``--usb-key`` can make them real."""
 
 import contextlib
+import os
 import sys
 from typing import NamedTuple
 
 import pytest
 
+from qey.crypto.symmetric import Stretch
 from qey.errors import QeyError
 from qey.host.client.connection import open_usb, require_qey
 from qey.host.client.emulator import Emulator
@@ -121,7 +123,13 @@ def key(_outside):
 
 
 @pytest.fixture
-def blank_core(tmp_path):
+def cheap_pins(monkeypatch):
+    """For keys in this process. Argon2id's cost is stored data, and changes nothing else."""
+    monkeypatch.setattr(Stretch, "new", lambda: Stretch(os.urandom(16), 8, 1, 1))
+
+
+@pytest.fixture
+def blank_core(tmp_path, cheap_pins):
     """An authenticator in this process, with no PIN."""
     with contextlib.closing(CoreRig(tmp_path / "key")) as rig:
         yield rig

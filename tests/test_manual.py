@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CHANGELOG.md"]
 
 
 def test_the_readmes_emulated_key(tmp_path):
@@ -36,7 +36,9 @@ def test_the_readmes_emulated_key(tmp_path):
             assert b"ready" in key.stdout.readline()
             for command in second:
                 process = start(command)
-                output, errors = process.communicate(code if "restore" in command else b"1234\n")
+                output, errors = process.communicate(
+                    code if "restore" in command else b"12345678\n"
+                )
                 assert process.returncode == 0, (command, errors)
         finally:
             key.kill()

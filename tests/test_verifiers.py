@@ -64,5 +64,5 @@ def test_py_webauthn_accepts_registration_and_sign_in_after_a_replug(key, alg):
             credential_current_sign_count=count,
             **expected,
         )
-        assert result.new_sign_count > count
+        assert (result.new_sign_count, result.credential_device_type) == (0, "multi_device")
         count = result.new_sign_count

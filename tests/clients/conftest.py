@@ -7,11 +7,11 @@ import pytest
 
 from tests.clients.computer import CACHE, FIREFOX, Computer
 from tests.support import needs
-from tests.support.rig import PIN
+from tests.support.rig import ERR, PIN, fails
 
 # By the version of their systemd.
 SUITES = {252: ["bookworm"], 254: ["bookworm-backports", "bookworm"], 257: ["trixie"]}
-MODES = ["no PIN", "file", "pin", "pin once", "tpm"]
+MODES = ["no PIN", "file", "announcing", "pin", "pin once", "tpm"]
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +38,7 @@ def new_key(computer, emulate, tmp_path, request):
     """Makes a key, and plugs it in alone. One in ``pin`` mode is still unlocked.
 
     The modes are ``file`` without and with a PIN, ``pin`` with always-uv on and off, and ``tpm``.
+    An ``announcing`` key is a ``file`` key that is locked, and says so in getInfo.
     """
     numbers = itertools.count()
 
@@ -51,6 +52,11 @@ def new_key(computer, emulate, tmp_path, request):
             key.pin.set_pin(PIN)
         if mode == "pin once":
             key.config().toggle_always_uv()
+        if mode == "announcing":
+            passkey = key.passkey(rp="sealed.example")
+            key.replug()
+            with fails(ERR.PUAT_REQUIRED):
+                key.sign_in(passkey, rp="sealed.example")
         computer.plug(key)
         return key
 

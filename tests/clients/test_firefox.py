@@ -68,6 +68,18 @@ def test_a_passkey_and_its_prf_work_after_a_replug(computer, new_key, unlisted, 
     assert len(after["prf"]) == 32
 
 
+def test_a_sealed_passkey_as_a_second_factor_costs_one_retry_in_the_keys_life(
+    computer, new_key, unlisted
+):
+    key = new_key("file", *unlisted)
+    _, passkey = register(computer, passkey=True, verify=True)
+    key.replug()
+    assert "PinRequired" in ceremony(computer, passkey)["error"]
+    for _ in range(2):
+        assert [sign_in(computer, passkey)["pins"] for _ in range(2)] == [1, 0]
+        key.replug()
+
+
 def test_a_locked_key_is_not_registered_twice(computer, new_key, unlisted):
     key = new_key("pin", *unlisted)
     _, credential = register(computer)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.clients.conftest import MODES
 
+OPEN = ("no PIN", "file", "announcing")
+
 
 def require(computer, mapping, options=""):
     computer.path("/etc/u2f_mappings").write_text(f"{mapping}\n")
@@ -30,10 +32,18 @@ def test_a_default_enrolment_works_whenever_the_key_takes_a_touch_alone(computer
     key = new_key(mode)
     enrol(computer)
     key.replug()
-    assert sudo(computer, check=False).ok == (mode in ("no PIN", "file"))
-    if mode not in ("no PIN", "file"):
+    assert sudo(computer, check=False).ok == (mode in OPEN)
+    if mode not in OPEN:
         computer.run("qey unlock")
         assert sudo(computer, check=False).ok == (mode != "pin")
+
+
+@pytest.mark.parametrize("systemd", [257])
+def test_a_later_pam_u2f_needs_no_pin_either_for_a_key_that_announces_its_lock(computer, new_key):
+    key = new_key("announcing")
+    enrol(computer)
+    key.replug()
+    assert sudo(computer).pins == 0
 
 
 @pytest.mark.parametrize("mode", MODES[1:])

@@ -89,8 +89,6 @@ def test_disk_unlock(computer, new_key, mode):
     key = new_key(mode)
     disk.create(computer)
     assert computer.run(enrol).screen.endswith("It opens.\n")
-    if mode != "pin":
-        key.config().toggle_always_uv()
     assert disk.boot(computer, crypttab) == 1
     key.replug()
     assert disk.boot(computer, crypttab) == 1

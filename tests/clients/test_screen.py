@@ -79,6 +79,20 @@ def test_a_disk_opens_before_the_screen_with_it_and_after_it(computer, screened,
     assert disk.boot(computer) is not None
 
 
+@pytest.mark.parametrize("systemd", [252, 254])
+@pytest.mark.parametrize(
+    ("mode", "locked"), [("file", False), ("file", True), ("pin", True), ("tpm", True)]
+)
+def test_the_default_flags_enrol_a_disk_that_opens(computer, screened, mode, locked, systemd):
+    key = screened(mode).fit()
+    if not locked:
+        key.token()
+    disk.create(computer)
+    disk.enrol(computer)
+    key.replug()
+    assert disk.boot(computer) == 1
+
+
 @pytest.mark.parametrize("systemd", [257])
 @pytest.mark.parametrize("mode", MODES)
 def test_a_disk_enrolled_with_the_keys_own_entry(computer, screened, mode, systemd):

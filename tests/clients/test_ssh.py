@@ -46,6 +46,15 @@ def test_a_default_key_logs_in_after_a_replug(computer, new_key, kind, mode, pin
     assert computer.run(COMMIT, check=False).ok == (mode != "pin")
 
 
+@pytest.mark.parametrize("systemd", [252, 257])
+@pytest.mark.parametrize("mode", ["file", "announcing"])
+def test_a_resident_key_needs_only_a_touch_after_a_replug(computer, new_key, mode):
+    key = new_key(mode)
+    enrol(computer, flags="-O resident")
+    key.replug()
+    assert computer.run(COMMIT).pins == log_in(computer).pins == 0
+
+
 def test_git_signs_with_a_default_key_once_it_is_unlocked(computer, new_key):
     key = new_key("pin once")
     enrol(computer)

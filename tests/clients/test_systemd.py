@@ -26,6 +26,9 @@ def _disk(computer):
     [
         ("no PIN", "", 0),
         ("file", TOUCH_ONLY, 0),
+        ("file", "", 1),
+        ("announcing", TOUCH_ONLY, 0),
+        ("announcing", "", 1),
         ("pin", "", 1),
         ("pin once", "", 1),
         ("tpm", "", 1),
@@ -40,15 +43,15 @@ def test_an_enrolled_disk_opens_after_a_replug(computer, new_key, mode, flags, p
     assert boot(computer) == pins
 
 
-@pytest.mark.parametrize("mode", ["file", "pin once"])
-def test_the_default_makes_a_disk_that_never_opens_if_the_key_did_not_ask_for_its_pin(
+@pytest.mark.parametrize("mode", ["file", "pin once", "tpm"])
+def test_the_default_flags_enrol_a_disk_that_opens_on_a_key_that_is_not_locked(
     computer, new_key, mode
 ):
     key = new_key(mode)
-    assert enrol(computer).pins == 0
-    assert boot(computer) is None
+    assert enrol(computer).pins == 1
+    assert boot(computer) == 1
     key.replug()
-    assert boot(computer) is None
+    assert boot(computer) == 1
 
 
 def test_a_disk_enrolled_before_there_was_a_pin_still_opens_by_touch(computer, new_key):
@@ -84,19 +87,24 @@ def test_a_touch_only_disk_does_not_open_while_the_key_is_locked(
 
 
 @pytest.mark.parametrize("systemd", [257])
-def test_a_later_systemd_sends_the_pin_at_enrolment(computer, new_key):
-    key = new_key("file")
+@pytest.mark.parametrize("mode", ["file", "announcing"])
+def test_a_later_systemd_sends_the_pin_at_enrolment(computer, new_key, mode):
+    key = new_key(mode)
     assert enrol(computer).pins == 1
     key.replug()
     assert boot(computer) == 1
 
 
 @pytest.mark.parametrize("systemd", [252])
-def test_a_disk_that_never_opens_is_mended_by_its_token(computer, new_key):
+def test_a_disk_that_an_earlier_release_enrolled_wrongly_is_mended_by_its_token(computer, new_key):
     new_key("file")
-    enrol(computer, "--wipe-slot=password")
+    enrol(computer, f"--wipe-slot=password {TOUCH_ONLY}")
+    (mend,) = blocks("../CHANGELOG.md", "A disk that never opened")
+    computer.run(
+        mend.replace(":true/", ":was/").replace(":false/", ":true/").replace(":was/", ":false/")
+    )
     assert not computer.run(disk.CHECK, root=True, check=False).ok
-    computer.run(*blocks("clients.md", "systemd"))
+    computer.run(mend)
     assert boot(computer) == 0
 
 

@@ -12,6 +12,8 @@ from qey.crypto.algorithms import ALGORITHMS
 from qey.crypto.engines import CryptographyEngine
 from qey.errors import QeyError
 from qey.storage.credential import Credential
+from qey.storage.ring import Ring
+from qey.storage.vault import Vault
 
 SEED = bytes(range(32))
 
@@ -49,8 +51,9 @@ def test_ed25519_and_the_extensions_keys():
     key = ed25519.Ed25519PrivateKey.from_private_bytes(hkdf(b"scalar/Ed25519", 32))
     assert public(-8)[-2] == public(-19)[-2] == key.public_key().public_bytes_raw()
     credential = Credential(SEED, -7, has_large_blob_key=True)
-    assert credential.cred_random(verified=True) == hkdf(b"hmac-secret/uv", 32)
-    assert credential.cred_random(verified=False) == hkdf(b"hmac-secret/no-uv", 32)
+    vault = Vault(Ring(), None, has_version_1_ids=False)
+    assert vault.cred_random(credential, verified=True) == hkdf(b"hmac-secret/uv", 32)
+    assert vault.cred_random(credential, verified=False) == hkdf(b"hmac-secret/no-uv", 32)
     assert credential.large_blob_key() == hkdf(b"largeBlobKey", 32)
 
 

@@ -2,6 +2,7 @@ import pytest
 from fido2.ctap1 import ApduError, Ctap1
 
 from tests.support.rig import (
+    BE,
     ERR,
     INITIAL_BLOBS,
     PERMISSION,
@@ -39,7 +40,7 @@ def test_always_uv(key):
         key.sign_in(made)
     with pytest.raises(ApduError, match=str(0x6986)):
         Ctap1(key.device).authenticate(bytes(32), made.auth_data.rp_id_hash, descriptor(made)["id"])
-    assert key.sign_in(made, up=False).auth_data.flags == 0
+    assert key.sign_in(made, up=False).auth_data.flags == BE
     verify(made, key.sign_in(made, uv=True))
     key.config().toggle_always_uv()
     verify(made, key.sign_in(made))
@@ -80,8 +81,8 @@ def test_minimum_pin_length_only_rises_and_forces_a_change(core):
 
 def test_a_forced_change_needs_a_pin_and_a_new_one(blank_core):
     with fails(ERR.PIN_NOT_SET):
-        blank_core.config().set_min_pin_length(min_pin_length=8, force_change_pin=True)
-    assert blank_core.info.min_pin_length == 4
+        blank_core.config().set_min_pin_length(min_pin_length=9, force_change_pin=True)
+    assert blank_core.info.min_pin_length == 8
     blank_core.pin.set_pin(PIN)
     blank_core.config().set_min_pin_length(force_change_pin=True)
     with fails(ERR.PIN_POLICY_VIOLATION):
@@ -92,27 +93,26 @@ def test_only_listed_sites_learn_the_minimum_pin_length(blank_core):
     most = blank_core.info.max_rpids_for_min_pin
     sites = [f"{n}.org" for n in range(most)]
     assert blank_core.status(0x0D, {1: 3, 2: {2: [*sites, RP]}}) == ERR.KEY_STORE_FULL
-    blank_core.config().set_min_pin_length(min_pin_length=6, rp_ids=sites)
-    blank_core.config().set_min_pin_length(min_pin_length=7)
+    blank_core.config().set_min_pin_length(min_pin_length=9, rp_ids=sites)
+    blank_core.config().set_min_pin_length(min_pin_length=10)
     asked = {"minPinLength": True}
     assert blank_core.register(rp="0.org", extensions=asked).auth_data.extensions == {
-        "minPinLength": 7
+        "minPinLength": 10
     }
     assert blank_core.register(extensions=asked).auth_data.extensions is None
 
 
 def test_reset_erases_everything(key):
     made = [key.register(), key.passkey()]
-    count = key.sign_in().auth_data.counter
-    key.config().set_min_pin_length(min_pin_length=8)
+    made.append(key.register_u2f())
+    key.config().set_min_pin_length(min_pin_length=9)
     key.config().toggle_always_uv()
     key.replug()
     key.ctap.reset()
     info = key.info
     assert not info.options["clientPin"] and not info.options["alwaysUv"]
-    assert (info.min_pin_length, info.remaining_disc_creds) == (4, 10_000)
+    assert (info.min_pin_length, info.remaining_disc_creds) == (8, 10_000)
     assert key.ctap.large_blobs(0, get=99)[1] == INITIAL_BLOBS
-    assert key.sign_in(key.register()).auth_data.counter > count
     for credentials in (made, []):
         with fails(ERR.NO_CREDENTIALS):
             key.sign_in(*credentials)
@@ -145,7 +145,7 @@ def test_long_touch_for_reset(blank_core):
     assert blank_core.info.long_touch_for_reset
     blank_core.ctap.reset()
     blank_core.ctap.reset()
-    assert blank_core.person.asked == [5.0, 0.0]
+    assert blank_core.person.asked == [0.0, 5.0, 0.0]
 
 
 def test_selection(blank_core):

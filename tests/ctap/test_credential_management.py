@@ -29,7 +29,7 @@ def test_a_deleted_passkey_signs_no_more(key):
     key.replug()
     with fails(ERR.NO_CREDENTIALS):
         key.sign_in(gone)
-    verify(kept, key.sign_in())
+    verify(kept, key.sign_in(uv=True))
 
 
 def test_update_replaces_the_names_and_keeps_the_order(key):
@@ -98,6 +98,10 @@ def test_the_persistent_token_reads_across_replugs_until_the_pin_changes(key):
     identifier, state = key.info.get_identifier(token), key.info.get_cred_store_state(token)
     made = key.passkey()
     key.replug()
+    assert not key.info.options["perCredMgmtRO"]
+    with fails(ERR.PUAT_REQUIRED):
+        key.credman(token).get_metadata()
+    key.token()
     assert key.info.get_identifier(token) == identifier
     assert key.info.get_cred_store_state(token) != state
     assert len(key.credman(token).enumerate_creds(sha256(RP))) == 1
@@ -146,6 +150,6 @@ def test_a_blocked_pin_ends_the_persistent_token(core):
     for _ in range(8):
         with pytest.raises(CtapError):
             core.token(pin="wrong")
-        core.replug()
+        core.power.set_wrong_pins(0)  # a replug would also lock it
     with fails(ERR.PIN_AUTH_INVALID):
         core.credman(token).get_metadata()

@@ -1,6 +1,6 @@
 import itertools
 
-from tests.support.rig import ERR, PERMISSION, RP, assertion, descriptor, fails, verify
+from tests.support.rig import BE, ERR, PERMISSION, RP, assertion, descriptor, fails, verify
 
 USER = {"id": b"1", "name": "someone@example.com", "displayName": "Someone"}
 
@@ -27,7 +27,7 @@ def test_flags_tell_the_truth(key):
     for up, uv in itertools.product([False, True], repeat=2):
         signed = key.sign_in(made, up=up, uv=uv)
         verify(made, signed)
-        assert signed.auth_data.flags == up | uv << 2
+        assert signed.auth_data.flags == BE | up | uv << 2
 
 
 def test_an_id_works_only_whole_and_for_its_own_site(key):
@@ -110,14 +110,8 @@ def test_without_a_touch_nothing_is_signed(core):
 
 
 def test_the_counter_rises_across_a_replug(key):
-    made = key.register()
+    made = key.register_u2f()
     counts = [key.sign_in(made, up=False).auth_data.counter for _ in range(20)]
     assert all(1 <= b - a <= 8 for a, b in itertools.pairwise(counts))
     key.replug()
     assert key.sign_in(made).auth_data.counter > counts[-1]
-
-
-def test_a_registration_reports_the_counter_without_moving_it(key):
-    before = key.sign_in(key.register()).auth_data.counter
-    made = key.register()
-    assert before == made.auth_data.counter < key.sign_in(made).auth_data.counter

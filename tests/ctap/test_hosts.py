@@ -13,11 +13,15 @@ from qey.storage.power import PowerUp
 from tests.support import wire
 from tests.support.commands import snapshot
 from tests.support.rig import (
+    AT,
+    BE,
     ERR,
     HASH,
     PERMISSION,
     PIN,
     RP,
+    UP,
+    UV,
     assertion,
     creation,
     descriptor,
@@ -60,7 +64,7 @@ def test_a_silent_probe_is_really_signed_and_leaves_the_token_valid(core):
     probe = core.sign_in(made, up=False, token=token)
     verify(made, probe)
     assert not probe.auth_data.is_user_present() and core.person.asked == []
-    assert core.sign_in(made, token=token).auth_data.flags == 0x05
+    assert core.sign_in(made, token=token).auth_data.flags == UP | UV | BE
 
 
 def test_chrome_and_safari_batch_ids_only_given_both_list_limits(key):
@@ -138,7 +142,7 @@ def test_sites_send_long_names_icons_and_unknown_things(key):
 
 def test_browsers_refuse_what_they_did_not_ask_for(key):
     made = cbor.decode(raw(key, 0x01, creation(p6={"hmac-secret": False, "unknown": True})))
-    assert list(made) == [1, 2, 3] and made[2][32] == 0x41
+    assert list(made) == [1, 2, 3] and made[2][32] == UP | BE | AT
     rich = key.passkey(extensions={"credBlob": b"b", "credProtect": 1, "largeBlobKey": True})
     for allowed in ([descriptor(rich)], None):
         signed = cbor.decode(raw(key, 0x02, assertion(p3=allowed)))
@@ -241,7 +245,7 @@ def test_pamu2fcfg_needs_a_certificate(key):
 
 def test_systemd_cryptenroll_sends_a_zero_hash_and_needs_the_same_secret_for_ever(key):
     rp = "io.systemd.cryptsetup"
-    made = key.register(rp=rp, extensions={"hmac-secret": True})
+    made = key.register(rp=rp, uv=True, extensions={"hmac-secret": True})
     probe = assertion(p1=rp, p2=bytes(32), p3=[descriptor(made)], p5={"up": False})
     assert key.status(0x02, probe) == 0
     secret = key.hmac_secret(made, b"s" * 32, rp=rp)
@@ -264,8 +268,8 @@ def test_a_mac_covers_subcommand_params_as_they_were_sent(core):
     made = core.passkey(user={"id": b"1", "name": "old"})
     for request in [
         (0x0A, b"", 0x07, {3: {"name": "new", "id": b"1"}, 2: descriptor(made)}),
-        (0x0D, b"\xff" * 32 + b"\x0d", 0x03, {3: False, 1: 6}),
+        (0x0D, b"\xff" * 32 + b"\x0d", 0x03, {3: False, 1: 9}),
     ]:
         assert status(*request, encode=cbor.encode) == ERR.PIN_AUTH_INVALID  # sorted
         assert status(*request, encode=cbor2.dumps) == 0
-    assert (core.sign_in(uv=True).user["name"], core.info.min_pin_length) == ("new", 6)
+    assert (core.sign_in(uv=True).user["name"], core.info.min_pin_length) == ("new", 9)

@@ -25,8 +25,7 @@ from tests.support.rig import (
 
 
 @pytest.fixture
-def blank_sealed(tmp_path, monkeypatch):
-    monkeypatch.setattr(Stretch, "new", lambda: Stretch(bytes(16), 8, 1, 1))  # for speed
+def blank_sealed(tmp_path, cheap_pins):
     with contextlib.closing(CoreRig(tmp_path / "sealed", "pin")) as rig:
         yield rig
 

@@ -2,7 +2,21 @@ import pytest
 from fido2.attestation import PackedAttestation
 
 from qey import AAGUID
-from tests.support.rig import ERR, HASH, PERMISSION, RP, creation, descriptor, fails, sha256, verify
+from tests.support.rig import (
+    AT,
+    BE,
+    ERR,
+    HASH,
+    PERMISSION,
+    RP,
+    UP,
+    UV,
+    creation,
+    descriptor,
+    fails,
+    sha256,
+    verify,
+)
 
 ALGORITHMS = [-7, -8, -9, -19, -35, -36, -47, -48, -49, -50]
 
@@ -13,7 +27,7 @@ def test_registers_and_signs_in(key, alg):
     assert made.fmt == "packed"
     PackedAttestation().verify(made.att_stmt, made.auth_data, HASH)
     data = made.auth_data.credential_data
-    assert (made.auth_data.rp_id_hash, made.auth_data.flags) == (sha256(RP), 0x41)
+    assert (made.auth_data.rp_id_hash, made.auth_data.flags) == (sha256(RP), UP | BE | AT)
     assert (bytes(data.aaguid), data.public_key[3]) == (AAGUID, alg)
     assert len(data.credential_id) <= 80
     verify(made, key.sign_in(made))
@@ -69,12 +83,12 @@ def test_bad_requests_ask_for_no_touch(core):
 
 
 def test_uv_flag_is_set_only_by_a_token(key):
-    assert key.register().auth_data.flags == 0x41
-    assert key.register(uv=True).auth_data.flags == 0x45
+    assert key.register().auth_data.flags == UP | BE | AT
+    assert key.register(uv=True).auth_data.flags == UP | UV | BE | AT
 
 
 def test_a_token_means_nothing_to_a_key_with_no_pin(blank_key):
-    assert blank_key.register(token=bytes(32)).auth_data.flags == 0x41
+    assert blank_key.register(token=bytes(32)).auth_data.flags == UP | BE | AT
 
 
 def test_token_needs_the_permission_and_the_rp(key):
@@ -139,7 +153,7 @@ def test_attestation_formats_preference(key, preference, expected):
 
 
 def test_the_largest_registration_fits_one_message(key):
-    key.config().set_min_pin_length(min_pin_length=5, rp_ids=[RP])
+    key.config().set_min_pin_length(min_pin_length=9, rp_ids=[RP])
     extensions = {
         "credBlob": bytes(32),
         "credProtect": 3,

@@ -110,6 +110,7 @@ def test_verify_required_hides_nothing_but_needs_the_pin_for_this_very_input(cor
         1: public_key(made),
         2: "guarded",
         3: True,
+        5: True,
     }
     with fails(ERR.PUAT_REQUIRED):
         ask(core, kind, made, inputs)

@@ -110,7 +110,7 @@ def test_the_trace_holds_no_secret_and_no_name(traced):
     credman = key.credman()
     assert credman.enumerate_rps() and credman.enumerate_creds(sha256(site))
     credman.update_user_info(descriptor(made), user)
-    key.config().set_min_pin_length(6, [site])
+    key.config().set_min_pin_length(9, [site])
     blobs = LargeBlobs(key.ctap, key.protocol, key.token(PERMISSION.LARGE_BLOB_WRITE))
     blobs.write_blob_array([{1: b"hidden-array"}])
     assert blobs.read_blob_array()

@@ -1,25 +1,11 @@
-import time
-
-import pytest
 from cryptography import x509
 from fido2.cose import ES256
-from fido2.ctap1 import ApduError, Ctap1
+from fido2.ctap1 import Ctap1
 from fido2.hid import CTAPHID
 
-from tests.support.rig import HASH, RP, descriptor, sha256
+from tests.support.rig import HASH, RP, descriptor, sha256, until_touched
 
 APP = sha256(RP)
-
-
-def until_touched(call, *arguments):
-    for _ in range(600):
-        try:
-            return call(*arguments)
-        except ApduError as error:
-            if error.code != 0x6985:
-                raise
-        time.sleep(0.05)
-    pytest.fail("The key was never touched.")
 
 
 def status(key, apdu):

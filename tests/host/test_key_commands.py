@@ -26,12 +26,14 @@ def test_the_public_key_line_is_openssh_s(computer):
 
 
 @both_kinds
-def test_list_prints_the_same_again_with_no_touch_and_no_pin(qey, computer, kind):
+def test_list_prints_the_same_again_with_no_touch_and_one_pin_a_plug_in(qey, computer, kind):
     set_pin(qey)
     assert "holds no" in computer.run("qey", kind, "list").stderr
     made = computer.new(kind, "b", pin=PIN) + computer.new(kind, "a", "--verify-required", pin=PIN)
     computer.new({"ssh": "age", "age": "ssh"}[kind], "a", pin=PIN)
     use_the_button(qey)
+    assert "No PIN" in refusal(computer.run("qey", kind, "list"))
+    assert output(computer.run("qey", kind, "list", typed=PIN)) == made
     assert output(computer.run("qey", kind, "list")) == made
 
 
@@ -141,7 +143,13 @@ def test_a_file_is_written_once_and_never_overwritten(qey, computer, kind):
     texts = {"public_key": second.removesuffix(" b\n")}
     if kind == "age":
         texts = {"recipient": computer.recipient("b"), "identity": second.split()[-1]}
-    assert described == {"name": "b", **texts, "verify_required": False, "touch_lasts": 0}
+    assert described == {
+        "name": "b",
+        **texts,
+        "verify_required": False,
+        "touch_lasts": 0,
+        "sealed": False,
+    }
 
 
 def test_a_touch_lasts_for_whole_seconds_up_to_300(computer):

@@ -1,5 +1,7 @@
 """A login, a signed commit and a decrypted file, through all that happens to a key."""
 
+import re
+
 import pytest
 
 from tests.support.computer import LETTER, output
@@ -57,11 +59,28 @@ def test_each_works_and_again_after_a_replug(qey, computer):
     assert computer.verify_commit("stranger").returncode != 0
 
 
-def test_a_pin_is_not_asked_for_unless_the_key_was_made_to_need_it(qey, computer):
+def test_sealed_keys_take_one_pin_a_plug_in(qey, computer):
     set_pin(qey)
     prepare(computer, pin=PIN)
+    assert_all_work(computer)
+    assert len(computer.questions()) == 0
+    assert_all_work(computer, before_each=qey.replug)
+    assert len(computer.questions()) == 3
+
+
+def test_keys_from_before_the_pin_need_none_and_are_marked(qey, computer):
+    prepare(computer)
+    set_pin(qey)
     assert_all_work(computer, before_each=qey.replug)
     assert len(computer.questions()) == 0
+
+    computer.new("age", "sealed", pin=PIN)
+    qey.replug()
+    assert output(computer.decrypt("files")) == LETTER and len(computer.questions()) == 0
+    marked = computer.run("qey", "age", "list", typed=PIN).stderr
+    assert marked == "Not sealed under the PIN, so readable from a card: files.\n"
+    listing = output(computer.run("qey", "passkeys", "list", typed=PIN))
+    assert (listing.count("not sealed"), len(re.findall(" sealed\n", listing))) == (2, 3)
 
 
 def test_verify_required_needs_the_pin_each_time(qey, computer):

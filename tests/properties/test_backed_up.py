@@ -1,4 +1,4 @@
-"""Whenever a key says that it is backed up, the newest backup opens, and holds everything."""
+"""When a key says that it is backed up, a restore of the newest backup would undo nothing."""
 
 import contextlib
 import random
@@ -9,10 +9,10 @@ from qey.host.client.vendor import is_backed_up
 from qey.shared.code import Code
 from qey.shared.kinds import KEYS
 from qey.storage import archive
-from qey.storage.vault import RowCipher
+from qey.storage.vault import Ciphers
 from tests.ctap.test_ssh_and_age import make
 from tests.support import vendor
-from tests.support.rig import PIN, CoreRig, descriptor
+from tests.support.rig import BS, PIN, CoreRig, descriptor
 
 
 class Life:
@@ -21,32 +21,53 @@ class Life:
     def __init__(self, key, chance):
         self.key, self.chance = key, chance
         self.code = Code.new()
-        self.held = set()
+        self.held = {}  # by id: the user
+        self.second_factors = []
         self.backups = []  # each with its code and what the key then held
         self.newest = None  # the last that was made or restored
         self.replace_code()
 
-    def ensure_pin(self):
-        if self.key.store.empty:
+    def set_pin(self):
+        if not self.key.store.pin.is_set:
             self.key.pin.set_pin(PIN)
 
+    def make_second_factor(self):
+        if self.key.store.mode.seals_all:
+            self.set_pin()
+        self.second_factors.append(self.key.register(uv=self.key.store.pin.is_set))
+
     def make_credential(self):
-        self.ensure_pin()
-        kind = self.chance.choice([None, *KEYS])
-        self.held.add(descriptor(make(self.key, kind) if kind else self.key.passkey())["id"])
+        self.set_pin()
+        kind, user = (
+            self.chance.choice([None, *KEYS]),
+            {"id": self.chance.randbytes(8), "name": "a"},
+        )
+        made = make(self.key, kind, "a", user["id"]) if kind else self.key.passkey(user=user)
+        self.held[descriptor(made)["id"]] = user
 
     def delete_credential(self):
         if self.held:
-            self.held.remove(chosen := self.chance.choice(sorted(self.held)))
+            del self.held[chosen := self.chance.choice(list(self.held))]
             self.key.credman().delete_cred(descriptor(chosen))
 
+    def rename_credential(self):
+        if self.held:
+            chosen = self.chance.choice(list(self.held))
+            self.held[chosen] = self.held[chosen] | {"name": str(self.chance.random())}
+            self.key.credman().update_user_info(descriptor(chosen), self.held[chosen])
+
+    def change_a_setting(self):
+        self.set_pin()
+        self.key.config().toggle_always_uv()
+
     def back_up(self):
-        self.ensure_pin()
+        if self.key.store.empty:
+            self.make_second_factor()
         self.newest = vendor.backup(self.key)
-        self.backups.append((self.newest, self.code, set(self.held)))
+        self.backups.append((self.newest, self.code, dict(self.held), list(self.second_factors)))
 
     def abandon_a_backup(self):
-        self.ensure_pin()
+        self.set_pin()
         vendor.begin_backup(self.key)
 
     def replace_code(self):
@@ -58,22 +79,39 @@ class Life:
 
     def reset(self):
         self.key.ctap.reset()
-        self.held, self.newest = set(), None
+        self.held, self.second_factors, self.newest = {}, [], None
 
     def restore(self):
         if self.backups:
             self.reset()
-            self.newest, code, held = self.chance.choice(self.backups)
+            self.newest, code, held, second_factors = self.chance.choice(self.backups)
             self.use(code)
             vendor.restore(self.key, self.newest, code, pin=PIN)
-            self.held = set(held)
+            self.held, self.second_factors = dict(held), list(second_factors)
 
     def replug(self):
         self.key.replug()
 
+    def saved(self):
+        """What the newest backup holds, if the present code opens it."""
+        if not any(each[:2] == (self.newest, self.code) for each in self.backups):
+            return None
+        return archive.open_backup(self.newest, self.code, "").contents
 
-STEPS = [Life.make_credential, Life.back_up] * 2 + [
-    *(Life.delete_credential, Life.abandon_a_backup, Life.replace_code),
+    def is_whole(self, saved):
+        found = map(Ciphers(saved.record.ring).open, saved.rows)
+        record = self.key.store._record
+        return (
+            {each.id: each.passkey.user.name for each in found}
+            == {id: user["name"] for id, user in self.held.items()}
+            and [each.name for each in saved.record.ring] == [each.name for each in record.ring]
+            and saved.record.always_uv == record.always_uv
+        )
+
+
+STEPS = [Life.make_credential, Life.back_up, Life.back_up] * 2 + [
+    *(Life.delete_credential, Life.rename_credential, Life.change_a_setting, Life.set_pin),
+    *(Life.make_second_factor, Life.abandon_a_backup, Life.replace_code),
     *(Life.reset, Life.restore, Life.replug),
 ]
 
@@ -81,17 +119,19 @@ STEPS = [Life.make_credential, Life.back_up] * 2 + [
 @pytest.mark.parametrize(
     ("seed", "protect"), [(0, "pin"), *((seed, "file") for seed in range(1, 7))]
 )
-def test_a_claim_is_true(tmp_path, seed, protect):
+def test_a_claim_is_true(tmp_path, cheap_pins, seed, protect):
     chance, claims = random.Random(seed), []
     with contextlib.closing(CoreRig(tmp_path, protect)) as key:
         life = Life(key, chance)
-        for step in chance.choices(STEPS, k=40):
+        for step in chance.choices(STEPS, k=60):
             step(life)
             claims.append(is_backed_up(vendor.call(key, vendor.STATUS)) and not key.store.empty)
+            saved = life.saved()
             assert claims[-1] or step is not Life.back_up
-            if claims[-1]:
-                contents = archive.open_backup(life.newest, life.code, "").contents
-                cipher = RowCipher(contents.record.secret)
-                assert life.held <= {cipher.open(row).id for row in contents.rows}
-                assert key.store.pin.secret() in (None, contents.record.secret)
+            assert not claims[-1] or life.is_whole(saved)
+            if life.second_factors and claims[-1]:
+                assert (
+                    key.sign_in(life.second_factors[-1], uv=key.store.pin.is_set).auth_data.flags
+                    & BS
+                )
     assert True in claims and False in claims

@@ -8,8 +8,7 @@ import pytest
 from cryptography.exceptions import InvalidSignature
 from fido2.ctap import CtapError
 
-from qey.crypto.symmetric import Stretch
-from tests.support.rig import ERR, PERMISSION, CoreRig, descriptor, verify
+from tests.support.rig import BE, ERR, PERMISSION, CoreRig, descriptor, verify
 
 SITES = ["a.org", "b.org"]
 PINS = ["the first long PIN", "the second long PIN"]
@@ -31,6 +30,7 @@ class Made:
     site: str
     user: bytes | None  # a passkey's
     protect: int
+    sealed: bool
     alive: bool = True
 
 
@@ -39,7 +39,8 @@ class Model:
         self.core, self.rng, self.sealed = core, rng, sealed
         self.pin, self.retries, self.in_a_row = None, 8, 0
         self.token = self.last_token = None
-        self.made, self.count, self.powered_at, self.unlocked = [], 0, 0.0, False
+        self.made, self.signed, self.powered_at, self.unlocked = [], 0, 0.0, False
+        self.in_use = False
 
     def expect(self, status, action):
         """Run ``action``, which must fail with ``status``, or succeed if that is None."""
@@ -55,6 +56,8 @@ class Model:
         if self.pin is None:
             return ERR.PIN_NOT_SET
         if self.retries and self.in_a_row < 3:
+            if self.retries <= 2 and not self.core.person.touches:
+                return ERR.OPERATION_DENIED
             if guess == self.pin:
                 self.retries, self.in_a_row, self.unlocked = 8, 0, True
                 return None
@@ -93,8 +96,10 @@ class Model:
 
     def set_pin(self):
         pin = self.rng.choice(PINS)
-        if self.expect(self.pin and ERR.PIN_AUTH_INVALID, lambda: self.core.pin.set_pin(pin)):
-            self.pin, self.unlocked = pin, True
+        untouched = ERR.OPERATION_DENIED if self.in_use and not self.core.person.touches else None
+        status = ERR.PIN_AUTH_INVALID if self.pin else untouched
+        if self.expect(status, lambda: self.core.pin.set_pin(pin)):
+            self.pin, self.unlocked, self.in_use = pin, True, True
 
     def change_pin(self):
         old, new = self.guess(), self.rng.choice(PINS)
@@ -115,7 +120,8 @@ class Model:
         if token:
             status = self.authorize(MC, site)
         else:
-            status = ERR.PUAT_REQUIRED if self.sealed or (self.pin and user) else None
+            needs_pin = self.pin and (user or (protect == 3 and not self.unlocked))
+            status = ERR.PUAT_REQUIRED if self.sealed or needs_pin else None
         more = {"rk": bool(user), "token": token, "extensions": {"credProtect": protect}}
         registration = self.expect(
             status or self.touch(),
@@ -124,13 +130,15 @@ class Model:
         if registration:
             for other in self.made:
                 other.alive &= not (user and (other.site, other.user) == (site, user))
-            self.made.append(Made(registration, site, user, protect))
+            sealed = self.sealed or bool(self.pin and (user or protect == 3))
+            self.made.append(Made(registration, site, user, protect, sealed))
+            self.in_use = True
 
     def sign_in(self):
         named = self.rng.choice([None, *self.made[-4:]])
         site = named.site if named and self.rng.random() < 0.9 else self.rng.choice(SITES)
         up, token = self.rng.random() < 0.7, self.offered_token(site)
-        status, locked = None, self.sealed and self.pin and not self.unlocked
+        status, locked = None, self.pin and not self.unlocked
         if token:
             status = self.authorize(GA, site)
         elif self.sealed and (up or (locked and not named)):
@@ -141,22 +149,30 @@ class Model:
             for each in ([named] if named else [each for each in self.made if each.user])
             if each.alive and each.site == site and each.protect <= visible
         ]
+        readable = [each for each in found if not (locked and each.sealed)]
+        void = bool(found and not readable and named and not up)
+        if locked and not readable and not void:
+            hidden = (
+                found if named else [e for e in self.made if e.alive and e.user and e.protect == 1]
+            )
+            status = status or (ERR.PUAT_REQUIRED if hidden else None)
+        found = found if void else readable
         status = status or (None if found else ERR.NO_CREDENTIALS) or (self.touch() if up else None)
         ids = [named.registration] if named else []
         if signed := self.expect(
             status, lambda: self.core.sign_in(*ids, rp=site, up=up, token=token)
         ):
-            if locked:
+            if void:
                 assert (signed.auth_data.flags, signed.auth_data.counter) == (0, 0)
                 with pytest.raises(InvalidSignature):
                     verify(named.registration, signed)
                 return
             verify(found[-1].registration, signed)
             assert (signed.number_of_credentials or 1) == len(found)
-            assert signed.auth_data.flags == up | bool(token) << 2
+            assert signed.auth_data.flags == BE | up | bool(token) << 2
             assert token or "name" not in (signed.user or {})
-            assert signed.auth_data.counter > self.count
-            self.count = signed.auth_data.counter
+            assert signed.auth_data.counter == 0
+            self.signed += 1
 
     def delete(self):
         passkeys = [each for each in self.made if each.user]
@@ -173,7 +189,7 @@ class Model:
         status = status or (None if self.core.person.touches else ERR.USER_ACTION_TIMEOUT)
         if self.expect(status, self.core.ctap.reset):
             self.pin, self.retries, self.in_a_row, self.token = None, 8, 0, None
-            self.unlocked = False
+            self.unlocked = self.in_use = False
             for each in self.made:
                 each.alive = False
 
@@ -200,10 +216,9 @@ class Model:
 
 @pytest.mark.parametrize("mode", ["file", "pin"])
 @pytest.mark.parametrize("seed", range(5))
-def test_the_key_follows_the_model(tmp_path, monkeypatch, mode, seed):
-    monkeypatch.setattr(Stretch, "new", lambda: Stretch(bytes(16), 8, 1, 1))  # for speed
+def test_the_key_follows_the_model(tmp_path, cheap_pins, mode, seed):
     with contextlib.closing(CoreRig(tmp_path, mode)) as core:
         model = Model(core, random.Random(seed), sealed=mode == "pin")
         for _ in range(250):
             model.step()
-    assert model.count > 0 and core.faults == []
+    assert model.signed > 0 and core.faults == []

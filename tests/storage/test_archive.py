@@ -18,7 +18,7 @@ CODE = Code(b"c" * 20)
 
 @pytest.fixture
 def backup(core):
-    return archive.Backup(core.store.export().contents, vendor.NOW)
+    return archive.Backup(core.store.backups.export().contents, vendor.NOW)
 
 
 @pytest.mark.parametrize("protect", ["file", "pin"])
@@ -27,7 +27,7 @@ def test_a_recovery_backup_holds_nothing_that_tests_the_pin(tmp_path, protect):
         core.pin.set_pin(PIN)
         record = archive.open_backup(vendor.backup(core), CODE, "").contents.record
     assert not (record.pin_verifier or record.sealed_secret or record.stretch)
-    assert not (record.probe_key or record.key_sites)
+    assert not (record.sealed_ring or record.key_sites or record.ring.locked)
 
 
 def test_what_belongs_to_one_card_stays_on_it(backup):

@@ -114,7 +114,7 @@ def test_an_unreadable_or_newer_store_stops_the_key_untouched(core, harm, messag
 
 @pytest.mark.parametrize("name", ["vital.0", "vital.1"])
 def test_a_damaged_vital_sector_loses_nothing_and_is_mended(core, name):
-    made = core.register()
+    made = core.register_u2f()
     for sector in range(8):
         core.token()
         with fails(ERR.PIN_INVALID):
@@ -138,6 +138,7 @@ def test_a_damaged_row_costs_that_passkey_alone(core, change):
     core.replug()
     with fails(ERR.NO_CREDENTIALS):
         core.sign_in(made[1])
+    core.token()
     with fails(ERR.NO_CREDENTIALS):
         core.sign_in()  # lowering credProtect in the file reveals nothing
     first = core.sign_in(uv=True)
@@ -174,14 +175,14 @@ def test_doctor_reports_a_damaged_row(core):
 def test_whichever_database_sector_is_damaged_the_rest_can_be_saved(blank_core, tmp_path):
     for _ in range(12):
         blank_core.passkey()
-    secret = blank_core.store.pin.secret()
+    ring = blank_core.store.pin.ring
     blank_core.close()
     copy = tmp_path / "copy"
     for sector in range((blank_core.directory / "passkeys.db").stat().st_size // 512):
         shutil.copytree(blank_core.directory, copy, dirs_exist_ok=True)
         damage_sector(copy / "passkeys.db", sector)
         saved = snapshot.take(copy, None).contents
-        assert saved.record.secret == secret
+        assert saved.record.ring == ring
         assert len(saved.rows) >= 10, sector  # one sector overlaps two rows at most
 
         # A registration on the damaged store is refused, or it works and displaces no other.
@@ -198,7 +199,7 @@ def test_the_counter_reserves_blocks_and_never_wraps(core, monkeypatch):
     counts = [core.store.counter.next() for _ in range(5000)]
     assert counts == sorted(set(counts)) and len(syncs) <= 5000 / 50
 
-    made = core.register()
+    made = core.register_u2f()
     rewrite_record(core.directory, counter_ceiling=COUNTER_MAX - 20)
     core.replug()
     with pytest.raises(StoreError, match="used up"):
@@ -208,7 +209,7 @@ def test_the_counter_reserves_blocks_and_never_wraps(core, monkeypatch):
     with fails(ERR.OTHER):
         core.sign_in(made)
     core.ctap.reset()
-    assert core.sign_in(core.register()).auth_data.counter <= 8
+    assert core.store.counter.next() <= 8
 
 
 def test_volatile_storage_is_refused(tmp_path):
@@ -235,7 +236,7 @@ def test_a_position_is_never_used_twice(core):
         ({}, 'protect = "pin"', 'in use with protect = "file"'),
         ({"counter_ceiling": COUNTER_MAX}, "", "counter is used up"),
         ({"pin_retries": 0}, "", "PIN is blocked"),
-        ({"pin_verifier": None, "always_uv": True}, "", "has none"),
+        ({"sealed_secret": None, "always_uv": True}, "", "has none"),
     ],
 )
 def test_the_doctor_fails_a_key_that_cannot_start_or_sign(core, tmp_path, changes, flags, message):

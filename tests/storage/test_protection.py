@@ -2,7 +2,6 @@ import contextlib
 import hashlib
 import itertools
 import sqlite3
-from unittest import mock
 
 import cbor2
 import pytest
@@ -11,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from fido2.hid import CTAPHID
 
-from qey.crypto.symmetric import Stretch, derive
+from qey.crypto.symmetric import derive
 from qey.errors import QeyError
 from qey.storage.errors import StoreError
 from qey.storage.store import Store
@@ -126,23 +125,14 @@ def test_a_locked_key_owns_to_exactly_what_an_unlocked_one_would_sign(sealed, tm
     assert sealed.store.locked and commands.snapshot(sealed.directory) == before
 
 
-def test_running_out_of_memory_costs_no_retry(sealed, monkeypatch):
-    sealed.pin.set_pin(PIN)
-    with monkeypatch.context() as patch:
-        patch.setattr(Stretch, "seal", mock.Mock(side_effect=MemoryError))
-        before = commands.snapshot(sealed.directory)
-        for pin in (PIN, "not the right PIN") * 2:
-            with fails(ERR.OTHER):
-                sealed.token(pin=pin)
-    assert commands.snapshot(sealed.directory) == before and sealed.token()
-
-
 def unseal(key, sealed, context):
     return AESGCM(key).decrypt(sealed[:12], sealed[12:], context)
 
 
-def test_the_card_holds_neither_the_pin_hash_nor_the_secret(sealed):
+@pytest.mark.parametrize("protect", ["file", "pin"])
+def test_the_card_holds_neither_the_pin_hash_nor_a_sealed_secret(sealed, protect):
     """Opens every record by docs/storage.md, as a thief with the card would."""
+    sealed.replug(protect)
     sealed.pin.set_pin(PIN)
     sealed.passkey()
     sealed.ctap.large_blobs(
@@ -165,11 +155,8 @@ def test_the_card_holds_neither_the_pin_hash_nor_the_secret(sealed):
     padded = unseal(derive(power_up_secret, "vital record"), body, header)
     record = cbor2.loads(padded[2 : 2 + int.from_bytes(padded[:2])])
     # None of the byte strings comes from the PIN alone: there is nothing to compare a guess to.
-    assert {k for k, v in record.items() if isinstance(v, bytes)} == {
-        "backed_up_for",
-        "guard_state",
-        "backed_up_blob",
-        "probe_key",
+    assert {k for k, v in record.items() if isinstance(v, bytes) and v} == {
+        "sealed_ring",
         "sealed_secret",
         "token_nonce",
     }
@@ -179,7 +166,8 @@ def test_the_card_holds_neither_the_pin_hash_nor_the_secret(sealed):
     argon2 = Argon2id(salt=salt, length=32, iterations=passes, lanes=lanes, memory_cost=kibibytes)
     pin_hash = sha256(PIN)[:16]
     stretched = argon2.derive(pin_hash)
-    secret = unseal(stretched, record["sealed_secret"], b"")
+    master_key = unseal(stretched, record["sealed_secret"], b"")
+    ring = cbor2.loads(unseal(derive(master_key, "ring"), record["sealed_ring"], b""))["secrets"]
 
     with contextlib.closing(sqlite3.connect(sealed.directory / "passkeys.db")) as database:
         [(row,)] = database.execute("SELECT packed FROM passkey")
@@ -188,10 +176,11 @@ def test_the_card_holds_neither_the_pin_hash_nor_the_secret(sealed):
     opened = [
         padded,
         unseal(derive(power_up_secret, "large blob"), items["large blob"], b""),
-        unseal(derive(secret, "passkey row"), row[71:-4], row[6:71]),
+        unseal(derive(ring[1], "passkey row"), row[71:-4], row[6:71]),
     ]
+    secrets = [PIN.encode(), pin_hash, stretched, master_key, *ring[protect == "file" :]]
     for content in [*files.values(), *opened]:
-        assert not any(each in content for each in (PIN.encode(), pin_hash, stretched, secret))
+        assert not any(each in content for each in secrets)
 
 
 @pytest.mark.parametrize(("mode", "other"), [("file", "pin"), ("pin", "file")])

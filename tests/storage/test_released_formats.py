@@ -11,11 +11,12 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey.shared.code import CardPart, Code
 from qey.shared.kinds import SSH, Output
-from qey.storage import archive, reprotect, vital
+from qey.storage import archive, vital
 from qey.storage.store import Store
 from tests.fixtures.write_stores import CODE, DEVICE_KEY, PASSPHRASE, SALT, STORES, TOUCH_LASTS
-from tests.support.rig import ERR, HASH, PIN, CoreRig, descriptor, fails, sha256, verify
+from tests.support.rig import BE, ERR, HASH, PIN, UP, UV, CoreRig, descriptor, fails, sha256, verify
 
+EXTENSION_DATA = 0x80
 FIXTURES = sorted(STORES.glob("*/*"))
 
 
@@ -44,7 +45,8 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
     if source.name == "state":
         shutil.copytree(source, tmp_path, dirs_exist_ok=True)
     else:
-        with Store(tmp_path, device_key=device_key, tpm=tcti) as store:
+        protect = fixture.name.partition("-")[0]
+        with Store(tmp_path, protect, device_key, tpm=tcti) as store:
             store.restore(opened(source), 0, new_pin=PIN if source.name == "usb-backup" else None)
     expected = json.loads((fixture / "expected.json").read_text())
 
@@ -56,12 +58,20 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
             request, decrypt = core.salts(SALT)
             signed = core.sign_in(credential, uv=True, extensions={"hmac-secret": request})
             signed.verify(HASH, CoseKey.parse(cbor.decode(bytes.fromhex(each["public_key"]))))
-            assert signed.auth_data.counter > expected["count"]
+            if "count" in expected:  # before version 4
+                assert signed.auth_data.counter > expected["count"]
+                assert signed.auth_data.flags == UP | UV | EXTENSION_DATA
+            else:
+                assert signed.auth_data.counter == 0 and signed.auth_data.flags & BE
             assert (
                 decrypt(signed.auth_data.extensions["hmac-secret"]).hex() == each["hmac_secret_uv"]
             )
             if "hmac_secret" in each:
                 assert core.hmac_secret(credential, SALT).hex() == each["hmac_secret"]
+
+        if u2f := expected.get("u2f"):
+            signed = core.sign_in(bytes.fromhex(u2f["id"])).auth_data
+            assert signed.counter > u2f["count"] and signed.flags == UP
 
         asked = {"credBlob": True, "largeBlobKey": True, "thirdPartyPayment": True}
         passkey = core.sign_in(uv=True, extensions=asked)
@@ -90,8 +100,7 @@ def opened(source):
     if source.name == "backup":
         return archive.unpack(source.read_bytes(), PASSPHRASE, "")
     assert CardPart.read(source.with_name("recovery")).belongs_to(Code.parse(CODE))
-    contents, created = archive.open_backup(source.read_bytes(), Code.parse(CODE), "")
-    return archive.Backup(reprotect.in_mode(contents, contents.record.protect, PIN), created)
+    return archive.open_backup(source.read_bytes(), Code.parse(CODE), "")
 
 
 @pytest.mark.parametrize("source", ["state", "backup"])
@@ -102,7 +111,7 @@ def test_a_locked_key_from_version_1_owns_to_its_old_and_new_ids(tmp_path, sourc
     with contextlib.closing(CoreRig(tmp_path / "key")) as core:
         new = core.register(uv=True)
     if source == "backup":  # which is older than the new id, and than the probe key
-        with Store(tmp_path / "restored") as store:
+        with Store(tmp_path / "restored", "pin") as store:
             store.restore(opened(fixture / "backup"), 0)
 
     with contextlib.closing(

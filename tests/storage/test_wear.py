@@ -1,7 +1,6 @@
 """Only rows that are themselves hit are lost, and the doctor's verdict is the key's."""
 
 import contextlib
-import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 from qey.storage import health, snapshot
 from tests.storage import wear
-from tests.support import commands
+from tests.support import commands, preload
 from tests.support.rig import CoreRig, verify
 
 PASSPHRASE = "six random words would be better\n"
@@ -25,12 +24,8 @@ def worn(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bad_sector(tmp_path_factory):
-    if sys.platform != "linux" or not shutil.which("cc"):
-        pytest.skip("An unreadable sector is made by a preloaded C library.")
-    library = tmp_path_factory.mktemp("preload") / "bad_sector.so"
     source = Path(__file__).with_name("bad_sector.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
-    return os.environ | {"LD_PRELOAD": str(library)}
+    return preload.environment(source, tmp_path_factory.mktemp("preload"))
 
 
 @pytest.fixture

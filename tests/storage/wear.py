@@ -36,7 +36,8 @@ class Worn:
             self.second_factor = core.register()
             made = [core.passkey(rp=_site(n)) for n in range(46)]
             for each in made[40:]:
-                core.store.vault().delete(descriptor(each)["id"])
+                vault = core.store.vault()
+                vault.delete(vault.passkey_by_id(descriptor(each)["id"]))
             core.store.set_large_blob(BLOB)
         self.passkeys = {_site(n): each for n, each in enumerate(made[:40])}
         self.data = (scratch / "whole/passkeys.db").read_bytes()

@@ -9,6 +9,7 @@ import time
 import pytest
 from fido2 import cbor
 from fido2.ctap import CtapDevice, CtapError
+from fido2.ctap1 import ApduError, Ctap1
 from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
 from fido2.ctap2.config import Config
 from fido2.ctap2.pin import PinProtocolV2
@@ -27,6 +28,7 @@ RP = "example.com"
 HASH = hashlib.sha256(b"client data").digest()
 ERR = CtapError.ERR
 PERMISSION = ClientPin.PERMISSION
+UP, UV, BE, BS, AT = 0x01, 0x04, 0x08, 0x10, 0x40
 INITIAL_BLOBS = bytes.fromhex("8076be8b528d0075f7aae98d6fa57a6d3c")
 
 
@@ -50,6 +52,21 @@ def descriptor(credential):
 
 def verify(registration, assertion):
     assertion.verify(HASH, registration.auth_data.credential_data.public_key)
+
+
+def until_touched(call, *arguments):
+    for _ in range(600):
+        try:
+            return call(*arguments)
+        except ApduError as error:
+            if error.code != 0x6985:
+                raise
+        time.sleep(0.05)
+    pytest.fail("The key was never touched.")
+
+
+def master_key(store):
+    return store.pin._unsealed.master_key
 
 
 def creation(**changes):
@@ -113,6 +130,10 @@ class Rig:
     def passkey(self, **more):
         return self.register(rk=True, uv=self.info.options["clientPin"], **more)
 
+    def register_u2f(self, rp=RP):
+        """Return the key handle. Of new credentials, only these count."""
+        return until_touched(Ctap1(self.device).register, HASH, sha256(rp)).key_handle
+
     def sign_in(self, *credentials, rp=RP, up=True, uv=False, token=None, **more):
         if uv:
             token = self.token(PERMISSION.GET_ASSERTION, rp)
@@ -126,10 +147,10 @@ class Rig:
         token = token or self.token(PERMISSION.CREDENTIAL_MGMT)
         return CredentialManagement(self.ctap, self.protocol, token)
 
-    def config(self):
+    def config(self, pin=PIN):
         if not self.info.options["clientPin"]:
             return Config(self.ctap)
-        return Config(self.ctap, self.protocol, self.token(PERMISSION.AUTHENTICATOR_CFG))
+        return Config(self.ctap, self.protocol, self.token(PERMISSION.AUTHENTICATOR_CFG, pin=pin))
 
     def salts(self, salts):
         """hmac-secret's input, and a function that decrypts its output."""
@@ -203,7 +224,7 @@ class UsbRig(Rig):
 
     def _clean(self, with_pin):
         info = self.info
-        changed = info.options["alwaysUv"] or info.min_pin_length > 4 or info.force_pin_change
+        changed = info.options["alwaysUv"] or info.min_pin_length > 8 or info.force_pin_change
         if changed or self.ctap.large_blobs(0, get=100)[1] != INITIAL_BLOBS:
             return False
         if not info.options["clientPin"]:
@@ -240,7 +261,10 @@ class CoreRig(Rig, CtapDevice):
 
     capabilities = CAPABILITY.CBOR
 
-    def __init__(self, directory, protect=None, device_key=None, recovery=None, tpm=None):
+    def __init__(
+        self, directory, protect=None, device_key=None, recovery=None, tpm=None, pin_floor=None
+    ):
+        self.pin_floor = pin_floor
         self.tpm = tpm
         self.recovery = recovery
         self.directory = directory
@@ -258,7 +282,9 @@ class CoreRig(Rig, CtapDevice):
 
     def restart(self, protect=None):
         self.close()
-        self.store = Store(self.directory, protect, self.device_key, tpm=self.tpm)
+        self.store = Store(
+            self.directory, protect, self.device_key, tpm=self.tpm, pin_floor=self.pin_floor
+        )
         self.authenticator = Authenticator(
             Environment(
                 self.store,

@@ -73,6 +73,17 @@ class Page:
     def get(self, options):
         return self._ceremony("get", "parseRequestOptionsFromJSON", options)
 
+    def begin_get(self, options):
+        """Without waiting for its end."""
+        self.evaluate(f"""window.attempt = new AbortController();
+        window.outcome = navigator.credentials.get({{
+            publicKey: PublicKeyCredential.parseRequestOptionsFromJSON({json.dumps(options)}),
+            signal: attempt.signal,
+        }}).catch(error => error.name); 0""")
+
+    def give_up(self):
+        self.evaluate("attempt.abort(); outcome")
+
     def _ceremony(self, call, parser, options):
         # After a CTAP error Chromium waits on a dialog, so the call needs a limit of its own.
         return self.evaluate(f"""navigator.credentials.{call}({{

@@ -39,8 +39,8 @@ class Owner:
 
     def sign_in(self, name):
         token = self._token(PERMISSION.GET_ASSERTION, RP)
-        signed = self.rig.sign_in(self.registrations[name], token=token)
-        self.highest_count = max(self.highest_count, signed.auth_data.counter)
+        self.rig.sign_in(self.registrations[name], token=token)
+        self.highest_count = self.rig.store.counter.next()  # as for U2F, or an old id
 
     def delete(self, name):
         credman = self.rig.credman(self._token(PERMISSION.CREDENTIAL_MGMT))
@@ -94,32 +94,28 @@ def examine(rig, pins, registrations):
     options = rig.info.options
     pin = token = None
     if options["clientPin"]:
-        pin, token = _unlock(rig, pins)
+        pin, token = unlock(rig, pins)
     elif options["alwaysUv"]:
         rig.pin.set_pin(PIN)
-        _, token = _unlock(rig, [PIN])
+        _, token = unlock(rig, [PIN])
 
-    passkeys, credentials, counts = set(), set(), []
+    passkeys, credentials = set(), set()
     for signed in _assertions(rig, token):
         name = signed.user["id"].decode()
         verify(registrations[name], signed)
         passkeys.add(name)
-        counts.append(signed.auth_data.counter)
     for name in registrations.keys() - passkeys:
         for signed in _assertions(rig, token, registrations[name]):
             verify(registrations[name], signed)
             credentials.add(name)
-            counts.append(signed.auth_data.counter)
-    new = rig.register(rk=True, token=token)  # It can still write.
-    if not counts:
-        token = token and _unlock(rig, [pin or PIN])[1]
-        counts.append(rig.sign_in(new, token=token).auth_data.counter)
+    rig.register(rk=True, token=token)  # It can still write.
 
     blob = _digest(array) if array else None
-    return Holdings(pin, retries, frozenset(passkeys), frozenset(credentials), blob), min(counts)
+    holdings = Holdings(pin, retries, frozenset(passkeys), frozenset(credentials), blob)
+    return holdings, rig.store.counter.next()
 
 
-def _unlock(rig, pins):
+def unlock(rig, pins):
     for pin in filter(None, pins):
         try:
             return pin, rig.token(PERMISSION.MAKE_CREDENTIAL | PERMISSION.GET_ASSERTION, RP, pin)

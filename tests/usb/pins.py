@@ -10,6 +10,7 @@ from tests.usb.system import PATIENCE, wait_for
 _CHIP = Path("/sys/devices/platform/gpio-sim.0/gpiochip0")
 _LED = _CHIP / "sim_gpio16/value"
 _BUTTON = _CHIP / "sim_gpio26/pull"
+_FOR_A_RESET = 3.0
 
 
 def led_is_lit():
@@ -36,9 +37,16 @@ def release():
     _BUTTON.write_text("pull-up")
 
 
+def _stays_dark():
+    return all(time.sleep(0.02) or not led_is_lit() for _ in range(8))
+
+
 @contextlib.contextmanager
 def touching(hold=0.15):
-    """Press the button for ``hold`` seconds whenever the LED leaves its steady light."""
+    """Press the button for ``hold`` seconds whenever the LED leaves its steady light.
+
+    A reset's pattern begins with a longer dark, and the press then lasts for long enough.
+    """
     done = threading.Event()
 
     def watch():
@@ -47,6 +55,8 @@ def touching(hold=0.15):
                 time.sleep(0.08)  # The key wants to see the button up first.
                 press()
                 time.sleep(hold)
+                if hold < _FOR_A_RESET and _stays_dark():
+                    time.sleep(_FOR_A_RESET)
                 release()
 
     finger = threading.Thread(target=watch, daemon=True)

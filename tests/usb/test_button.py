@@ -1,10 +1,13 @@
 """The real GPIO code, on a simulated chip."""
 
+import time
+
 import pytest
 from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 from fido2.hid import CTAPHID
 
+from tests.support.rig import Rig
 from tests.usb import key, pins
 from tests.usb.system import wait_for
 from tests.usb.wire import Wire
@@ -44,6 +47,24 @@ def test_one_press_approves_one_request():
         pins.await_blinks(2)
         wire.send(CTAPHID.CANCEL)
         assert wire.status() == CtapError.ERR.KEEPALIVE_CANCEL
+
+
+def test_a_key_in_use_is_reset_only_by_a_hold():
+    rig = Rig()
+    with key.connect() as device, pins.touching():
+        rig.attach(device)
+        rig.register()
+    key.power_cycle()
+    with Wire() as wire:
+        wire.send(CTAPHID.CBOR, bytes([Ctap2.CMD.RESET]))
+        for _ in range(2):
+            pins.await_blinks()
+            pins.press()
+            time.sleep(0.3)
+            pins.release()
+        pins.await_blinks(4)
+        pins.press()
+        assert wire.status() == CtapError.ERR.SUCCESS
 
 
 def test_a_wink_flickers_and_ends(device):

@@ -44,4 +44,5 @@ def test_create_and_get(page, algorithm):
         **site,
     )
     assert signed_in.credential_id == registered.credential_id
-    assert signed_in.new_sign_count > registered.sign_count
+    assert signed_in.new_sign_count == registered.sign_count == 0
+    assert registered.credential_device_type == signed_in.credential_device_type == "multi_device"

@@ -4,8 +4,10 @@ import os
 
 from fido2.utils import websafe_decode, websafe_encode
 
-from tests.support.rig import Rig, descriptor, sha256
+from qey.storage.vital import VitalFiles
+from tests.support.rig import BE, UP, UV, Rig, descriptor, sha256
 from tests.usb import chromium, key
+from tests.usb.system import wait_for
 
 PIN = "123456789012"
 INPUTS = {"first": "one input", "second": "another input"}
@@ -64,4 +66,36 @@ def test_chromium_asks_for_the_pin_of_a_locked_key_though_the_site_discourages_i
     with chromium.blank_site() as origin, chromium.browser(origin, window=True) as page:
         signed = chromium.with_the_pin(PIN, page.get, request)
     assert websafe_decode(signed["id"]) == made
-    assert websafe_decode(signed["response"]["authenticatorData"])[32] == 0x05
+    assert websafe_decode(signed["response"]["authenticatorData"])[32] == UP | UV | BE
+
+
+def test_a_sealed_passkey_as_a_second_factor_costs_one_retry_in_the_keys_life(finger):
+    key.erase()
+    rig = Rig()
+    with key.connect() as device:
+        rig.attach(device)
+        rig.pin.set_pin(PIN)
+        second_factor = rig.register(rp="localhost")
+        passkey = rig.register(rp="localhost", rk=True, token=rig.token(pin=PIN))
+
+    def request(made):
+        return {
+            "challenge": websafe_encode(os.urandom(32)),
+            "allowCredentials": [
+                {"type": "public-key", "id": websafe_encode(descriptor(made)["id"])}
+            ],
+            "userVerification": "discouraged",
+        }
+
+    def flags(signed):
+        return websafe_decode(signed["response"]["authenticatorData"])[32]
+
+    key.power_cycle()
+    with chromium.blank_site() as origin, chromium.browser(origin, window=True) as page:
+        assert flags(page.get(request(second_factor))) == UP | BE
+        page.begin_get(request(passkey))
+        wait_for(lambda: VitalFiles(key.STATE, None).record.announces_lock, interval=0.5)
+        page.give_up()
+        assert flags(chromium.with_the_pin(PIN, page.get, request(passkey))) == UP | UV | BE
+        key.power_cycle()
+        assert flags(chromium.with_the_pin(PIN, page.get, request(passkey))) == UP | UV | BE

@@ -26,6 +26,7 @@ BOOT_CONFIG = Path("/boot/firmware/config.txt")
 MAINTENANCE_REQUEST = Path("/boot/firmware/qey-maintenance.txt")
 DEVICE_KEY = Path("/etc/device-key")
 RECOVERY = Path("/etc/qey/recovery")
+NO_RADIOS = Path("/etc/modprobe.d/qey-lockdown.conf")
 PIN = "correct horse battery"
 INSTALL_TIME = 1100
 UNDER_SUDO = os.environ | {"SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_USER": "nobody"}
@@ -38,14 +39,13 @@ exec /usr/sbin/fsck.vfat "$@"
 
 
 @pytest.mark.boot(1)
-def test_locking_down_does_not_cut_off_the_present_session(finger):
+def test_a_key_that_was_empty_at_its_boot_has_its_network(finger):
     DEVICE_KEY.write_bytes(os.urandom(32))
     key.erase(touch_timeout=29, protect="pin", device_key=str(DEVICE_KEY))
     with key.connect() as device:
         ClientPin(Ctap2(device)).set_pin(PIN)
         CREDENTIAL.write_bytes(Site(ML_DSA_44).register(device, PIN))
-    run("qey-lockdown", "on")
-    assert ssh_answers()
+    assert ssh_answers() and not NO_RADIOS.exists()
     MAINTENANCE_REQUEST.touch()
     move_the_boot_files_to_a_partition_with_a_slow_check()
     os.sync()
@@ -108,8 +108,8 @@ def test_only_the_key_can_read_the_recovery_file_and_it_cannot_change_it():
 
 
 @pytest.mark.boot(3)
-def test_the_next_boot_is_locked_down_and_signs_in_with_the_old_credential(finger):
-    assert not ssh_answers()
+def test_the_next_boot_has_locked_down_by_itself_and_signs_in_with_the_old_credential(finger):
+    assert not ssh_answers() and NO_RADIOS.exists()
     credential = AttestedCredentialData(CREDENTIAL.read_bytes())
     with key.connect() as device:
         assert Site().sign_in(device, credential, PIN) == credential
@@ -133,7 +133,11 @@ def test_the_lockdown_can_be_undone():
     run("systemctl", "daemon-reload")
     run("systemctl", "start", "ssh")
     assert ssh_answers()
-    assert not list(Path("/etc/modprobe.d").glob("qey*"))
+    assert not NO_RADIOS.exists()
+    run("qey-lockdown", "on")
+    run("systemctl", "daemon-reload")
+    run("systemctl", "restart", "ssh")
+    assert ssh_answers() and NO_RADIOS.exists()  # until the next boot
 
 
 @pytest.mark.boot(3)

@@ -19,10 +19,10 @@ from qey.shared.code import Code
 from qey.storage import vital
 from tests.fixtures.write_stores import SALT, STORES
 from tests.support import vendor
-from tests.support.rig import HASH, PIN, CoreRig
+from tests.support.rig import HASH, PIN, CoreRig, verify
 from tests.usb.card import new_card
 from tests.usb.cuts import Survey
-from tests.usb.owner import RETRIES, Holdings, Owner, examine
+from tests.usb.owner import RETRIES, Holdings, Owner, examine, unlock
 
 WITHOUT_A_PIN = [
     ("register", "ann", False),
@@ -94,29 +94,37 @@ def test_no_power_cut_loses_what_was_acknowledged(card, protect, within, capsys)
     assert len(survey.outcomes) > len(steps)
 
 
-@pytest.mark.parametrize("protect", LIVES)
-def test_no_power_cut_spoils_the_migration_from_version_1(card, protect, within, capsys):
-    """The first start rewrites the record, and the first right PIN completes a sealed one."""
-    fixture = STORES / "v1" / protect
-    expected = json.loads((fixture / "expected.json").read_text())
+@pytest.mark.parametrize("name", ["v1/file", "v1/pin", "v3/file"])
+def test_no_power_cut_spoils_a_migration(card, name, within, capsys):
+    """The first start rewrites the record, and the first right PIN and a new one each seal more."""
+    expected = json.loads((STORES / name / "expected.json").read_text())
     with card.mounted() as directory:
-        shutil.copytree(fixture / "state", directory)
+        shutil.copytree(STORES / name / "state", directory)
     with card.logged() as (directory, log), contextlib.closing(CoreRig(directory)) as rig:
         log.mark()
         rig.token()
+        log.mark()
+        between = rig.register(uv=True, extensions={"credProtect": 3})
+        log.mark()
+        rig.pin.change_pin(PIN, vendor.NEW_PIN)
         log.mark()
 
     def power_up(directory, cut):
         versions = [vital.read_copy(directory / name, None) for name in vital.NAMES]
         with contextlib.closing(CoreRig(directory)) as rig:
-            assert rig.pin.get_pin_retries()[0] >= RETRIES - (cut.stage == 1), cut
-            assert_holds_the_fixture(rig, expected)
+            assert rig.pin.get_pin_retries()[0] >= RETRIES - (cut.write is not None), cut
+            changed = [cut.stage == 3] if cut.write is None or cut.stage < 3 else [False, True]
+            pin, _ = unlock(rig, [vendor.NEW_PIN if each else PIN for each in changed])
+            assert rig.store.pin.seals == (pin != PIN or "pin" in name), cut
+            assert_holds_the_fixture(rig, expected, pin)
+            if cut.stage == 3 or cut == (2, None):
+                verify(between, rig.sign_in(between, token=rig.token(pin=pin)))
         return frozenset(copy.version for copy in versions if copy)
 
     survey = Survey(card, log, within)
     versions = {found for _, found in survey.run(power_up)}
     survey.report(capsys)
-    assert {frozenset({1}), frozenset({vital.VERSION})} <= versions
+    assert {frozenset({int(name[1])}), frozenset({vital.VERSION})} <= versions
 
 
 @pytest.mark.parametrize("protect", LIVES)
@@ -191,18 +199,18 @@ def test_without_sqlite_syncing_a_passkey_is_lost(card, monkeypatch):
         cut_everywhere(card, "file", steps, log, within=0)
 
 
-def assert_holds_the_fixture(rig, expected):
+def assert_holds_the_fixture(rig, expected, pin):
     for each in expected["credentials"][0], expected["credentials"][-1]:  # The last is a passkey.
         request, decrypt = rig.salts(SALT)
         signed = rig.sign_in(
-            bytes.fromhex(each["id"]), uv=True, extensions={"hmac-secret": request}
+            bytes.fromhex(each["id"]), token=rig.token(pin=pin), extensions={"hmac-secret": request}
         )
         signed.verify(HASH, CoseKey.parse(cbor.decode(bytes.fromhex(each["public_key"]))))
         assert signed.auth_data.counter > expected["count"]
         assert decrypt(signed.auth_data.extensions["hmac-secret"]).hex() == each["hmac_secret_uv"]
-    passkey = rig.sign_in(uv=True, extensions={"largeBlobKey": True})
+    passkey = rig.sign_in(token=rig.token(pin=pin), extensions={"largeBlobKey": True})
     assert LargeBlobs(rig.ctap).get_blob(passkey.large_blob_key) == b"large blob"
-    rig.passkey()  # It can still write.
+    rig.register(rk=True, token=rig.token(pin=pin))  # It can still write.
 
 
 def live(card, protect, life):

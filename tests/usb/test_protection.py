@@ -58,7 +58,8 @@ def test_root_restores_a_backup_that_the_service_can_use(tmp_path):
         rig.attach(device)
         passkey = rig.register(ML_DSA_65, rk=True, extensions={"hmac-secret": True})
         secret = rig.hmac_secret(passkey, salt)
-        count = rig.sign_in().auth_data.counter
+        counting = rig.register_u2f()
+        count = rig.sign_in(counting).auth_data.counter
 
     backup = tmp_path / "backup"
     with key.powered_off():
@@ -75,7 +76,7 @@ def test_root_restores_a_backup_that_the_service_can_use(tmp_path):
         rig.attach(device)
         signed = rig.sign_in()
         verify(passkey, signed)
-        assert signed.auth_data.counter > count + 1_000_000
+        assert rig.sign_in(counting).auth_data.counter > count + 1_000_000
         assert rig.hmac_secret(passkey, salt) == secret
 
 

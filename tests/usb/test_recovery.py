@@ -72,7 +72,8 @@ def test_everything_outlives_the_card_and_the_pin(code, computer):
             computer.run("qey", "backup", "backup", "--usb", typed=PIN)
         )
         with connected() as rig:
-            count = rig.sign_in(made[0], uv=True).auth_data.counter
+            counting = rig.register_u2f()
+            count = rig.sign_in(counting).auth_data.counter
 
     key.erase(recovery="recovery", protect="pin")
     with pins.touching(hold=7):
@@ -87,8 +88,8 @@ def test_everything_outlives_the_card_and_the_pin(code, computer):
                 request, decrypt = rig.salts(SALT)
                 signed = rig.sign_in(each, token=token, extensions={"hmac-secret": request})
                 verify(each, signed)
-                assert signed.auth_data.counter > count
                 assert decrypt(signed.auth_data.extensions["hmac-secret"]) == secret
+            assert rig.sign_in(counting).auth_data.counter > count
             assert LargeBlobs(rig.ctap).get_blob(SALT) == blob
 
         sign = ["ssh-keygen", "-Y", "sign", "-n", "file", "-f", "id", "letter"]

@@ -59,7 +59,7 @@ def test_register_and_sign_in(page, algorithm, public_key, signature):
     verdict = deliver(page, begin_sign_in(page))
     assert verdict == f"Signed in as {algorithm} user. The site verified a {kind} signature."
     assert text(page, "result-algorithm") == algorithm
-    assert text(page, "result-flags") == "UP (touched)"
+    assert text(page, "result-flags").startswith("UP (touched)")
     assert re.fullmatch(signature, text(page, "result-signature"))
     assert text(page, "result-signature") in text(page, f"chart-{algorithm}")
 

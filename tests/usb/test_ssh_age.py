@@ -12,7 +12,7 @@ from tests.usb.system import run
 
 pytestmark = pytest.mark.usefixtures("plugged_in", "finger")
 
-PIN = "123456"
+PIN = "12345678"
 
 
 @pytest.fixture

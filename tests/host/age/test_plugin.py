@@ -34,6 +34,7 @@ def test_a_touch_is_asked_for_once_and_only_for_a_file_of_this_key(qey, computer
     computer.software_identity("friend")
     computer.write("all.txt", output(computer.run("qey", "age", "list")))
     use_the_button(qey)
+    output(computer.run("qey", "unlock", typed=PIN))
 
     computer.encrypt("friend")
     refused = computer.decrypt("all")

@@ -46,7 +46,7 @@ def test_a_restore_on_another_pi_brings_everything_back(tmp_path, mode):
         assert "1 passkey" in backup.stdout and backup.stderr == ""
         for _ in range(3):  # the key lives on after its backup
             old.replug()
-            count = old.sign_in(uv=True).auth_data.counter
+            count = old.store.counter.next()
     assert not any(each in file.read_bytes() for each in (b"the-name", RP.encode(), sha256(RP)))
 
     restore = ["restore", file, "--state", tmp_path / "new"]
@@ -54,11 +54,10 @@ def test_a_restore_on_another_pi_brings_everything_back(tmp_path, mode):
     as_notepad_saves_it = "\ufeff" + PASSPHRASE.replace("\n", "\r\n")
     assert qey(*restore, "--device-key", new_key, input=as_notepad_saves_it).returncode == 0
     with contextlib.closing(CoreRig(tmp_path / "new", None, new_key.read_bytes())) as new:
-        assert new.store.protect == mode
+        assert new.store.protect == mode and new.store.counter.next() > count + 1_000_000
         for each, secret in zip(made, secrets, strict=True):
             signed = new.sign_in(each, uv=True)
             verify(each, signed)
-            assert signed.auth_data.counter > count + 1_000_000
             assert new.hmac_secret(each, SALT, uv=True) == secret
         assert new.sign_in(uv=True).user["name"] == "the-name"
         assert LargeBlobs(new.ctap).get_blob(SALT) == b"blob"
@@ -68,7 +67,9 @@ def test_a_file_backup_can_be_sealed_under_a_new_pin(saved, core, tmp_path):
     restore = ["restore", saved, "--state", tmp_path / "new", "--protect", "pin"]
     assert "--new-pin" in refusal(qey(*restore, input=PASSPHRASE))
     assert "at least 12" in refusal(qey(*restore, "--new-pin", input=PASSPHRASE + "short\n"))
-    assert qey(*restore, "--new-pin", input=PASSPHRASE + "a new and long PIN\n").returncode == 0
+    assert (
+        qey(*restore, "--new-pin", input=f"{PASSPHRASE}a new and long PIN\n{PIN}\n").returncode == 0
+    )
     with contextlib.closing(CoreRig(tmp_path / "new")) as new:
         assert new.store.locked
         verify(core.made, new.sign_in(token=new.token(pin="a new and long PIN")))
@@ -78,12 +79,12 @@ def test_a_file_backup_can_be_sealed_under_a_new_pin(saved, core, tmp_path):
     for flags in (["--new-pin"], ["--protect", "file"]):
         again = qey("restore", sealed, "--state", tmp_path / "third", *flags, input=PASSPHRASE)
         assert "sealed under its PIN" in refusal(again)
-    assert "names are sealed" in qey("restore", sealed, "--dry-run", input=PASSPHRASE).stdout
+    assert "are sealed" in qey("restore", sealed, "--dry-run", input=PASSPHRASE).stdout
 
 
 def test_a_dry_run_needs_no_key(saved):
     listing = qey("restore", saved, "--dry-run", input=PASSPHRASE).stdout
-    assert "1 passkey" in listing and RP in listing and "ES256" in listing
+    assert "1 passkey" in listing and RP not in listing and "are sealed" in listing
 
 
 def test_no_other_file_is_touched(saved, core, tmp_path):
@@ -195,4 +196,4 @@ def test_backup_rescues_a_store_that_the_key_cannot_open(saved, core, tmp_path):
     assert "1 passkey" in result.stdout and "database is damaged" in result.stderr
     qey("restore", tmp_path / "rescue", "--state", tmp_path / "new", input=PASSPHRASE)
     with contextlib.closing(CoreRig(tmp_path / "new")) as new:
-        verify(core.made, new.sign_in())
+        verify(core.made, new.sign_in(uv=True))

@@ -56,7 +56,8 @@ def test_everything_comes_back_on_a_new_key(start, paper, tmp_path, before, pin,
     old.replug()
     backup = on(old, "backup", file, input=pin or "")
     assert "1 passkey" in backup.stdout and "Touch" in backup.stderr
-    count = old.sign_in(uv=uv).auth_data.counter
+    counting = old.register_u2f() if before == "file" else None
+    count = counting and old.sign_in(counting).auth_data.counter
 
     new = start("new", "--protect", after)
     typed = f"\ufeff{str(paper.code).lower()}\r\n{NEW_PIN}\r\n"
@@ -67,10 +68,10 @@ def test_everything_comes_back_on_a_new_key(start, paper, tmp_path, before, pin,
     for each, secret in zip(made, secrets, strict=True):
         signed = new.sign_in(each, token=new.token(pin=NEW_PIN))
         verify(each, signed)
-        assert signed.auth_data.counter > count
         assert new.hmac_secret(each, SALT, token=new.token(pin=NEW_PIN) if pin else None) == secret
     assert LargeBlobs(new.ctap).get_blob(SALT) == b"blob"
-    assert json.loads(on(new, "info", "--json").stdout)["backed_up"] is True
+    assert not counting or new.sign_in(counting).auth_data.counter > count
+    assert json.loads(on(new, "info", "--json").stdout)["backed_up"] is (before == after)
     assert "Warning: presence" in new.emulator.log() and RP not in new.emulator.log()
 
 
@@ -126,7 +127,7 @@ def test_restore_refusals_say_why(start, emulate, saved, paper, tmp_path):
     assert "--allow-weaker" in restore(key)
     assert "another recovery code" in restore(key, code=Code.new())
     assert "a slip" in restore(key, code="0" * 40)
-    assert "at least 4" in restore(key, "--allow-weaker", pin="abc")
+    assert "at least 8" in restore(key, "--allow-weaker", pin="abc")
     assert "--no-pin is only" in restore(key, "--allow-weaker", "--no-pin")
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-1])
     assert "altered or cut" in restore(key, file=tmp_path / "cut")

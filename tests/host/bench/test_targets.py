@@ -42,7 +42,7 @@ def test_prints_every_target_beside_its_limit(tmp_path):
         "Restore in pin mode, per passkey, 500 / 50": 1.5,
         "Restore in pin mode, MiB above usual at 500": 64,
         "Syncs for non-discoverable registrations after the first": 0,
-        "Syncs per 50 sign-ins": 1,
+        "Syncs for sign-ins": 0,
         "Idle wake-ups per second": 5,
         "Idle CPU, per cent": 1,
     }

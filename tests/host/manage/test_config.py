@@ -21,12 +21,16 @@ def test_minimum_pin_length_is_confirmed_and_only_rises(new_key):
     def raise_to(*words):
         return qey(new_key, "config", "min-pin-length", *words)
 
-    assert "--yes" in raise_to("8").refusal()
+    assert "--yes" in raise_to("10").refusal()
     assert "at most 63" in raise_to("64", "--yes").refusal()
-    assert info(new_key).min_pin_length == 4
-    assert raise_to("8", "--yes") == (0, "The minimum PIN length is 8.\n", "")
-    assert "only be raised" in raise_to("7", "--yes").refusal()
     assert info(new_key).min_pin_length == 8
+    assert raise_to("10", "--yes") == (
+        0,
+        "The minimum PIN length is 10.\n",
+        "Touch the key's button.\n",
+    )
+    assert "only be raised" in raise_to("9", "--yes").refusal()
+    assert info(new_key).min_pin_length == 10
 
 
 def test_a_minimum_above_the_pin_forces_a_change(key):
@@ -49,8 +53,8 @@ def test_long_touch(key):
 
 @needs_terminal
 def test_a_terminal_is_asked_first(new_key):
-    for answer, status, length in ("", 1, 4), ("y", 0, 6):
-        with Terminal(new_key, "config", "min-pin-length", "6") as terminal:
+    for answer, status, length in ("", 1, 8), ("y", 0, 9):
+        with Terminal(new_key, "config", "min-pin-length", "9") as terminal:
             terminal.answer("[y/N] ", answer)
             assert terminal.status() == status
         assert info(new_key).min_pin_length == length

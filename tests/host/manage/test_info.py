@@ -1,8 +1,12 @@
 import re
+import shutil
 import uuid
 
 from qey import AAGUID, __version__
+from qey.host.client.emulator import Emulator
+from tests.fixtures.write_stores import STORES
 from tests.host.support import ANOTHER_MAKER, PIN, add_passkey, info, qey
+from tests.support.rig import PIN as OLD_PIN
 
 
 def test_json_of_a_new_key(new_key):
@@ -18,11 +22,12 @@ def test_json_of_a_new_key(new_key):
         "extensions": info(new_key).extensions,
         "pin_state": "not_set",
         "pin_retries": None,
-        "min_pin_length": 4,
+        "min_pin_length": 8,
         "always_uv": False,
         "long_touch_for_reset": False,
         "backed_up": True,
         "locked": False,
+        "sealed": False,
         "tpm": None,
         "passkey_room": 10_000,
     }
@@ -39,3 +44,16 @@ def test_text_needs_no_pin_and_says_whose_key_it_is(key):
     listing = qey(key, "passkeys", "list", typed=[PIN], prelude=ANOTHER_MAKER)
     assert "ada" in listing.output()
     assert "not a Qey" in listing.err
+
+
+def test_an_upgraded_key_says_that_it_needs_a_new_pin(tmp_path):
+    shutil.copytree(STORES / "v3/file/state", tmp_path / "key")
+    with Emulator(tmp_path / "key") as key:
+        for words in (["info"], ["doctor"], ["passkeys", "list"]):
+            result = qey(key, *words, typed=[OLD_PIN])
+            assert "needs a new PIN to be sealed" in result.out + result.err
+        assert result.out.count("not sealed") == 2
+        assert "must differ" in qey(key, "pin", "change", typed=[OLD_PIN, OLD_PIN]).refusal()
+        qey(key, "pin", "change", typed=[OLD_PIN, "another long PIN"]).output()
+        assert qey(key, "info", "--json").json()["sealed"]
+        assert "new PIN" not in qey(key, "info").err

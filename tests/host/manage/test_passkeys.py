@@ -48,6 +48,7 @@ def test_list(key, ids):
         "display_name": "First",
         "algorithm": "ML-DSA-44",
         "post_quantum": True,
+        "sealed": True,
     }
     assert "7 tries left" in qey(key, "passkeys", "list", typed=["wrong"]).refusal()
 

@@ -24,9 +24,9 @@ def test_set_then_change(new_key):
 def test_an_unfit_pin_is_refused(new_key):
     for typed, cause in [
         ([], "No new PIN was given"),
-        (["\xe9\xe9\xe9"], "at least 4 characters"),
+        (["\xe9\xe9\xe9"], "at least 8 characters"),
         (["\xe9" * 32], "at most 63 bytes"),
-        (["1234\0"], "control character"),
+        (["12345678\0"], "control character"),
     ]:
         assert cause in qey(new_key, "pin", "set", typed=typed).refusal()
     assert not info(new_key).options["clientPin"]
@@ -34,7 +34,9 @@ def test_an_unfit_pin_is_refused(new_key):
 
 def test_wrong_pins_lock_the_key_and_then_block_it(key):
     def change(current):
-        return qey(key, "pin", "change", typed=[current, "new pin"]).refusal()
+        result = qey(key, "pin", "change", typed=[current, "a new pin"])
+        assert result.status == 1
+        return result.err.splitlines()[-1]
 
     assert change("wrong") == "qey: Wrong PIN; 7 tries left before it is blocked."
     guess_wrong(key, 1)

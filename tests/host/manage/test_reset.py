@@ -64,7 +64,7 @@ def test_a_closed_window_needs_a_replug(key):
     assert not has_pin(key)
 
 
-@pytest.mark.parametrize(("long", "prompt"), [(False, "Touch the"), (True, "for 5 seconds")])
+@pytest.mark.parametrize(("long", "prompt"), [(False, "for 2 seconds"), (True, "for 5 seconds")])
 def test_it_says_when_to_touch(tmp_path, long, prompt):
     with Emulator(tmp_path / "key", presence="terminal") as key:
         client_pin(key).set_pin(PIN)
@@ -93,7 +93,7 @@ def test_unplugging_at_the_touch_calls_it_off(tmp_path):
         client_pin(key).set_pin(PIN)
         with started(key, "reset", "--yes", prelude=SOON_GIVES_UP) as process:
             assert "in no backup" in process.stderr.readline()
-            assert "Touch the" in process.stderr.readline()
+            assert "Hold the" in process.stderr.readline()
             key.presence = "auto"
             key.replug()
             assert "stopped answering" in finished(process).refusal()

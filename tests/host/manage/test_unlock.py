@@ -42,9 +42,10 @@ def test_unlocking_leaves_always_uv_on_and_says_so(sealed):
     assert qey(sealed, "unlock").output() == "The key is not locked.\n"
 
 
-def test_a_key_that_is_not_sealed_is_never_locked(key):
-    qey(key, "config", "always-uv", "on", typed=[PIN]).output()
+def test_a_key_in_the_default_mode_is_unlocked_once(key):
     key.replug()
+    assert qey(key, "info", "--json").json()["locked"]
+    assert "is unlocked" in qey(key, "unlock", typed=[PIN]).output()
     assert qey(key, "unlock").output() == "The key is not locked.\n"
 
 

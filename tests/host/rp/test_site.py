@@ -91,13 +91,13 @@ def test_every_algorithm(browser, number, name, key_size, signature_sizes):
     registered = browser.register("<b>ada</b>", number, pin=True)
     assert (registered["algorithm"], registered["public_key_size"]) == (name, key_size)
     assert registered["post_quantum"] == name.startswith("ML-DSA")
-    assert registered["flags"] == ["UP", "UV", "AT"]
+    assert registered["flags"] == ["UP", "UV", "BE", "AT"]
 
     named, nameless = browser.sign_in("<b>ada</b>"), browser.sign_in(None, pin=True)
     assert named["user"] == nameless["user"] == "<b>ada</b>"
-    assert (named["flags"], nameless["flags"]) == (["UP"], ["UP", "UV"])
+    assert (named["flags"], nameless["flags"]) == (["UP", "BE"], ["UP", "UV", "BE"])
     assert named["signature_size"] in signature_sizes
-    assert named["counter"] < nameless["counter"]
+    assert named["counter"] == nameless["counter"] == 0
 
 
 def test_registering_again_replaces_the_credential(browser):
@@ -139,8 +139,10 @@ def test_an_altered_assertion_is_refused_and_spends_its_challenge(browser, algor
     assert "challenge" in browser.refusal("/sign-in/complete", answer)
 
 
-def test_the_counter_must_rise(browser):
-    browser.register()
+def test_the_counter_must_rise(core, monkeypatch):
+    monkeypatch.setattr(core.store.counter, "for_signature", lambda _: core.store.counter.next())
+    browser = Browser(core)
+    browser.register(discoverable=False)
     earlier = browser.get()
     browser.sign_in()
     assert "counter" in browser.refusal("/sign-in/complete", earlier)

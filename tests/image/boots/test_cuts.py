@@ -16,16 +16,16 @@ def test_no_cut_loses_a_passkey_or_turns_the_counter_back(flash, plug_in):
     with plug_in(card) as pi:
         pi.shell("until [ -e /proc/1/root/var/lib/qey/store/vital.0 ]; do sleep 0.02; done")
 
-    passkeys, counters = [], []
+    passkeys, counters, counting = [], [], None
 
     def sign_in(pi, passkey):
-        signed = pi.sign_in(passkey, up=False)
-        verify(passkey, signed)
-        counters.append(signed.auth_data.counter)
+        verify(passkey, pi.sign_in(passkey, up=False))
+        counters.append(pi.sign_in(counting, up=False).auth_data.counter)
 
     for cut in range(CUTS + 1):
         with plug_in(card) as pi:
             pi.connect()
+            counting = counting or pi.register_u2f()
             for passkey in passkeys:
                 sign_in(pi, passkey)
             assert pi.info.remaining_disc_creds <= 10_000 - len(passkeys)

@@ -9,7 +9,7 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey.shared.kinds import SSH, Input, client_data_hash
 from tests.support.commands import qey
-from tests.support.rig import ERR, PERMISSION, PIN, RP, fails, verify
+from tests.support.rig import BS, ERR, PERMISSION, PIN, RP, fails, verify
 
 NEW_PIN = "another long PIN"
 BACKUP = "/run/qey.backup"
@@ -71,7 +71,6 @@ def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in):
         for rp in (RP, "pq.example"):
             signed = pi.sign_in(rp=rp, uv=True)
             verify(made[rp], signed)
-        counter = signed.auth_data.counter
     card.path.unlink()
 
     card = flash()
@@ -87,7 +86,7 @@ def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in):
         for rp, passkey in made.items():
             signed = pi.sign_in(rp=rp, token=token(rp))
             verify(passkey, signed)
-            assert signed.auth_data.counter > counter
+            assert signed.auth_data.flags & BS
         check_ssh_key(pi, ssh_line, token(SSH.rp_id))
         verify(not_stored, pi.sign_in(not_stored, token=token(RP)))
         assert pi.hmac_secret(made[RP], SALT, token=token(RP)) == secret

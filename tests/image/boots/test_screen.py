@@ -10,7 +10,7 @@ from qey.shared.code import Code
 from tests.image.bonnet import Owner
 from tests.support.rig import ERR, PERMISSION, fails, verify
 
-SITE, PIN, NEW_PIN = "bank.example", "190210", "2019"
+SITE, PIN, NEW_PIN = "bank.example", "19021019", "20192019"
 
 
 def token(pi, owner, pin, permission):

@@ -20,7 +20,7 @@ CODE = Code(b"c" * 20)
 
 
 def test_each_request_shows_its_action_and_its_site(make):
-    key = make(pin=None, recovery=CODE.card_part()).will(*"a" * 8, "hold")
+    key = make(pin=None, recovery=CODE.card_part()).will(*"a" * 7)
     made = key.ctap.make_credential(
         HASH,
         {"id": RP, "name": "Your Bank"},
@@ -33,7 +33,9 @@ def test_each_request_shows_its_action_and_its_site(make):
         keys.ask(key, kind, held, keys.inputs_for(kind, held))
     file = vendor.backup(key)
     key.power.connected_at = key.now
+    key.person.inputs.append("hold")
     key.ctap.reset()
+    key.person.inputs.append("hold")
     vendor.restore(key, file, CODE)
     assert [frame.splitlines()[:-1] for frame in key.frames] == [
         ["Register", f">{RP}"],
@@ -63,7 +65,7 @@ def test_b_denies_at_once_and_a_reset_names_what_has_no_backup(make):
 
 def test_a_long_touch_must_be_unbroken(make):
     key = make(pin=None)
-    key.config().ctap.send_cbor(0x0D, {1: 4})
+    key.will("a").ctap.send_cbor(0x0D, {1: 4})
     let_go = lambda: key.person.glass.events.put(Release(Switch.A))  # noqa: E731
     with fails(ERR.USER_ACTION_TIMEOUT):
         key.will("a", "hold", *[None] * 7, let_go).ctap.reset()

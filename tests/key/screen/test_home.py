@@ -132,7 +132,7 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(ma
     steps = [key.pick("New recovery code"), TYPED, "a", *copy_from_screen(key, paper), "a"]
     assert "A backup is due" in key.alone("a", *steps)
     key.replug()
-    key.will("a").ctap.reset()
+    key.will("hold").ctap.reset()
     assert key.store.own_recovery.belongs_to(paper[0])
 
 
@@ -164,11 +164,17 @@ def test_a_pin_changed_on_the_key_ends_the_token(make):
     key = make()
     made = key.will("a").register()
     token = key.will("a").token()
-    new = ["type abc", "type one PIN", "type another", "type one PIN", "type one PIN"]
+    new = [
+        "type abc",
+        "type one long PIN",
+        "type another PIN",
+        "type one long PIN",
+        "type one long PIN",
+    ]
     assert key.alone("a", key.pick("Change the PIN"), TYPED, *new).startswith("Done")
     with fails(ERR.PIN_AUTH_INVALID):
         key.will("a").sign_in(made, token=token)
-    assert key.will("a").token(pin="one PIN")
+    assert key.will("a").token(pin="one long PIN")
 
 
 def test_a_press_meant_for_a_request_that_has_gone_does_nothing_underneath(make):

@@ -168,14 +168,14 @@ def test_a_new_pin_on_the_key_waits_for_the_replug_that_wrong_ones_need(make):
 
 
 def test_six_digits_take_about_twenty_presses(make):
-    key = make(pin="402817")
+    key = make(pin="402817", pin_floor=4)
     inputs = [*presses("402817")[:-1], "a"]
     assert uv_token(key.will(*inputs)) and len(inputs) == 18
     assert len(presses("0123456789")) * 6 / 10 == 21
 
 
 def test_letters_and_slips_and_a_slow_hand(make):
-    key = make(pin="1aB 0")
+    key = make(pin="1aB 0", pin_floor=4)
 
     def dawdle():
         key.now += 100

@@ -35,11 +35,11 @@ def test_on_pipes_an_early_press_is_lost_and_no_pin_or_site_is_logged(emulate_sc
     assert wire.reply() == (CBOR, bytes([ERR.KEEPALIVE_CANCEL]))
 
     emulator.owner = willing
-    key.pin.set_pin("9999")
+    key.pin.set_pin("99999999")
     emulator.owner = lambda text: "down" if "[_]" in text else "b" if "[?]" in text else None
     with fails(ERR.OPERATION_DENIED):
         key.pin.get_uv_token(2, RP)
-    emulator.send("typo 9999")
+    emulator.send("typo 99999999")
     while "An input is" not in emulator.log():
         time.sleep(0.01)
     assert "9" not in "".join(emulator.screens) + emulator.log() and RP not in emulator.log()
@@ -80,7 +80,7 @@ def test_the_commands_use_the_keys_own_entry(emulate_screen, paper, tmp_path):
 def test_the_commands_ask_here_if_the_owner_says_so(emulate_screen, paper, tmp_path):
     key = emulate_screen("--recovery", paper.file)
     key.emulator.owner = lambda text: "left" if "<computer" in text else willing(text)
-    assert "Press A on the key" in on(key, "pin", "set", input=PIN).stderr
+    assert "press A on its screen" in on(key, "pin", "set", input=PIN).stderr
     assert on(key, "backup", tmp_path / "backup", input=PIN).returncode == 0
     key.replug()
     assert on(key, "reset", "--yes").returncode == 0

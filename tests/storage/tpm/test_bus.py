@@ -9,7 +9,7 @@ import pytest
 from qey.crypto.symmetric import derive
 from tests.storage.tpm import wire as tpm
 from tests.storage.tpm.thief import Thief
-from tests.support.rig import PIN
+from tests.support.rig import PIN, master_key
 
 BOTH = pytest.mark.parametrize("defended", [True, False])
 
@@ -37,7 +37,7 @@ def test_no_password_or_share_crosses_in_the_clear(owned, chip, wire, monkeypatc
     secrets = [
         _password(rig, chip, PIN),
         _password(rig, chip, "another PIN"),
-        derive(rig.store.pin.secret(), "tpm/owner"),
+        derive(master_key(rig.store), "tpm/owner"),
         thief.share(thief.password("another PIN")),
     ]
     heard = b"".join(message for exchange in wire.log for message in exchange)
@@ -97,7 +97,7 @@ def test_the_proof_of_the_pin_serves_no_other_session(owned, chip, wire, monkeyp
     with pytest.raises(Exception, match="OTHER"):
         rig.token()
     loot = Thief(rig.directory, chip).guess_at_home([PIN], taken[0][16:48])
-    assert loot == (None if defended else rig.store.pin.secret())
+    assert loot == (None if defended else master_key(rig.store))
 
 
 @BOTH

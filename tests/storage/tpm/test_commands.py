@@ -114,7 +114,7 @@ import sys, pathlib
 from qey.key import service
 from qey.storage.store import Store
 with Store(pathlib.Path({str(directory)!r}), {mode!r}, tpm={tcti!r}) as store:
-    store.pin.set(bytes(16), 12)
+    store.set_pin("twelve digits")
     store.reset()
 print([name for name in sys.modules if "tpm" in name])
 """

@@ -207,7 +207,7 @@ def test_a_chip_that_drops_out_of_a_change_of_pin_while_the_key_runs(settled, wi
     wire.meddle = wire.send
     assert rig.store.locked  # so that no second change comes before the first is known
     assert examine(rig, PINS, settled.registrations)[0].pin == PINS[delivered]
-    assert rig.store.pin.length == len(PINS[delivered])
+    assert rig.store._record.pin_length == len(PINS[delivered])
 
 
 @pytest.mark.parametrize("action", ["set_pin", "change_pin"])

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.storage.tpm.thief import COUNTER, FRESH_COUNT, IDENTITY, SHARE, Thief
-from tests.support.rig import PIN
+from tests.support.rig import PIN, master_key
 
 # Attributes of an index, from part 2 of the TPM's specification.
 PPWRITE, PIN_FAIL, PPREAD, POLICYREAD, PLATFORMCREATE = 1, 8 << 4, 1 << 16, 1 << 19, 1 << 30
@@ -77,7 +77,7 @@ def steal(owned, chip):
 
     def steal(rig=None, card=None):
         rig = rig or owned()
-        secret = rig.store.pin.secret()
+        secret = None if rig.store.empty else master_key(rig.store)
         rig.close()
         return Thief(card or rig.directory, chip), secret
 
@@ -102,7 +102,7 @@ def test_guessing_with_a_power_cut_after_each_guess(defences, steal):
 def test_guessing_through_qey_then_putting_back_the_card(defences, owned, steal):
     defences.redefine("counter", remove=PIN_FAIL)
     rig = owned()
-    secret, old = rig.store.pin.secret(), copy_of(rig)
+    secret, old = master_key(rig.store), copy_of(rig)
     for _ in range(4):
         assert not rig.store.pin.attempt(bytes(16), rig.power)
     thief, _ = steal(rig, old)
@@ -241,7 +241,7 @@ def test_the_old_pin_and_an_old_copy_after_a_change(defences, owned, steal):
 
 def test_the_pin_and_an_old_copy_after_a_reset(defences, owned, steal):
     rig = owned()
-    secret, old = rig.store.pin.secret(), copy_of(rig)
+    secret, old = master_key(rig.store), copy_of(rig)
     defences.replace(defences.chip, "clear", lambda bus: None)
     defences.replace(defences.chip, "is_blank", lambda bus: True)
     rig.ctap.reset()

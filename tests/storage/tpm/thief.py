@@ -43,14 +43,14 @@ class Thief:
         return done.stdout if done.returncode == 0 else None
 
     def guess(self, pins):
-        """The credential secret, by asking the chip about each PIN."""
+        """The master key, by asking the chip about each PIN."""
         for pin in pins:
             if share := self.share(self.password(pin)):
                 return self.guess_at_home([pin], share)
         return None
 
     def guess_at_home(self, pins, share):
-        """The credential secret, with as many guesses as they like."""
+        """The master key, with as many guesses as they like."""
         for pin in pins if share is not None else ():
             seal = Seal(derive(self._stretched(pin) + share, "tpm/seal"))
             if secret := seal.open(self.record.sealed_secret, b""):
