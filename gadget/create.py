@@ -8,41 +8,35 @@ from pathlib import Path
 
 from qey import config
 from qey.errors import QeyError
-from qey.hid.transport import REPORT_DESCRIPTOR, REPORT_SIZE
+from qey.hid import configfs
 
-GADGET = Path("/sys/kernel/config/usb_gadget/qey")
-FUNCTION = GADGET / "functions/hid.fido"
-CONFIGURATION = GADGET / "configs/c.1"
-ENGLISH = GADGET / "strings/0x409"
+GADGET = Path(configfs.GADGET)
 
 
 def create(settings: config.Settings) -> None:
-    for directory in (GADGET, FUNCTION, CONFIGURATION, ENGLISH):
-        directory.mkdir(exist_ok=True)
+    for directory in (".", *configfs.DIRECTORIES):
+        (GADGET / directory).mkdir(exist_ok=True)
     if (GADGET / "UDC").read_text().strip():
         return  # 'disconnect' has left it on the bus, and any change would take it off.
-    link = CONFIGURATION / FUNCTION.name
-    link.unlink(missing_ok=True)  # A function cannot be changed while it is linked.
+    links = {each: GADGET / configfs.CONFIGURATION / Path(each).name for each in configfs.FUNCTIONS}
+    for link in links.values():
+        link.unlink(missing_ok=True)  # A function cannot be changed while it is linked.
 
-    write(GADGET, idVendor=settings.usb_vendor_id, idProduct=settings.usb_product_id)
-    write(GADGET, bcdUSB=0x0200, bcdDevice=0x0100)  # The default would give the kernel's version.
-    write(ENGLISH, manufacturer="Qey", product="Qey security key")
-    write(ENGLISH, serialnumber=settings.usb_serial or "0")  # By default the same on every key.
-    write(CONFIGURATION, bmAttributes=0x80, MaxPower=400)  # Powered by the host, in mA.
-    write(FUNCTION, subclass=0, protocol=0, report_length=REPORT_SIZE)
-    (FUNCTION / "report_desc").write_bytes(REPORT_DESCRIPTOR)
+    attributes = configfs.ATTRIBUTES | {
+        "idVendor": settings.usb_vendor_id,
+        "idProduct": settings.usb_product_id,
+        f"{configfs.ENGLISH}/serialnumber": settings.usb_serial or "0",  # the same on every key
+    }
     if settings.usb_interval is not None:
-        if (FUNCTION / "interval").exists():
-            write(FUNCTION, interval=settings.usb_interval)
+        if (GADGET / (interval := f"{configfs.FIDO}/interval")).exists():
+            attributes[interval] = settings.usb_interval
         else:
             print("This kernel cannot set the polling interval, so usb_interval is ignored.")
-
-    link.symlink_to(FUNCTION)
-
-
-def write(directory: Path, **attributes: int | str) -> None:
     for name, value in attributes.items():
-        (directory / name).write_text(f"{value}\n", encoding="utf-8")
+        (GADGET / name).write_bytes(configfs.content(value))
+
+    for function, link in links.items():
+        link.symlink_to(GADGET / function)
 
 
 def installed_settings() -> config.Settings:

@@ -1,10 +1,11 @@
 """The read-only system: systemd, Python and Qey, as one file."""
 
+import shlex
 import shutil
 
 from image import bytecode, checksums
 from image.common import EPOCH, HERE, PROJECT, QEY_ID, run
-from qey.hid.transport import REPORT_DESCRIPTOR
+from qey.hid import configfs
 
 PACKAGES = ("systemd", "python3.13", "dash", "coreutils")
 WHEELS = ("cbor2", "cffi", "cryptography")
@@ -15,7 +16,7 @@ _FONTS = "console-setup-linux"
 LIBRARY = "usr/lib/python3/dist-packages"
 
 # What runs on the key: whole packages of qey/, and its loose modules.
-QEY = ("crypto", "ctap", "hid", "key", "shared", "storage")
+QEY = ("crypto", "ctap", "device", "hid", "key", "shared", "storage")
 QEY += ("__init__.py", "config.py", "errors.py", "process.py")
 
 # Dependencies that serve only to install packages, or to use a network or a clock.
@@ -29,7 +30,7 @@ _KEPT = {
     "usr/lib": {"aarch64-linux-gnu", "ld-linux-aarch64.so.1", "python3", "python3.13", "systemd"},
     "usr/lib/systemd": {"systemd", "systemd-executor"},
     "usr/share": {"consolefonts", "doc"},
-    "usr/share/consolefonts": {"Lat15-Terminus12x6.psf.gz"},
+    "usr/share/consolefonts": {"Uni2-Terminus12x6.psf.gz"},
 }
 _DROPPED = (
     "usr/lib/aarch64-linux-gnu/cryptsetup",
@@ -91,7 +92,7 @@ def _add_qey(root):
         (root / name).symlink_to(f"usr/{name}")
     shutil.copytree(HERE / "root", root, dirs_exist_ok=True)
     shutil.copy(PROJECT / "systemd/qey.service", root / "etc/systemd/system")
-    (root / "usr/lib/qey/report_desc").write_bytes(REPORT_DESCRIPTOR)
+    _describe_gadget(root)
     (root / "etc/machine-id").write_text(f"{_UUID.replace('-', '')}\n")  # which nothing shows
     (root / "etc/passwd").write_text(
         f"root:*:0:0::/:/bin/false\nqey:*:{QEY_ID}:{QEY_ID}::/:/bin/false\n"
@@ -104,6 +105,21 @@ def _add_qey(root):
             shutil.copytree(part, package / part.name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
             shutil.copy(part, package)
+
+
+def _describe_gadget(root):
+    """As shell, since to start Python a second time would slow the boot."""
+    directories = (f"{configfs.GADGET}/{each}" for each in configfs.DIRECTORIES)
+    lines = [shlex.join(["mkdir", configfs.GADGET, *directories]), f"cd {configfs.GADGET}"]
+    for name, value in configfs.ATTRIBUTES.items():
+        if isinstance(value, bytes):  # configfs takes one write, which the shell does not promise
+            file = f"usr/lib/qey/{name.replace('/', '-')}"
+            (root / file).write_bytes(value)
+            lines.append(f"cat /{file} >{name}")
+        else:
+            lines.append(f"echo {shlex.quote(str(value))} >{name}")
+    lines += [f"ln -s {each} {configfs.CONFIGURATION}" for each in configfs.FUNCTIONS]
+    (root / "usr/lib/qey/gadget").write_text("".join(f"{line}\n" for line in lines))
 
 
 def _settle_modes(root):

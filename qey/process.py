@@ -25,7 +25,7 @@ def guard_memory() -> None:
             libc.mlockall(_MCL_CURRENT_FUTURE_ONFAULT)
 
 
-class Supervisor:
+class _Supervisor:
     """systemd's notification socket, if there is one."""
 
     def __init__(self) -> None:
@@ -46,3 +46,6 @@ class Supervisor:
             notifier = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
             with contextlib.closing(notifier):
                 notifier.sendto(message, "\0" + self._address[1:] if abstract else self._address)
+
+
+SUPERVISOR = _Supervisor()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.host.client.connection import open_usb, require_qey
 from qey.host.client.emulator import Emulator
@@ -125,7 +125,7 @@ def key(_outside):
 @pytest.fixture
 def cheap_pins(monkeypatch):
     """For keys in this process. Argon2id's cost is stored data, and changes nothing else."""
-    monkeypatch.setattr(Stretch, "new", lambda: Stretch(os.urandom(16), 8, 1, 1))
+    monkeypatch.setattr(KdfParameters, "new", lambda: KdfParameters(os.urandom(16), 8, 1, 1))
 
 
 @pytest.fixture

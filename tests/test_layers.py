@@ -26,6 +26,8 @@ def test_each_package_keeps_to_its_side():
     [
         ("key/service", "qey.host.terminal"),
         ("ctap/reset", "fido2"),
+        ("device/pin", "qey.ctap.status"),
+        ("key/screen/home", "qey.ctap.status"),
         ("shared/code", "qey.storage.vital"),
         ("host/client/vendor", "qey.host.terminal"),
     ],

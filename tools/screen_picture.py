@@ -4,26 +4,26 @@ from pathlib import Path
 
 from PIL import Image
 
-from qey.ctap.owner import Action, Approval, Declined
-from qey.key.screen.dialogs import Dialogs
+from qey.device.owner import Action, Approval
+from qey.key.screen import dialogs, words
+from qey.key.screen.bonnet import Bonnet
 from qey.key.screen.drawing import HEIGHT, WIDTH, pixels
+from qey.key.screen.entries import PinEntry
 
 PICTURE = Path(__file__).parents[1] / "docs/images/screen.png"
 _GAP, _SCALE = 6, 2
 
 
 def picture():
-    frames = []
+    signing_in = Approval(Action.SIGN_IN, "example.com", "ada@example.com")
+    logging_in = Approval(Action.LOG_IN_WITH_SSH_KEY, user="work", lasts=60, read=("user", "ada"))
+    title, site = words.pin_title(signing_in), words.site("example.com")
+    pin = PinEntry(title, [*site, "for 10 min"], "8 tries left", lambda pin: None, computer=True)
+    pages = next(dialogs.approve(signing_in)), pin, next(dialogs.approve(logging_in))
+    return side_by_side([page.frame().labelled(Bonnet.buttons) for page in pages])
 
-    def look(page):
-        frames.append(page.frame())
-        return Declined.DENIED
 
-    dialogs = Dialogs(look, 30, computer=True)
-    dialogs.approve(Approval(Action.SIGN_IN, "example.com", "ada@example.com"))
-    dialogs.enter_pin(Approval(Action.SIGN_IN, "example.com"), 8, again=False)
-    dialogs.approve(Approval(Action.SIGN_WITH_SSH_KEY, user="work", lasts=60))
-
+def side_by_side(frames):
     whole = Image.new("L", (len(frames) * (WIDTH + _GAP) + _GAP, HEIGHT + 2 * _GAP), 64)
     for index, memory in enumerate(map(pixels, frames)):
         lit = (memory[y // 8 * WIDTH + x] >> y % 8 & 1 for y in range(HEIGHT) for x in range(WIDTH))

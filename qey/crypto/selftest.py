@@ -1,4 +1,4 @@
-"""A known-answer test of every algorithm, run before the key connects."""
+"""A known-answer test of every algorithm. The key uses none before its test has passed."""
 
 import hashlib
 
@@ -10,7 +10,7 @@ from qey.crypto.age_key import AgeKey
 from qey.crypto.algorithms import ALGORITHMS, P256, P384, P521, SECP256K1, Algorithm
 from qey.crypto.engines import Engine
 from qey.crypto.ssh_key import SshKey
-from qey.crypto.symmetric import Seal
+from qey.crypto.symmetric import Seal, hkdf
 from qey.errors import QeyError
 
 SEED = bytes(range(32))
@@ -36,6 +36,9 @@ _KNOWN_SEALED = bytes(12) + bytes.fromhex(
     "cea7403d4d606b6e074ec5d3baf39d18d0d1c8a799996bf0265b98b5d48ab919"
 )
 
+# RFC 5869's test case 3.
+_KNOWN_DERIVED = bytes.fromhex("8da4e775a563c18f715f802a063c5a31b8a11f5c5ee1879ec3454e5f3c738d2d")
+
 _CURVES = {"ES256": P256, "ES384": P384, "ES512": P521, "ES256K": SECP256K1}
 _PURE: dict[
     str,
@@ -53,6 +56,14 @@ _PURE: dict[
 }
 
 
+def run_symmetric() -> None:
+    """Those that opening the store takes. Raises QeyError."""
+    if Seal(bytes(32)).open(_KNOWN_SEALED, b"") != bytes(16):
+        raise QeyError("The self-test of AES-256-GCM failed; install Qey again.")
+    if hkdf(b"\x0b" * 22, b"", len(_KNOWN_DERIVED)) != _KNOWN_DERIVED:
+        raise QeyError("The self-test of HKDF-SHA-256 failed; install Qey again.")
+
+
 def run(engine: Engine) -> None:
     """Raises QeyError. The unlisted algorithms are listed ones under another number."""
     failed = [
@@ -62,8 +73,6 @@ def run(engine: Engine) -> None:
         failed.append("SSH keys")
     if not _age_passes():
         failed.append("age keys")
-    if Seal(bytes(32)).open(_KNOWN_SEALED, b"") != bytes(16):
-        failed.append("AES-256-GCM")
     if failed:
         raise QeyError(
             f"The self-test of {', '.join(failed)} failed with the {engine.name} engine; "

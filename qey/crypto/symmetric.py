@@ -72,7 +72,7 @@ class KeyWrap:
             return None
 
 
-class Stretch(NamedTuple):
+class KdfParameters(NamedTuple):
     """A salt and a cost for Argon2id, stored beside whatever they protect."""
 
     salt: bytes
@@ -81,7 +81,7 @@ class Stretch(NamedTuple):
     lanes: int
 
     @classmethod
-    def new(cls) -> "Stretch":
+    def new(cls) -> "KdfParameters":
         """RFC 9106's choice for little memory: an eighth of the Pi's, a lane for each core."""
         return cls(os.urandom(16), kibibytes=64 * 1024, passes=3, lanes=4)
 

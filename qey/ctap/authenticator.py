@@ -1,5 +1,7 @@
 """The authenticator's two entry points, and the one place where an exception becomes a status."""
 
+from collections.abc import Callable
+
 from qey.ctap import (
     authenticator_config,
     client_pin,
@@ -15,12 +17,14 @@ from qey.ctap import (
     vendor,
 )
 from qey.ctap.commands import Command
-from qey.ctap.context import Context, Environment
-from qey.ctap.owner import Caller
+from qey.ctap.context import Context
 from qey.ctap.params import Params, Reply
+from qey.ctap.state import State
 from qey.ctap.status import COMMAND_CODES, MESSAGE_ENCODING, STATUS_CODES, CtapError, Status
 from qey.ctap.trace import Trace
 from qey.ctap.u2f import ApduError, StatusWord
+from qey.device.device import Device
+from qey.device.owner import Caller
 from qey.storage.errors import Locked, StoreError, StoreFull
 
 HANDLERS = {
@@ -40,16 +44,30 @@ HANDLERS = {
 
 
 class Authenticator:
-    def __init__(self, env: Environment) -> None:
-        self.context = Context(env)
-        self._trace = Trace(env.trace)
+    """The FIDO application. A message becomes a ``Context`` and its ``Params``, and goes to its
+    command's handler, which returns a reply or raises.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        max_message_size: int,
+        *,
+        list_ml_dsa: bool = True,
+        trace: Callable[[str], None] | None = None,  # takes one line at a time
+    ) -> None:
+        self._device = device
+        self._state = State(device.clock, max_message_size, list_ml_dsa=list_ml_dsa)
+        self._trace = Trace(trace)
+        device.on_withdrawal.append(self._state.withdraw_permissions)
 
     def ctap2(self, message: bytes, caller: Caller) -> bytes:
         """Answer a command byte and its CBOR with a status byte and its CBOR."""
-        self.context.begin(caller)
+        context = Context(self._device, self._state, caller)
         try:
-            reply = self._dispatch(message)
-            encoded = self.context.encode(reply)
+            with self._state.transfers.held_up():
+                reply = self._dispatch(context, message)
+            encoded = context.encode(reply)
         except Exception as error:
             refusal = self._refusal(error)
             self._trace.refusal(refusal)
@@ -59,12 +77,12 @@ class Authenticator:
 
     def u2f(self, apdu: bytes, caller: Caller) -> bytes:
         """Answer a command APDU with a response APDU."""
-        self.context.begin(caller)
+        context = Context(self._device, self._state, caller)
         self._trace.u2f_request(apdu)
         try:
-            if self.context.env.condition.fault:
+            if self._device.condition.fault:
                 raise out_of_order.u2f_refusal()
-            data = u2f.process(self.context, apdu)
+            data = u2f.process(context, apdu)
         except Exception as error:
             refusal = self._u2f_refusal(error)
             self._trace.refusal(refusal)
@@ -72,7 +90,7 @@ class Authenticator:
         self._trace.u2f_reply(data)
         return data + StatusWord.NO_ERROR.to_bytes(2)
 
-    def _dispatch(self, message: bytes) -> Reply:
+    def _dispatch(self, context: Context, message: bytes) -> Reply:
         if not message:
             raise CtapError(Status.INVALID_LENGTH, "the message is empty", MESSAGE_ENCODING)
         if message[0] not in HANDLERS:
@@ -86,9 +104,9 @@ class Authenticator:
             self._trace.request(command, handler, {})
             raise
         self._trace.request(command, handler, params.map)
-        if self.context.env.condition.fault:
+        if self._device.condition.fault:
             out_of_order.require_rescue(command, params)
-        return handler.run(self.context, params)
+        return handler.run(context, params)
 
     def _refusal(self, error: Exception) -> CtapError:
         if isinstance(error, CtapError):
@@ -97,7 +115,6 @@ class Authenticator:
             return CtapError(
                 Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", STATUS_CODES
             )
-        self.context.forget()  # a listing must not go on with a gap in it
         self._report(error)
         if isinstance(error, StoreFull):
             return CtapError(Status.KEY_STORE_FULL, "the store is full", STATUS_CODES)
@@ -116,10 +133,10 @@ class Authenticator:
     def _report(self, error: Exception) -> None:
         """Only the store's messages are known to hold no secret and no name."""
         if isinstance(error, StoreError):
-            self.context.env.report_fault(str(error))
+            self._device.report_fault(str(error))
             return
         import traceback
 
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{frame.filename}, line {frame.lineno}"
-        self.context.env.report_fault(f"A request failed with {type(error).__name__} in {where}.")
+        self._device.report_fault(f"A request failed with {type(error).__name__} in {where}.")

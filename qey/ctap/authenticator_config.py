@@ -5,11 +5,11 @@ from enum import IntEnum
 
 from qey.ctap.commands import Command, Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, Reply, hash_rp_id
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.subcommands import Member, Request
 from qey.ctap.token import MESSAGE_PREFIX, Permission
+from qey.device.owner import Action, Approval
 from qey.shared.limits import MAX_PIN_SIZE
 
 MAX_MIN_PIN_LENGTH_RPS = 16
@@ -48,7 +48,7 @@ HANDLER = Handler(authenticator_config, Member, Subcommand, SubcommandMember)
 def _toggle_always_uv(context: Context, params: Params) -> None:
     """With alwaysUv off, a sealed key still needs its PIN once after each plug-in."""
     step, store = Step("6.11.2"), context.store
-    if store.mode.seals_all and not store.pin.is_set:
+    if store.protection.mode.seals_all and not store.pin.is_set:
         raise CtapError(Status.OPERATION_DENIED, "a sealed key needs a PIN first", step(2, 2))
     _require_owner(context, "Always ask for PIN: " + ("off" if store.policy.always_uv else "on"))
     store.policy.toggle_always_uv()
@@ -73,10 +73,11 @@ def _set_min_pin_length(context: Context, params: Params) -> None:
         raise CtapError(Status.KEY_STORE_FULL, "minPinLengthRPIDs is too long", step(7, 3))
 
     rises = length > store.policy.min_pin_length
-    _require_owner(context, f"Shortest PIN: {length}", even_with_pin=rises)
+    change = f"Shortest PIN: {length}." + " The PIN must change." * force_change
+    _require_owner(context, change, even_with_pin=rises)
     store.policy.set_min_pin_length(length, tuple(map(hash_rp_id, rp_ids)), force_change)
     if store.pin.must_change:
-        context.withdraw_permissions()
+        context.device.withdraw_permissions()
 
 
 def _enable_long_touch_for_reset(context: Context, params: Params) -> None:
@@ -86,10 +87,11 @@ def _enable_long_touch_for_reset(context: Context, params: Params) -> None:
 
 
 def _require_owner(context: Context, change: str, *, even_with_pin: bool = False) -> None:
-    """With no PIN, nothing else shows that the owner wants it."""
-    if even_with_pin or not context.protected:
+    """With no PIN, nothing else shows that the owner wants it. A screen shows every change."""
+    if even_with_pin or not context.protected or context.caller.display:
         approval = Approval(Action.CONFIGURE, notes=(change,))
         context.require_touch(approval, Status.USER_ACTION_TIMEOUT, Step("6.11"))
+    context.device.note_change()
 
 
 _SUBCOMMANDS: dict[int, Callable[[Context, Params], None]] = {

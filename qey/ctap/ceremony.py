@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 
 from qey.ctap import cbor, verification
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, PinAuth, hash_rp_id
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
+from qey.device.owner import Action, Approval
 from qey.shared.kinds import Purpose
 from qey.storage.credential import CredProtect, Found, Origin
 from qey.storage.errors import StoreDamaged
 
 # Windows, Chrome and Firefox register with these only to learn which key the user touches. They
 # get a valid answer with a random id, and nothing is kept.
-TOUCH_ONLY_RPS = set(map(hash_rp_id, ("SelectDevice", ".dummy", "make.me.blink")))
+_DUMMY_U2F_APPLICATIONS = b"A" * 32, bytes(32)
+TOUCH_ONLY_RPS = {
+    *map(hash_rp_id, ("SelectDevice", ".dummy", "make.me.blink")),
+    *_DUMMY_U2F_APPLICATIONS,
+}
 
 
 class Flag(IntFlag):
@@ -116,7 +120,7 @@ def first_listed(
 
     An id that the store cannot look up does not stop the others, but is never reported as absent.
     """
-    vault, damage = context.store.vault(), None
+    vault, damage = context.vault(), None
     for credential_id in ids:
         try:
             found = vault.find(credential_id, rp_id_hash)
@@ -138,15 +142,15 @@ def collect_user_presence(context: Context, approval: Approval, step: Step) -> N
 
 
 def spend_token(context: Context) -> None:
-    if context.token:
-        context.token.consume()
+    if context.state.token:
+        context.state.token.consume()
 
 
 def backup_flags(context: Context, found: Found) -> int:
     """WebAuthn § 6.1.3"""
     if found.credential.origin is not Origin.CTAP2:
         return 0
-    return Flag.BACKUP_ELIGIBLE | context.is_backed_up(found) * Flag.BACKED_UP
+    return Flag.BACKUP_ELIGIBLE | context.device.is_backed_up(found) * Flag.BACKED_UP
 
 
 def authenticator_data(

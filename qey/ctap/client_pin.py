@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 from qey.ctap import purposes, verification
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, Reply, hash_rp_id, spec_name
 from qey.ctap.pin_protocols import PinProtocol, SharedSecret
 from qey.ctap.status import COMMAND_CODES, CtapError, Status, Step
-from qey.ctap.token import DEFINED_PERMISSIONS, Permission, Token
+from qey.ctap.token import DEFINED_PERMISSIONS, MAX_USAGE_TIME_PERIOD, Permission, Token
 from qey.ctap.verification import require_attempt_left, require_consent_to_try
+from qey.device.owner import MAKING, Action, Approval
 from qey.shared.kinds import NO_SITE, Purpose
 from qey.shared.limits import PIN_HASH_SIZE, pin_flaw
 
@@ -20,10 +20,14 @@ T = TypeVar("T")
 
 _PADDED_PIN_SIZE = 64
 _FOR_ONE_RP = Permission.MAKE_CREDENTIAL | Permission.GET_ASSERTION
-_ACTIONS = {
+_LIFETIME = f"for {MAX_USAGE_TIME_PERIOD / 60:.0f} min"
+_ACTIONS = {  # the most far-reaching first
     Permission.CREDENTIAL_MANAGEMENT: Action.MANAGE,
     Permission.AUTHENTICATOR_CONFIG: Action.CONFIGURE,
     Permission.PERSISTENT_READ_ONLY: Action.LIST,
+    Permission.MAKE_CREDENTIAL: Action.REGISTER,
+    Permission.GET_ASSERTION: Action.SIGN_IN,
+    Permission.LARGE_BLOB_WRITE: Action.WRITE_BLOBS,
 }
 
 
@@ -94,7 +98,7 @@ HANDLER = Handler(client_pin, Member, Subcommand)
 def _get_pin_retries(context: Context, request: Request) -> Reply:
     """§ 6.5.5.2"""
     reply: Reply = {Response.pinRetries: context.store.pin.retries}
-    if verification.needs_replug(context):
+    if context.device.pin.needs_replug:
         reply[Response.powerCycleState] = True
     return reply
 
@@ -121,9 +125,9 @@ def _set_pin(context: Context, request: Request) -> Reply:
     shared_secret.require_authentic(new_pin_enc, auth_param, step(5))
     pin = _decrypt_new_pin(shared_secret, new_pin_enc, step(6), step(7))
     new_pin = _check_new_pin(context, pin, step(9))
-    at_stake = not (context.store.empty or context.last_touch.spend_selection())
+    at_stake = not (context.store.empty or context.state.last_touch.spend_selection())
     context.require_consent_to_pin(Approval(Action.SET_PIN), step, at_stake=at_stake)
-    verification.set_pin(context, new_pin)
+    context.device.set_pin(new_pin)
     return {}
 
 
@@ -141,9 +145,9 @@ def _change_pin(context: Context, request: Request) -> Reply:
     pin_hash = _check_pin(context, shared_secret, pin_hash_enc, step(7))
     pin = _decrypt_new_pin(shared_secret, new_pin_enc, step(9), step(10))
     new_pin = _check_new_pin(context, pin, step(12))
-    if not verification.may_replace(context, pin_hash, new_pin):
+    if not context.device.pin.may_replace(pin_hash, new_pin):
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN must differ", step(13))
-    verification.set_pin(context, new_pin)
+    context.device.set_pin(new_pin)
     return {}
 
 
@@ -156,7 +160,8 @@ def _get_pin_token(context: Context, request: Request) -> Reply:
         raise CtapError(Status.INVALID_PARAMETER, "getPinToken takes no permissions or rpId", step)
     require_attempt_left(context, step)
     shared_secret = protocol.decapsulate(peer, step)
-    require_consent_to_try(context, Approval(Action.USE_ANY_SITE), step)
+    anything = Approval(Action.USE_ANY_SITE, grants=(Action.USE_ANY_SITE,), grants_last=_LIFETIME)
+    require_consent_to_try(context, anything, step)
     _check_pin(context, shared_secret, pin_hash_enc, step)
     if context.store.pin.must_change:
         raise CtapError(Status.PIN_INVALID, "the PIN must be changed first", step)
@@ -238,7 +243,7 @@ def _check_pin(
     pin_hash = shared_secret.decrypt(pin_hash_enc)
     if pin_hash is not None and len(pin_hash) != PIN_HASH_SIZE:
         pin_hash = None
-    if verification.attempt(context, pin_hash) and pin_hash:
+    if context.device.pin.attempt(pin_hash) and pin_hash:
         return pin_hash
     shared_secret.protocol.regenerate()
     require_attempt_left(context, step)
@@ -262,24 +267,27 @@ def _check_new_pin(context: Context, encoded: bytes, step: Step) -> str:
     except UnicodeDecodeError:
         raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN is not UTF-8", step) from None
     if pin_flaw(pin, context.store.policy.min_new_pin_length):
-        raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN is too short or too long", step)
+        raise CtapError(Status.PIN_POLICY_VIOLATION, "the new PIN has a wrong length or form", step)
     return pin
 
 
 def _approval(permissions: Permission, rp_id: str | None) -> Approval:
-    """What a token is for, by the most far-reaching of its permissions."""
-    purpose = purposes.of_rp(hash_rp_id(rp_id or ""))
-    if action := next((_ACTIONS[each] for each in _ACTIONS if each in permissions), None):
-        return Approval(action)
-    if rp_id is None or not permissions & _FOR_ONE_RP:
-        return Approval(Action.WRITE_BLOBS if permissions else Action.UNLOCK)
+    """All that a token is for."""
     if rp_id == NO_SITE:
+        permissions &= ~_FOR_ONE_RP
+    grants = [action for each, action in _ACTIONS.items() if each in permissions]
+    if not grants:
         return Approval(Action.UNLOCK)
-    if purpose != Purpose.SIGN_IN:
-        return Approval(Action.USE_KEYS, notes=(f"{purpose.noun}s",))
-    return Approval(
-        Action.REGISTER if Permission.MAKE_CREDENTIAL in permissions else Action.SIGN_IN, rp_id
-    )
+    site, notes = rp_id if permissions & _FOR_ONE_RP else None, []
+    if site and (purpose := purposes.of_rp(hash_rp_id(site))) != Purpose.SIGN_IN:
+        for_keys = {Action.REGISTER: MAKING[purpose], Action.SIGN_IN: Action.USE_KEYS}
+        grants, site, notes = (
+            [for_keys.get(each, each) for each in grants],
+            None,
+            [f"{purpose.noun}s"],
+        )
+    lasts = "until a new PIN" if grants == [Action.LIST] else _LIFETIME
+    return Approval(grants[0], site, notes=tuple(notes), grants=tuple(grants), grants_last=lasts)
 
 
 def _issue(
@@ -287,9 +295,11 @@ def _issue(
 ) -> Reply:
     """Make a token, in place of any other; or give CTAP 2.3's persistent one."""
     if permissions == Permission.PERSISTENT_READ_ONLY:
-        token = context.store.persistent_token()
+        token = context.store.credentials.persistent_token()
         assert token is not None  # the right PIN has just unlocked the key
         return {Response.pinUvAuthToken: shared_secret.encrypt(token)}
     rp_id_hash = None if rp_id is None else hash_rp_id(rp_id)
-    context.token = Token(shared_secret.protocol, permissions, rp_id_hash, context.env.clock())
-    return {Response.pinUvAuthToken: shared_secret.encrypt(context.token.value)}
+    context.state.token = Token(
+        shared_secret.protocol, permissions, rp_id_hash, context.device.clock()
+    )
+    return {Response.pinUvAuthToken: shared_secret.encrypt(context.state.token.value)}

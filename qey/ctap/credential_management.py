@@ -8,7 +8,6 @@ from qey.crypto.algorithms import cose_key
 from qey.ctap import purposes, subcommands
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval, account_name
 from qey.ctap.params import (
     Params,
     PinAuth,
@@ -21,6 +20,7 @@ from qey.ctap.params import (
 from qey.ctap.status import COMMAND_CODES, CtapError, Status, Step
 from qey.ctap.subcommands import Member
 from qey.ctap.token import Permission, Token
+from qey.device.owner import Action, Approval, account_name
 from qey.shared import wire
 from qey.shared.kinds import Purpose
 from qey.storage.credential import CredProtect, Found
@@ -110,8 +110,8 @@ def _dispatch(context: Context, request: Request) -> Reply:
 def _get_creds_metadata(context: Context, request: Request) -> Reply:
     _authorize_reading(context, request, Step("6.8.2"))
     return {
-        Response.existingResidentCredentialsCount: context.store.passkey_count(),
-        Response.maxPossibleRemainingResidentCredentialsCount: context.store.passkey_room(),
+        Response.existingResidentCredentialsCount: context.store.credentials.count(),
+        Response.maxPossibleRemainingResidentCredentialsCount: context.store.credentials.room(),
     }
 
 
@@ -120,7 +120,7 @@ def _enumerate_rps_begin(context: Context, request: Request) -> Reply:
     token = _authorize_reading(context, request, step)
     sites: list[Reply] = [
         {Response.rp: {"id": each.rp_id}, Response.rpIDHash: each.rp_id_hash}
-        for each in context.store.vault().sites()
+        for each in context.vault().sites()
     ]
     if not sites:
         raise CtapError(Status.NO_CREDENTIALS, "the key holds no passkey", step)
@@ -138,7 +138,7 @@ def _enumerate_credentials_begin(context: Context, request: Request) -> Reply:
     rp_id_hash = request.authenticated_params(step).required(SubcommandMember.rpIDHash, bytes)
     token = _authorize_reading(context, request, step, rp_id_hash)
     marked = bool(request.params.optional(SubcommandMember.qeySealed, bool))
-    vault = context.store.vault()
+    vault = context.vault()
     passkeys = list(vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED)))
     if not passkeys:
         raise CtapError(Status.NO_CREDENTIALS, "the key holds no passkey for this RP", step)
@@ -158,7 +158,10 @@ def _delete_credential(context: Context, request: Request) -> Reply:
     if (purpose := found.credential.purpose) != Purpose.SIGN_IN:
         approval = Approval(Action.DELETE, user=account_name(found), notes=(purpose.noun,))
         context.require_touch(approval, Status.USER_ACTION_TIMEOUT, step)
-    context.store.ensure_vault().delete(found)
+    elif found.passkey:
+        approval = Approval(Action.DELETE, found.passkey.rp_id, account_name(found))
+        context.confirm_on_screen(approval, step)
+    context.device.vault_to_write().delete(found)
     return {}
 
 
@@ -169,7 +172,7 @@ def _update_user_information(context: Context, request: Request) -> Reply:
     assert found.passkey is not None
     if user.id != found.passkey.user.id:
         raise CtapError(Status.INVALID_PARAMETER, "the user id is not the passkey's", step)
-    context.store.ensure_vault().update(found, found.passkey._replace(user=user))
+    context.device.vault_to_write().update(found, found.passkey._replace(user=user))
     return {}
 
 
@@ -211,7 +214,7 @@ def _describe(context: Context, found: Found, *, marked: bool) -> Reply:
     if credential.third_party_payment:
         reply[Response.thirdPartyPayment] = True
     if marked:
-        reply[Response.qeySealed] = context.store.vault().is_sealed(found)
+        reply[Response.qeySealed] = context.vault().is_sealed(found)
     return reply
 
 
@@ -223,9 +226,9 @@ def _authorize_reading(
     signature = request.auth.required(step)
     protocol = context.protocol(request.auth.protocol, step)
     store = context.store
-    if store.locked:
+    if store.pin.locked:
         raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
-    persistent_token = store.persistent_token() if store.pin.retries > 0 else None
+    persistent_token = store.credentials.persistent_token() if store.pin.retries > 0 else None
     if persistent_token and protocol.verify(persistent_token, message, signature):
         return None
     token = context.authorize(request.auth, message, request.permission, step)
@@ -239,7 +242,7 @@ def _authorize_changing(context: Context, request: Request, step: Step) -> Found
     credential_id = parse_descriptor(params.required(SubcommandMember.credentialID, dict))
     message = request.message(with_params=True)
     token = context.authorize(request.auth, message, request.permission, step)
-    found = context.store.vault().passkey_by_id(credential_id) if credential_id else None
+    found = context.vault().passkey_by_id(credential_id) if credential_id else None
     passkey = found.passkey if found else None
     # A token for one RP learns nothing of ids that are not that RP's, not even that they are gone.
     token.require_scope(passkey.rp_id_hash if passkey else None, step)

@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.ctap import ceremony, verification
-from qey.ctap.allowances import Allowance
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
 from qey.ctap.extensions import Inputs
 from qey.ctap.extensions.base import Assertion, Intent
-from qey.ctap.owner import USING, Action, Approval, account_name
 from qey.ctap.params import (
     Params,
     PinAuth,
@@ -26,6 +24,8 @@ from qey.ctap.params import (
 )
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
+from qey.device.allowances import Allowance
+from qey.device.owner import USING, Action, Approval, account_name
 from qey.shared.kinds import Purpose
 from qey.storage.credential import CredProtect, Found, is_login
 from qey.storage.errors import Locked
@@ -53,7 +53,6 @@ class Response(IntEnum):
     signature = 0x03
     user = 0x04
     numberOfCredentials = 0x05
-    userSelected = 0x06
     largeBlobKey = 0x07
 
 
@@ -100,6 +99,7 @@ def get_assertion(context: Context, params: Params) -> Reply:
     verified = allowance is not None and allowance.verified
     if present and not verified:
         uv = _enforce_always_uv(context, request, step(5), uv=uv)
+    uv |= present and _lost_its_flag(context, request)
     token = ceremony.verify_token(
         context,
         request.auth,
@@ -113,7 +113,7 @@ def get_assertion(context: Context, params: Params) -> Reply:
     verified |= uv or token is not None
     signing_in = request.extensions.purpose == Purpose.SIGN_IN
     count, credentials = _locate(context, request, verified=verified)
-    if context.store.locked and _is_sealed_away(context, request, found=count > 0):
+    if context.store.pin.locked and _is_sealed_away(context, request, found=count > 0):
         if signing_in and not present and request.allow_list is not None:
             return _answer_probe(context, request.allow_list, request.rp_id_hash)
         _unlock(context, request, present=present)
@@ -126,12 +126,11 @@ def get_assertion(context: Context, params: Params) -> Reply:
 
     accepted = _Accepted(request, present, verified, itertools.chain([first], credentials))
     if count > 1 and signing_in and (present or uv) and context.caller.display:
-        return _sign_next(context, _choose_account(context, accepted)) | {
-            Response.userSelected: True
-        }
+        # Without the optional userSelected, for which Firefox would refuse the reply.
+        return _sign_next(context, _choose_account(context, accepted))
     if present and not allowance:
         ceremony.collect_user_presence(context, _approval(request, first), step(9))
-        context.allowances.grant(first, verified=verified)
+        context.device.allowances.grant(first, verified=verified)
     reply = _sign_next(context, accepted)  # steps 10, 11 and 13
     if count > 1:  # step 12
         reply[Response.numberOfCredentials] = count
@@ -161,7 +160,7 @@ def _process_options(request: Request, step: Step) -> bool:
 def _allowance(context: Context, request: Request) -> Allowance | None:
     """An earlier touch that still serves this SSH or age key. WebAuthn never has one."""
     signing_in = request.extensions.purpose == Purpose.SIGN_IN
-    return None if signing_in else context.allowances.covering(request.allow_list)
+    return None if signing_in else context.device.allowances.covering(request.allow_list)
 
 
 def _enforce_always_uv(context: Context, request: Request, step: Step, *, uv: bool) -> bool:
@@ -178,25 +177,39 @@ def _enforce_always_uv(context: Context, request: Request, step: Step, *, uv: bo
     return False
 
 
+def _lost_its_flag(context: Context, request: Request) -> bool:
+    """Whether to verify unasked. "ssh-keygen -K" drops verify-required for a key that has "uv"."""
+    ids, site = request.allow_list or [], request.rp_id_hash
+    if not (ids and request.rp_id.startswith("ssh:") and request.auth.param is None):
+        return False
+    if not verification.is_built_in(context):
+        return False
+    if found := ceremony.first_listed(context, ids, site, Purpose.SIGN_IN, verified=True):
+        return found.credential.cred_protect == CredProtect.REQUIRED
+    # A locked key finds or recognizes each that needs no verification.
+    return context.store.pin.locked and not context.vault().recognize(ids, site)
+
+
 def _approval(request: Request, found: Found | None = None) -> Approval:
     purpose = request.extensions.purpose
-    return Approval(
+    approval = Approval(
         USING[purpose],
         request.rp_id if purpose == Purpose.SIGN_IN else None,
         account_name(found) if found else None,
         lasts=found.credential.touch_lasts if found else 0,
     )
+    return request.extensions.explain(approval) if found else approval
 
 
 def _choose_account(context: Context, accepted: _Accepted) -> _Accepted:
     """Step 12.2.3. The choice is the touch of step 9 too."""
     choosing, offered = step(12, 2, 3), list(accepted.credentials)
-    names = [account_name(each) or "" for each in offered]
+    users = [each.passkey.user for each in offered if each.passkey]
     choice = verification.display(context, choosing).choose_account(
-        _approval(accepted.request), names
+        _approval(accepted.request), users
     )
     chosen = offered[context.answered(choice, Status.OPERATION_DENIED, choosing)]
-    context.last_touch.note(Action.SIGN_IN)
+    context.state.last_touch.note(Action.SIGN_IN)
     ceremony.spend_token(context)
     return accepted._replace(credentials=iter([chosen]))
 
@@ -206,7 +219,7 @@ def _answer_probe(context: Context, ids: list[bytes], rp_id_hash: bytes) -> Repl
 
     OpenSSH, pam-u2f and systemd probe before they ask for the PIN, and give up at an error.
     """
-    recognized = context.store.vault().recognize(ids, rp_id_hash)
+    recognized = context.vault().recognize(ids, rp_id_hash)
     assert recognized is not None
     return {
         Response.credential: descriptor(recognized.id),
@@ -219,17 +232,17 @@ def _answer_probe(context: Context, ids: list[bytes], rp_id_hash: bytes) -> Repl
 
 def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
     """Whether the PIN would give this request what a locked key has not found for it."""
-    vault, ids = context.store.vault(), request.allow_list
+    vault, ids = context.vault(), request.allow_list
     if request.extensions.purpose != Purpose.SIGN_IN:
         if request.extensions.open_only or (found and ids is not None):
             return False
-        return context.store.mode.seals_all or vault.hides_keys(request.rp_id_hash)
+        return context.store.protection.mode.seals_all or vault.hides_keys(request.rp_id_hash)
     if found:
         return False
     if ids is not None:
         return vault.recognize(ids, request.rp_id_hash) is not None
     may_hide = not is_login(request.rp_id) and vault.may_hide_passkeys()
-    return context.store.mode.seals_all or may_hide
+    return context.store.protection.mode.seals_all or may_hide
 
 
 def _unlock(context: Context, request: Request, *, present: bool) -> None:
@@ -256,7 +269,7 @@ def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int,
         )
         return (1, iter([found])) if found else (0, iter(()))
 
-    vault = context.store.vault()
+    vault = context.vault()
 
     def opened(positions: Iterable[int]) -> Iterator[Found]:
         return (each for each in vault.passkeys_at(positions) if each.credential.purpose == purpose)
@@ -304,5 +317,5 @@ def _sign_next(context: Context, accepted: _Accepted) -> Reply:
         reply[Response.user] = user_entity(found.passkey.user, with_names=with_names)
     if assertion.large_blob_key:
         reply[Response.largeBlobKey] = assertion.large_blob_key
-        context.last_touch.gave(assertion.large_blob_key)
+        context.state.last_touch.gave(assertion.large_blob_key)
     return reply

@@ -59,15 +59,15 @@ def get_info(context: Context, params: Params) -> Reply:
         Response.extensions: extensions.IDENTIFIERS,
         Response.aaguid: AAGUID,
         Response.options: _options(context) | _uv_options(context),
-        Response.maxMsgSize: context.env.max_message_size,
-        Response.pinUvAuthProtocols: list(context.protocols),
+        Response.maxMsgSize: context.state.max_message_size,
+        Response.pinUvAuthProtocols: list(context.state.protocols),
         Response.maxCredentialCountInList: _MAX_CREDENTIALS_IN_LIST,
         Response.maxCredentialIdLength: _MAX_CREDENTIAL_ID_SIZE,
         Response.transports: ["usb"],
         Response.algorithms: [
             {"alg": number, "type": PUBLIC_KEY}
             for number, algorithm in ALGORITHMS.items()
-            if algorithm.listed and (context.env.list_ml_dsa or not algorithm.post_quantum)
+            if algorithm.listed and (context.state.list_ml_dsa or not algorithm.post_quantum)
         ],
         Response.maxSerializedLargeBlobArray: large_blobs.MAX_ARRAY_SIZE,
         Response.forcePINChange: store.pin.must_change,
@@ -85,9 +85,9 @@ def get_info(context: Context, params: Params) -> Reply:
         info[Response.uvModality] = _PASSCODE_INTERNAL
     # These are optional, and a damaged database must not take down what works without it.
     with contextlib.suppress(StoreError):
-        info[Response.remainingDiscoverableCredentials] = store.passkey_room()
-    if token := store.persistent_token():  # which alone can decrypt these two
-        vault = store.vault()
+        info[Response.remainingDiscoverableCredentials] = store.credentials.room()
+    if token := store.credentials.persistent_token():  # which alone can decrypt these two
+        vault = store.credentials.vault()
         info |= _encrypted(token, Response.encIdentifier, vault.device_identifier())
         with contextlib.suppress(StoreError):
             info |= _encrypted(token, Response.encCredStoreState, vault.store_state())
@@ -109,7 +109,7 @@ def _options(context: Context) -> dict[str, bool]:
         "credentialMgmtPreview": True,
         "largeBlobs": True,
         "makeCredUvNotRqd": not always_uv,
-        "perCredMgmtRO": store.mode.seals_all,
+        "perCredMgmtRO": store.protection.mode.seals_all,
         "pinUvAuthToken": True,
         "rk": True,
         "setMinPINLength": True,

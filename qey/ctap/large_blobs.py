@@ -7,10 +7,10 @@ from typing import NamedTuple
 from qey.ctap import blob_entries
 from qey.ctap.commands import Command, Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, PinAuth, Reply
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import MESSAGE_PREFIX, Permission, Token
+from qey.device.owner import Action, Approval
 from qey.storage.errors import StoreDamaged, StoreFull
 
 MAX_ARRAY_SIZE = 64 * 1024
@@ -85,7 +85,7 @@ def _get(context: Context, request: Request, offset: int, size: int) -> Reply:
         raise CtapError(Status.INVALID_PARAMETER, "a read takes no PIN", step(4, 2))
     _check_fragment_size(context, size, step(4, 3))
     try:
-        array = context.store.large_blob() or _INITIAL_ARRAY
+        array = context.store.large_blob.read() or _INITIAL_ARRAY
     except StoreDamaged:
         raise CtapError(Status.INTEGRITY_FAILURE, "the stored array is damaged", step(4)) from None
     if offset > len(array):
@@ -109,7 +109,7 @@ def _set(context: Context, request: Request, offset: int, fragment: bytes) -> Re
 
 
 def _check_fragment_size(context: Context, size: int, step: Step) -> None:
-    if size > context.env.max_message_size - _FRAGMENT_OVERHEAD:
+    if size > context.state.max_message_size - _FRAGMENT_OVERHEAD:
         raise CtapError(Status.INVALID_LENGTH, "the fragment is above maxFragmentLength", step)
 
 
@@ -144,21 +144,22 @@ def _commit(context: Context, array: bytes, step: Step) -> None:
     content, checksum = array[:-_CHECKSUM_SIZE], array[-_CHECKSUM_SIZE:]
     if hashlib.sha256(content).digest()[:_CHECKSUM_SIZE] != checksum:
         raise CtapError(Status.INTEGRITY_FAILURE, "the array's checksum is wrong", step(1))
-    if not (context.protected or _follows_its_sign_in(context, content)):
+    asks = not context.protected or context.caller.display
+    if asks and not _follows_its_sign_in(context, content):
         context.require_touch(Approval(Action.WRITE_BLOBS), Status.USER_ACTION_TIMEOUT, step)
     try:
-        context.store.set_large_blob(array)
+        context.store.large_blob.write(array)
     except StoreFull:
         raise CtapError(Status.LARGE_BLOB_STORAGE_FULL, "the card is full", step(2)) from None
 
 
 def _follows_its_sign_in(context: Context, content: bytes) -> bool:
     """Whether the write is a site's own, just after its touch, and keeps all other sites' blobs."""
-    keys = context.last_touch.spend_sign_in()
+    keys = context.state.last_touch.spend_sign_in()
     if not keys:
         return False
     try:
-        before = (context.store.large_blob() or _INITIAL_ARRAY)[:-_CHECKSUM_SIZE]
+        before = (context.store.large_blob.read() or _INITIAL_ARRAY)[:-_CHECKSUM_SIZE]
     except StoreDamaged:
         return False
     return blob_entries.loses_only(before, content, keys)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from qey.ctap.owner import Action
+from qey.device.owner import Action
 
 _TIME_TO_CHOOSE_A_PIN = 120.0
 _TIME_TO_WRITE_A_BLOB = 30.0

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from qey import AAGUID
 from qey.crypto.algorithms import ALGORITHMS, EDDSA, ES256, SEED_SIZE, CoseKey, KeyPair, cose_key
-from qey.ctap import cbor, ceremony, purposes
+from qey.ctap import cbor, ceremony, purposes, verification
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
 from qey.ctap.extensions import Inputs
 from qey.ctap.extensions.base import Registration
-from qey.ctap.owner import MAKING, Action, Approval
 from qey.ctap.params import (
     PUBLIC_KEY,
     Params,
@@ -26,15 +25,13 @@ from qey.ctap.params import (
 )
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
+from qey.device.owner import MAKING, Action, Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, Found, Passkey, User
+from qey.storage.credential import Credential, CredProtect, Found, Passkey, User
 from qey.storage.ids import ID_SIZE
 
 _MAX_USER_ID_SIZE = 64
 _MAX_STORED_RP_ID_SIZE = 255
-# systemd 252 and 254 always send the PIN to open a disk, but at enrolment only if it is demanded.
-# The two would get different hmac-secrets, and the disk would never open.
-_DEMAND_THE_PIN = ("io.systemd.cryptsetup", "io.systemd.home")
 
 step = Step("6.1.2")
 
@@ -103,12 +100,10 @@ def make_credential(context: Context, params: Params) -> Reply:
     algorithm = _choose_algorithm(request.pub_key_cred_params, purpose, step(3))
     uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(5, 3))
     discoverable = _process_options(request, step(5))
-    if (
-        request.rp_id in _DEMAND_THE_PIN
-        and context.protected
-        and request.auth.param is None
-        and not uv
-    ):
+    unverified = context.protected and request.auth.param is None and not uv
+    # systemd 252 and 254 always send the PIN to open a disk, but at enrolment only if it is
+    # demanded. The two would get different hmac-secrets, and the disk would never open.
+    if unverified and request.rp_id in verification.SYSTEMD_RPS:
         raise CtapError(Status.PUAT_REQUIRED, "enrolling a disk needs the PIN", step(6))
     uv |= ceremony.enforce_always_uv(context, request.auth, step(6))
     if discoverable and context.protected and request.auth.param is None and not uv:
@@ -121,9 +116,11 @@ def make_credential(context: Context, params: Params) -> Reply:
     verified = _verify_user(context, request, approval if uv else None, step(11))
     _check_exclude_list(context, request, step(12), verified=verified)
     if purpose != Purpose.SIGN_IN:
-        purposes.check_new(context.store.vault(), request.rp_id_hash, request.user.id, discoverable)
-    if credential.needs_sealing(request.rp_id) and not context.store.vault().can_seal():
+        purposes.check_new(context.store, purpose, request.user.id, discoverable)
+    if credential.needs_sealing(request.rp_id) and not context.vault().can_seal():
         ceremony.unlock(context, step(14))
+    if context.caller.display and discoverable and _replaces(context, request):
+        approval = approval._replace(action=Action.REGISTER_AGAIN)
     ceremony.collect_user_presence(context, approval, step(14))
     return _create(context, request, credential, verified=verified)  # steps 15 to 19
 
@@ -171,6 +168,12 @@ def _approval(request: Request, credential: Credential) -> Approval:
     return Approval(MAKING[purpose], rp_id, name, lasts=credential.touch_lasts)
 
 
+def _replaces(context: Context, request: Request) -> bool:
+    vault = context.vault()
+    held = vault.passkeys_at(vault.positions(request.rp_id_hash, CredProtect.REQUIRED))
+    return any(each.passkey and each.passkey.user.id == request.user.id for each in held)
+
+
 def _verify_user(
     context: Context, request: Request, on_the_key: Approval | None, step: Step
 ) -> bool:
@@ -191,7 +194,7 @@ def _verify_user(
 def _check_exclude_list(context: Context, request: Request, step: Step, *, verified: bool) -> None:
     ids, purpose = request.exclude_list or [], request.extensions.purpose
     found = ceremony.first_listed(context, ids, request.rp_id_hash, purpose, verified=verified)
-    if found or (ids and context.store.vault().recognize(ids, request.rp_id_hash)):
+    if found or (ids and context.vault().recognize(ids, request.rp_id_hash)):
         approval = Approval(Action.ALREADY_REGISTERED, request.rp_id)
         context.require_touch(approval, Status.CREDENTIAL_EXCLUDED, step)
         raise CtapError(
@@ -210,7 +213,7 @@ def _create(context: Context, request: Request, credential: Credential, *, verif
         context.encode(reply)
         if keeps_nothing:
             return reply
-    vault = context.store.ensure_vault()
+    vault = context.device.vault_to_write()
     made = vault.wrap(
         credential, request.rp_id_hash, sealed=credential.needs_sealing(request.rp_id)
     )

@@ -6,12 +6,12 @@ from enum import IntEnum
 from qey import AAGUID
 from qey.ctap import cbor, client_pin, get_info, u2f
 from qey.ctap.commands import Command
-from qey.ctap.context import Condition
-from qey.ctap.owner import Caller
 from qey.ctap.params import Params, Reply
 from qey.ctap.status import STATUS_CODES, CtapError, Status
 from qey.ctap.u2f import ApduError, StatusWord
 from qey.ctap.vendor import status
+from qey.device.device import Condition
+from qey.device.owner import Caller
 from qey.shared import wire
 
 _PIN, _VENDOR = client_pin.Subcommand, wire.Subcommand

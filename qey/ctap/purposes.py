@@ -5,8 +5,9 @@ from qey.crypto.algorithms import CoseKey, KeyType, Label
 from qey.crypto.ssh_key import SshKey
 from qey.ctap.status import CtapError, Status, Step
 from qey.shared.kinds import KEYS, Purpose
-from qey.storage.credential import Credential, CredProtect
-from qey.storage.vault import Vault
+from qey.storage.credential import Credential
+from qey.storage.records import Records
+from qey.storage.store import Store
 
 _PAIRS: dict[Purpose, type[SshKey | AgeKey]] = {Purpose.SSH: SshKey, Purpose.AGE: AgeKey}
 _BY_RP = {purpose.rp_id_hash: purpose for purpose in KEYS}
@@ -28,10 +29,9 @@ def cose_key(credential: Credential) -> CoseKey:
     return {Label.kty: KeyType.AKP, Label.alg: algorithm, Label.pub: public_bytes(credential)}
 
 
-def check_new(vault: Vault, rp_id_hash: bytes, user_id: bytes, discoverable: bool) -> None:
+def check_new(store: Store, purpose: Purpose, user_id: bytes, discoverable: bool) -> None:
     """A passkey takes the place of its account's last. Here that would lose servers or files."""
     if not discoverable:
         raise CtapError(Status.INVALID_OPTION, "an SSH or age key must be discoverable", step)
-    held = vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED))
-    if any(each.passkey and each.passkey.user.id == user_id for each in held):
+    if any(each.handle == user_id for each in Records(store.credentials, purpose)):
         raise CtapError(Status.CREDENTIAL_EXCLUDED, "a key has this user id already", step)

@@ -2,9 +2,9 @@
 
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.params import Params, Reply
 from qey.ctap.status import Status, Step
+from qey.device.owner import Action, Approval
 
 
 def selection(context: Context, params: Params) -> Reply:

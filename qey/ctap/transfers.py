@@ -1,6 +1,7 @@
 """A backup or a restore under way. Unlike "get next" state, it outlasts other commands."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -31,6 +32,19 @@ class Transfers:
             return None
         del self._kept[kind]
         return kept.state
+
+    @contextlib.contextmanager
+    def held_up(self) -> Iterator[None]:
+        """The time for which a request has the key does not count against those that wait."""
+        self.expire()
+        waiting, start = dict(self._kept), self._clock()
+        try:
+            yield
+        finally:
+            for kind, kept in waiting.items():
+                if self._kept.get(kind) is kept:
+                    deadline = kept.deadline + self._clock() - start
+                    self._kept[kind] = kept._replace(deadline=deadline)
 
     def expire(self) -> None:
         if self._kept:

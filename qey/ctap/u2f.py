@@ -6,8 +6,8 @@ from enum import IntEnum
 from qey.crypto.algorithms import ES256, ESP256, P256, SEED_SIZE
 from qey.ctap import ceremony, purposes
 from qey.ctap.context import Context
-from qey.ctap.owner import Action, Approval
 from qey.ctap.status import Refusal, Step
+from qey.device.owner import Action, Approval
 from qey.shared.kinds import Purpose
 from qey.storage.credential import Credential, Origin
 from qey.storage.ids import ID_SIZE
@@ -88,14 +88,15 @@ def _register(context: Context, data: bytes) -> bytes:
     challenge, application = data[:32], data[32:]
     if purposes.of_rp(application) != Purpose.SIGN_IN:
         raise ApduError(StatusWord.WRONG_DATA, "the RP id is for another purpose", purposes.step)
-    action = Action.SELECT if application in ceremony.TOUCH_ONLY_RPS else Action.REGISTER
-    _require_touch(context, Approval(action, application), data, Step("4.2 of U2F"))
+    selects = application in ceremony.TOUCH_ONLY_RPS
+    approval = Approval(Action.SELECT) if selects else Approval(Action.REGISTER, application)
+    _require_touch(context, approval, data, Step("4.2 of U2F"))
 
     credential = Credential(os.urandom(SEED_SIZE), ES256, origin=Origin.U2F)
-    if application in ceremony.TOUCH_ONLY_RPS:
+    if selects:
         handle = os.urandom(ID_SIZE)
     else:
-        handle = context.store.ensure_vault().wrap(credential, application).id
+        handle = context.device.vault_to_write().wrap(credential, application).id
     point = P256.private_key(credential.seed).public_key().public_numbers()
     public_key = _UNCOMPRESSED_POINT + point.x.to_bytes(32) + point.y.to_bytes(32)
     certificate, signature = attest_once(b"\0" + application + challenge + handle + public_key)
@@ -112,7 +113,7 @@ def _authenticate(context: Context, control: int, data: bytes) -> bytes:
         raise ApduError(StatusWord.INCORRECT_P1_P2, "the control byte is unknown", step)
     challenge, application, handle = data[:32], data[32:64], data[65:]
     found = ceremony.first_listed(context, [handle], application, Purpose.SIGN_IN, verified=False)
-    if found is None and context.store.vault().recognize([handle], application):
+    if found is None and context.vault().recognize([handle], application):
         raise ApduError(StatusWord.COMMAND_NOT_ALLOWED, "the key is locked", step)
     if found is None or found.credential.algorithm not in (ES256, ESP256):
         raise ApduError(StatusWord.WRONG_DATA, "the key handle is not one that U2F may use", step)
@@ -138,4 +139,4 @@ def _require_touch(context: Context, approval: Approval, data: bytes, step: Step
     """U2F never waits: the client repeats its request until the touch has come."""
     if not context.caller.poll_touch(approval, data):
         raise ApduError(StatusWord.CONDITIONS_NOT_SATISFIED, "the key is not touched yet", step)
-    context.last_touch.note(approval.action)
+    context.state.last_touch.note(approval.action)

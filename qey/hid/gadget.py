@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from qey.errors import QeyError
-from qey.hid.transport import REPORT_SIZE, Disconnected
+from qey.hid.transport import REPORT_SIZE, Disconnected, Wait
 
 CONTROLLERS = Path("/sys/class/udc")
 
@@ -37,6 +37,14 @@ class GadgetTransport:
         self._has_spoken = False
         self._next_attempt = 0.0
         self._pause = _SHORTEST_PAUSE
+
+    def wait(self) -> Wait:
+        state = [self._state.fileno()]
+        if self._file is not None:
+            return Wait([self._file], state)
+        if self._is_configured():
+            return Wait(seconds=_until(self._next_attempt))
+        return Wait(changed=state)
 
     def receive(self, timeout: float) -> bytes | None:
         deadline = time.monotonic() + timeout

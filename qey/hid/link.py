@@ -5,41 +5,52 @@ import time
 from collections.abc import Callable
 
 from qey.hid.protocol import CtapHid, Reports, Request
-from qey.hid.transport import Disconnected, Transport
+from qey.hid.transport import Disconnected, Transport, Wait
 
 _ATTEND_INTERVAL = 0.02
+_NEXT_REPORT = 0.005  # of one message, which USB brings a millisecond apart
 _MAX_REPORTS_AT_ONCE = 256
 
 
 class Link:
     """Commands run on the caller's thread.
 
-    While one runs, a second thread attends to the host: it reads reports and sends keepalives,
-    whether the command waits for a touch, for the card or for the CPU. A lock gives the transport
-    to one thread at a time, so a keepalive never lands inside a reply.
+    Whenever that thread is at work, a second one attends to the host: it reads reports and sends
+    keepalives, whether the first waits for a touch, for the card or for the CPU. A lock gives the
+    transport to one thread at a time, so a keepalive never lands inside a reply.
     """
 
-    def __init__(
-        self, transport: Transport, wink: Callable[[], None], *, busy_between: bool = False
-    ) -> None:
-        """If the caller is ``busy_between`` commands, the second thread never sleeps."""
-        self._busy_between = busy_between
+    def __init__(self, transport: Transport, wink: Callable[[], None]) -> None:
         self._transport = transport
         self._hid = CtapHid(wink)
         self._lock = threading.Lock()
         self._running = threading.Event()
         self._closed = False
-        if busy_between:
-            self._running.set()
         threading.Thread(target=self._attend, name="keepalive", daemon=True).start()
 
-    def next_request(self, timeout: float) -> Request | None:
-        """Serve the transport until a request is whole, or for about ``timeout`` seconds."""
+    def wait(self) -> Wait:
+        """The caller is going to sleep on this, so the second thread may sleep too."""
         with self._lock:
-            end = time.monotonic() + timeout
-            while self._hid.request is None and (now := time.monotonic()) < end:
-                wake = self._hid.deadline or end
-                self._exchange(max(wake - now, 0.0))
+            self._running.clear()
+            if self._hid.request:
+                return Wait(seconds=0.0)
+            wait = self._transport.wait()
+            if deadline := self._hid.deadline:
+                seconds = min(wait.seconds, max(deadline - time.monotonic(), 0.0))
+                return wait._replace(seconds=seconds)
+            return wait
+
+    def stand_by(self) -> None:
+        """The caller has other work, until its next ``wait``."""
+        self._running.set()
+
+    def next_request(self) -> Request | None:
+        """Take in what has come, and return a request if one is whole."""
+        with self._lock:
+            for _ in range(_MAX_REPORTS_AT_ONCE):
+                patience = _NEXT_REPORT if self._hid.deadline else 0.0
+                if self._hid.request or not self._exchange(patience):
+                    break
             if self._hid.request:
                 self._running.set()
             return self._hid.request
@@ -50,8 +61,6 @@ class Link:
 
     def reply(self, request: Request, payload: bytes) -> None:
         with self._lock:
-            if not self._busy_between:
-                self._running.clear()
             self._send(self._hid.finish(request, payload))
 
     def close(self) -> None:
@@ -61,7 +70,7 @@ class Link:
             self._transport.close()
 
     def _attend(self) -> None:
-        """Look in on the command that runs, and sleep while there is none."""
+        """Look in while the first thread works, and sleep while it does."""
         while self._running.wait() and not self._closed:
             time.sleep(_ATTEND_INTERVAL)
             self._catch_up()

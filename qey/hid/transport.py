@@ -1,7 +1,8 @@
 """What carries reports between the host and the key."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 REPORT_SIZE = 64
 
@@ -20,8 +21,19 @@ class Disconnected(Exception):
     """The host is gone or has stopped reading, so its channels and its request are void."""
 
 
+class Wait(NamedTuple):
+    """What ends a sleep: a file that can be read, one that has changed in sysfs, or the time."""
+
+    readable: Sequence[int] = ()
+    changed: Sequence[int] = ()
+    seconds: float = math.inf
+
+
 class Transport(Protocol):
     """Used by one thread at a time."""
+
+    def wait(self) -> Wait:
+        """Until then, ``receive`` has nothing to do."""
 
     def receive(self, timeout: float) -> bytes | None:
         """Return the next 64-byte report, or None after at most ``timeout`` seconds.

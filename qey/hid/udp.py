@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 
 from qey.errors import QeyError
-from qey.hid.transport import REPORT_SIZE
+from qey.hid.transport import REPORT_SIZE, Wait
 
 HOST = "127.0.0.1"
 _MAX_CHANNELS = 1024
@@ -22,6 +22,9 @@ class UdpTransport:
             raise QeyError(f"Cannot listen on {HOST}:{port}: {error.strerror}.") from None
         self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
+
+    def wait(self) -> Wait:
+        return Wait([self._socket.fileno()])
 
     def receive(self, timeout: float) -> bytes | None:
         try:

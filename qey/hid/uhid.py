@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qey.errors import QeyError
-from qey.hid.transport import REPORT_DESCRIPTOR, REPORT_SIZE, Disconnected
+from qey.hid.transport import REPORT_DESCRIPTOR, REPORT_SIZE, Disconnected, Wait
 
 _OPEN, _CLOSE, _OUTPUT, _CREATE, _INPUT = 4, 5, 6, 11, 12
 _GET_REPORT, _SET_REPORT = 9, 13  # The type of each one's reply is one more.
@@ -42,6 +42,9 @@ class UhidTransport:
         size = len(REPORT_DESCRIPTOR)
         create = _CREATE_EVENT.pack(_CREATE, b"Qey", size, _BUS_USB, vendor_id, product_id)
         os.write(self._file, create + REPORT_DESCRIPTOR)
+
+    def wait(self) -> Wait:
+        return Wait(seconds=0.0) if self._reports else Wait([self._file])
 
     def receive(self, timeout: float) -> bytes | None:
         if not self._reports:

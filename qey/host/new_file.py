@@ -20,12 +20,6 @@ def require_unused(path: Path) -> None:
         raise QeyError(f"{path.parent} cannot be written to; choose another place.")
 
 
-def remove_if_empty(path: Path) -> None:
-    """An empty file holds nothing to lose. An interrupted backup of Qey 1.1 could leave one."""
-    if path.is_file() and not path.is_symlink() and path.stat().st_size == 0:
-        path.unlink()
-
-
 def write(path: Path, content: bytes) -> None:
     """It has its name only once it is whole. Only its owner can read it; under sudo, that is
     whoever ran sudo.

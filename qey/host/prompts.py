@@ -5,6 +5,7 @@ import getpass
 import sys
 
 from qey.errors import QeyError
+from qey.host.terminal import read_line
 
 _pipe_is_marked = False  # as UTF-8, by a byte order mark
 
@@ -40,7 +41,7 @@ def _read_piped(what: str) -> str:
     can pass for other text in UTF-8.
     """
     global _pipe_is_marked
-    line = sys.stdin.buffer.readline().rstrip(b"\r\n")
+    line = read_line().rstrip(b"\r\n")
     _pipe_is_marked |= line.startswith(codecs.BOM_UTF8)
     if b"\0" in line:
         raise QeyError(f"The {what} has a control character, or is not UTF-8 text.")

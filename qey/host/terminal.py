@@ -2,17 +2,15 @@
 
 import json
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 from qey.errors import QeyError
 from qey.shared.words import visible
 
 Cell = str | int | float | None
 
-_BAR_WIDTH = 20
-_REDRAWS = 100  # seldom enough not to disturb what a benchmark measures
+MAX_LINE = 4096  # bytes
 
 
 def harmless(text: str) -> str:
@@ -22,30 +20,25 @@ def harmless(text: str) -> str:
 
 
 def print_table(rows: Sequence[Sequence[Cell]]) -> None:
-    for row in zip(*map(_column, zip(*rows, strict=True)), strict=True):
-        print("  ".join(row).rstrip())
+    for line in _table(rows, (), "plain").splitlines():
+        print(line.rstrip())
 
 
 def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
     """It also lines up as plain text."""
-    columns = []
-    for cells in zip(headings, *rows, strict=True):
-        heading, *rest = _column(cells, least_width=3)
-        rule = "-" * (_width(heading) - 1) + (":" if _numeric(cells) else "-")
-        columns.append([heading, rule, *rest])
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+    return _table(rows, headings, "pipe")
 
 
-def _column(cells: Sequence[Cell], least_width: int = 0) -> list[str]:
-    """The cells at one width, with numbers to the right."""
-    texts = [_text(cell) for cell in cells]
-    width = max(least_width, *map(_width, texts))
-    pad = str.rjust if _numeric(cells) else str.ljust
-    return [pad(text, width + len(text) - _width(text)) for text in texts]
+def _table(rows: Sequence[Sequence[Cell]], headings: Sequence[str], style: str) -> str:
+    """Numbers go to the right. Text stays text, however much it looks like a number."""
+    from tabulate import tabulate  # which takes longer to load than most commands to run
 
-
-def _numeric(cells: Sequence[Cell]) -> bool:
-    return any(isinstance(cell, int | float) for cell in cells)
+    numeric = [
+        any(isinstance(cell, int | float) for cell in each) for each in zip(*rows, strict=True)
+    ]
+    texts = [[_text(cell) for cell in row] for row in rows]
+    sides = ["right" if each else "left" for each in numeric]
+    return str(tabulate(texts, headings, style, disable_numparse=True, colalign=sides))
 
 
 def _text(cell: Cell) -> str:
@@ -56,18 +49,21 @@ def _text(cell: Cell) -> str:
     return harmless(cell or "")
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return len(text) + wide - sum(unicodedata.category(c) == "Mn" for c in text)
-
-
 def print_json(value: object) -> None:
     """As printable ASCII, which is faithful and harmless at once."""
     print(json.dumps(value, indent=2, ensure_ascii=True))
 
 
-def tell(message: str, end: str = "\n") -> None:
-    print(message, end=end, file=sys.stderr, flush=True)
+def tell(sentence: str, end: str = "\n") -> None:
+    print(sentence, end=end, file=sys.stderr, flush=True)
+
+
+def read_line() -> bytes:
+    """Of standard input."""
+    line = sys.stdin.buffer.readline(MAX_LINE + 1)
+    if len(line) > MAX_LINE:
+        raise QeyError(f"A line of the input is longer than {MAX_LINE:,} bytes.")
+    return line
 
 
 def require_way_to_confirm(*, yes: bool) -> None:
@@ -79,7 +75,7 @@ def confirm(question: str, *, yes: bool) -> None:
     require_way_to_confirm(yes=yes)
     if not yes:
         tell(f"{question} [y/N] ", end="")
-        if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+        if read_line().strip().lower() not in (b"y", b"yes"):
             raise QeyError("Not confirmed; nothing was changed.")
 
 
@@ -90,29 +86,39 @@ class Progress:
         self._label = label
         self._total = total
         self._unit = unit
-        self._on_terminal = sys.stderr.isatty()
-        self._steps = _REDRAWS if self._on_terminal else log_lines
-        self._step = -1 if self._on_terminal else 0
-        self._drawn = ""
+        self._log_lines = log_lines
+        self._logged = 0
+        self._bar: Any = None
 
     def show(self, done: int) -> None:
-        step = min(done, self._total) * self._steps // max(self._total, 1)
-        if step <= self._step:
-            return
-        self._step = step
-        line = f"{self._label} {done:,} of {self._total:,} {self._unit}".rstrip() + "."
-        if self._on_terminal:
-            self._drawn = f"[{'#' * (step * _BAR_WIDTH // _REDRAWS):{_BAR_WIDTH}}] {line}"
-            tell(self._drawn, end="\r")
-        else:
-            tell(line)
+        if sys.stderr.isatty():
+            self._bar = self._new_bar() if self._bar is None else self._bar
+            self._bar.update(done - self._bar.n)
+        elif (
+            due := min(done, self._total) * self._log_lines // max(self._total, 1)
+        ) > self._logged:
+            self._logged = due
+            tell(f"{self._label} {done:,} of {self._total:,} {self._unit}".rstrip() + ".")
+
+    def _new_bar(self) -> Any:
+        from tqdm import tqdm
+
+        words = "{desc} {n:,} of {total:,} {unit}" if self._unit else "{desc} {n:,} of {total:,}"
+        return tqdm(
+            desc=self._label,
+            total=self._total,
+            unit=self._unit,
+            bar_format=f"[{{bar:20}}] {words}.",
+            ascii=" #",
+            leave=False,
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._drawn:
-            tell(" " * len(self._drawn), end="\r")
+        if self._bar is not None:
+            self._bar.close()
 
 
 def progress(label: str, count: int) -> Iterator[int]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from qey.config import Settings
@@ -12,6 +13,7 @@ from qey.shared.card import read_settings, salvage
 _DRIVE = Path("/boot")
 _BAD_PARTITION = Path("/run/qey-bad-partition")  # why, if the boot has found it so
 _CONNECT = Path("/run/qey-connect")  # a pipe to the script that may show the gadget to the host
+_CONNECTS_WITHIN = 2.0  # seconds
 
 
 def main() -> None:
@@ -29,9 +31,12 @@ def _run() -> None:
         settings, problem = salvage(_DRIVE), cause(error)
     os.urandom(1)  # waits until the kernel's generator is ready
     bad_store = _BAD_PARTITION.read_text() if _BAD_PARTITION.exists() else None
-    service.run(settings, problem, bad_store, on_ready=lambda: _ask_for_usb(settings))
+    service.run(settings, problem, bad_store, show_to_host=lambda: _ask_for_usb(settings))
 
 
 def _ask_for_usb(settings: Settings) -> None:
     identity = (settings.usb_vendor_id, settings.usb_product_id, settings.usb_serial or 0)
     _CONNECT.write_text("".join(f"{each}\n" for each in identity), encoding="utf-8")
+    deadline = time.monotonic() + _CONNECTS_WITHIN  # the self-test must not hold the script up
+    while not os.access(settings.device, os.R_OK) and time.monotonic() < deadline:
+        time.sleep(0.01)

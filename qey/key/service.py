@@ -1,4 +1,4 @@
-"""``qey run``: the wiring of a running key. This module alone knows every part."""
+"""``qey run``: starting a key, in the order that gets it on USB soonest."""
 
 import contextlib
 import os
@@ -7,35 +7,25 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from qey import __version__, config, process
 from qey.config import Settings
 from qey.crypto import engines, selftest
-from qey.ctap.authenticator import Authenticator
-from qey.ctap.context import Condition, Environment
-from qey.ctap.out_of_order import WithoutStore
-from qey.ctap.owner import Caller
 from qey.errors import QeyError, cause
-from qey.hid.framing import MAX_MESSAGE, Command
 from qey.hid.link import Link
-from qey.hid.protocol import Request
 from qey.hid.transport import Transport
-from qey.key import startup
+from qey.key import loop
 from qey.key.board.base import Board, Fault
 from qey.key.board.choice import ON_PINS
-from qey.key.board.presence import Presence
-from qey.key.caller import ButtonCaller
 from qey.key.hardware import Hardware, open_hardware
+from qey.key.startup import Holdings
 from qey.storage.power import PowerUp
 
 if TYPE_CHECKING:  # the card image has no arguments, and is spared the import
     import argparse
 
-_IDLE_WAKE_UP = 2.0  # for the watchdog, and for Ctrl-C on Windows
-_SCREEN_WAKE_UP = 0.02
 _FAULT_SHOWN_FOR = 10.0
 _LOADED = time.monotonic()
 
@@ -80,9 +70,13 @@ def run(
     bad_store: str | None = None,
     *,
     trace: bool = False,
-    on_ready: Callable[[], None] = lambda: None,
+    show_to_host: Callable[[], None] = lambda: None,
 ) -> NoReturn:
-    """Given a sentence that says what is bad, the key is out of order."""
+    """Given a sentence that says what is bad, the key is out of order.
+
+    The slow steps follow ``show_to_host``, while the host is finding the key. A request that comes
+    meanwhile gets keepalives, and is answered once the self-test has passed.
+    """
     if trace and settings.transport == "gadget":
         raise QeyError(
             "A real key keeps no record of its use, so --trace needs --transport udp or uhid."
@@ -93,46 +87,29 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     threading.excepthook = _stop_with_thread
     with contextlib.closing(open_hardware(settings)) as hardware, contextlib.ExitStack() as opened:
-        board, screen, fault = hardware.board, hardware.screen, Fault.SYSTEM
+        board, fault = hardware.board, Fault.SYSTEM
         try:
             engine = engines.select(settings.engine)
-            selftest.run(engine)
-            holdings = startup.open_holdings(settings, bad_settings, opened, bad_store)
+            selftest.run_symmetric()
+            holdings = Holdings(settings, opened, bad_settings, bad_store)
             power = PowerUp(_runtime_file(settings, "power-up"))
             fault = Fault.USB
             transport, place = _connect(settings, power, board)
+            link = opened.enter_context(contextlib.closing(Link(transport, board.wink)))
+            link.stand_by()
+            show_to_host()
+            fault = Fault.SYSTEM
+            selftest.run(engine)
+            holdings.start()
         except (QeyError, OSError) as error:
             if settings.presence in ON_PINS:
                 _show_fault(hardware, fault, error)
             raise
-        link = Link(transport, board.wink, busy_between=screen is not None)
-        opened.callback(link.close)
-        if hardware.trouble:
-            holdings.troubles["screen"] = hardware.trouble
-        condition = Condition(_ready_after(settings), holdings.cause, holdings.troubles)
+        from qey.key.assembly import assemble  # the applications too load while the host looks
 
-        def report_fault(message: str) -> None:
-            _warn(message)
-            holdings.troubles["request"] = f"Since it started, a request has failed. {message}"
-            board.fault()
-
-        authenticator: Authenticator | WithoutStore = WithoutStore(condition)
-        if holdings.store:
-            env = Environment(
-                holdings.store,
-                engine,
-                power,
-                time.monotonic,
-                report_fault,
-                MAX_MESSAGE,
-                settings.list_ml_dsa,
-                trace=_trace if trace else None,
-                recovery=holdings.recovery,
-                condition=condition,
-            )
-            authenticator = Authenticator(env)
-
-        supervisor = process.Supervisor()
+        ready_after, tracer = _ready_after(settings), _trace if trace else None
+        parts = assemble(settings, hardware, holdings, engine, power, link, ready_after, tracer)
+        power.ready(time.monotonic())
         for trouble in holdings.troubles.values():
             _warn(trouble)
         if holdings.fault:
@@ -140,36 +117,9 @@ def run(
             board.fault(holdings.fault)
         else:
             board.ready()
-        supervisor.ready()
-        on_ready()
+        process.SUPERVISOR.ready()
         print(f"Qey {__version__} is ready on {place} ({_summary(engine, holdings)})", flush=True)
-
-        def serve(timeout: float, caller: Callable[[Request], Caller]) -> bool:
-            """Answer one request, if one comes in time."""
-            supervisor.alive()
-            if request := link.next_request(timeout):
-                cbor = request.command == Command.CBOR
-                answer = authenticator.ctap2 if cbor else authenticator.u2f
-                link.reply(request, answer(request.payload, caller(request)))
-                if holdings.fault:
-                    board.fault(holdings.fault)  # a prompt for a touch has taken its place
-            return request is not None
-
-        if screen is None:
-            presence = Presence(board, settings.touch_timeout)
-            while True:
-                serve(_IDLE_WAKE_UP, lambda request: ButtonCaller(link, request, presence))
-
-        from qey.key.screen.caller import ScreenCaller, Surroundings
-        from qey.key.screen.home import Home, show_fault
-
-        around = Surroundings(screen, board, settings.touch_timeout, supervisor.alive)
-        attend = partial(
-            serve, _SCREEN_WAKE_UP, lambda request: ScreenCaller(link, request, around)
-        )
-        if isinstance(authenticator, WithoutStore):
-            show_fault(screen, holdings.cause or "", attend)
-        Home(screen, authenticator.context, attend, mode_is_set=bool(settings.protect)).run()
+        loop.run(parts, process.SUPERVISOR.alive)
 
 
 def _runtime_file(settings: Settings, name: str) -> Path | None:
@@ -217,10 +167,10 @@ def _connect(settings: Settings, power: PowerUp, board: Board) -> tuple[Transpor
     return udp, f"udp {HOST}:{udp.port}"
 
 
-def _summary(engine: engines.Engine, holdings: startup.Holdings) -> str:
+def _summary(engine: engines.Engine, holdings: Holdings) -> str:
     if holdings.fault or holdings.store is None:
         return "out of order"
-    return f"engine {engine.name}, protect {holdings.store.protect}"
+    return f"engine {engine.name}, protect {holdings.store.protection.mode.name}"
 
 
 def _show_fault(hardware: Hardware, fault: Fault, error: QeyError | OSError) -> None:

@@ -1,7 +1,6 @@
 """Opening what the key holds, and deciding whether it is fit for use."""
 
 import contextlib
-from typing import NamedTuple
 
 from qey.config import Settings, tpm_of
 from qey.errors import QeyError, cause
@@ -13,72 +12,78 @@ from qey.storage.protection import read_device_key
 from qey.storage.store import Store
 
 
-class Holdings(NamedTuple):
-    """With a fault the key is out of order, and its store, if any, is open only for a rescue."""
+class Holdings:
+    """With a fault the key is out of order, and its store, if any, serves only for a rescue.
 
-    store: Store | None
-    recovery: CardPart | None
-    troubles: dict[str, str]
-    fault: Fault | None = None
-    cause: str | None = None
-
-
-def open_holdings(
-    settings: Settings,
-    bad_settings: str | None,
-    opened: contextlib.ExitStack,
-    bad_store: str | None = None,
-) -> Holdings:
-    """A key on USB has no other way to say what is wrong, so it comes up whatever is.
-
-    An emulator has a terminal, so it raises, unless it has a recovery file to be rescued with,
-    or a TPM that can be erased only through it.
+    A key on USB has no other way to say what is wrong, so it comes up whatever is. An emulator has
+    a terminal, so it raises, unless it has a recovery file to be rescued with, or a TPM that can
+    be erased only through it.
     """
-    on_usb = settings.transport == "gadget"
-    recovery, troubles = None, {}
-    try:
-        recovery = CardPart.read(settings.recovery) if settings.recovery else None
-    except QeyError as error:  # which stops backups, but is no reason to stop signing
-        if not on_usb:
-            raise
-        troubles["recovery"] = str(error)
 
-    fault = Fault.SETTINGS
-    try:
-        if bad_settings:
-            raise QeyError(bad_settings)
-        device_key = read_device_key(settings.device_key)
-        fault = Fault.STORE
-        if bad_store:
-            raise QeyError(bad_store)
-        store = opened.enter_context(_open_store(settings, device_key, rescue=False))
-    except (QeyError, OSError) as error:
-        if isinstance(error, StoreBusy) or not (on_usb or recovery or isinstance(error, TpmInUse)):
-            raise
-        fault = Fault.SETTINGS if isinstance(error, WrongProtection) else fault
-        return Holdings(_for_rescue(settings, opened), recovery, troubles, fault, cause(error))
-    if recovery and store.own_recovery:  # or it would come back, with its paper long gone
-        with contextlib.suppress(QeyError):
-            store.keep_recovery(None)
-    return Holdings(store, recovery, troubles)
+    def __init__(
+        self,
+        settings: Settings,
+        opened: contextlib.ExitStack,
+        bad_settings: str | None = None,
+        bad_store: str | None = None,
+    ) -> None:
+        """The quick half, which comes before USB. ``start`` is the other."""
+        self._settings = settings
+        self._on_usb = settings.transport == "gadget"
+        self.store: Store | None = None
+        self.recovery: CardPart | None = None
+        self.troubles: dict[str, str] = {}
+        self.fault: Fault | None = None
+        self.cause: str | None = None
+        self._read_recovery()
+        fault = Fault.SETTINGS
+        try:
+            if bad_settings:
+                raise QeyError(bad_settings)
+            device_key = read_device_key(settings.device_key)
+            fault = Fault.STORE
+            if bad_store:
+                raise QeyError(bad_store)
+            self._require_durable()
+            protect, floor, tpm = settings.protect, settings.min_pin_length, tpm_of(settings)
+            store = Store.prepared(settings.state, protect, device_key, tpm=tpm, pin_floor=floor)
+            self.store = opened.enter_context(store)
+        except (QeyError, OSError) as error:
+            self._fail(error, Fault.SETTINGS if isinstance(error, WrongProtection) else fault)
+            with contextlib.suppress(QeyError, OSError):
+                device_key = read_device_key(settings.device_key)
+                self._require_durable()
+                store = Store.as_found(settings.state, device_key, tpm=tpm_of(settings))
+                self.store = opened.enter_context(store)
 
+    def start(self) -> None:
+        if self.fault or self.store is None:
+            return
+        try:
+            self.store.start()
+        except (QeyError, OSError) as error:
+            self._fail(error, Fault.STORE)
+            return
+        if self.recovery and self.store.backups.own_recovery:
+            with contextlib.suppress(QeyError):  # or it would come back, with its paper long gone
+                self.store.backups.keep_recovery(None)
 
-def _for_rescue(settings: Settings, opened: contextlib.ExitStack) -> Store | None:
-    with contextlib.suppress(QeyError, OSError):
-        device_key = read_device_key(settings.device_key)
-        return opened.enter_context(_open_store(settings, device_key, rescue=True))
-    return None
+    def _read_recovery(self) -> None:
+        try:
+            file = self._settings.recovery
+            self.recovery = CardPart.read(file) if file else None
+        except QeyError as error:  # which stops backups, but is no reason to stop signing
+            if not self._on_usb:
+                raise
+            self.troubles["recovery"] = str(error)
 
+    def _require_durable(self) -> None:
+        """Even a rescue checks PINs, so it too needs a card that remembers the attempts."""
+        if self._on_usb:
+            medium.require_durable(self._settings.state)
 
-def _open_store(settings: Settings, device_key: bytes | None, *, rescue: bool) -> Store:
-    """Even a rescue checks PINs, so it too needs a card that remembers the attempts."""
-    if settings.transport == "gadget":
-        medium.require_durable(settings.state)
-    return Store(
-        settings.state,
-        settings.protect,
-        device_key,
-        tpm=tpm_of(settings),
-        pin_floor=settings.min_pin_length,
-        rescue=rescue,
-    )
+    def _fail(self, error: QeyError | OSError, fault: Fault) -> None:
+        comes_up = self._on_usb or self.recovery or isinstance(error, TpmInUse)
+        if isinstance(error, StoreBusy) or not comes_up:
+            raise error
+        self.fault, self.cause = fault, cause(error)

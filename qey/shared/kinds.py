@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     """How many credentials are stored, and by purpose's number how many are SSH or age keys."""
 
     total: int
-    keys: Mapping[int, int] | None = None  # an older key, or a store that it sealed, cannot say
+    keys: Mapping[int, int] | None = None  # a store that an older release sealed cannot say
 
     def of(self, purpose: Purpose) -> int:
         keys = self.keys or {}
@@ -95,6 +95,7 @@ class Input(IntEnum):
     data = 0x01
     replyKey = 0x02
     openOnly = 0x03
+    message = 0x04
 
 
 class Output(IntEnum):
@@ -105,6 +106,7 @@ class Output(IntEnum):
     verifyRequired = 0x03
     touchLasts = 0x04
     sealed = 0x05
+    revision = 0x06
 
 
 def client_data_hash(data: bytes = b"", reply_key: bytes = b"") -> bytes:

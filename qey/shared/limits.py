@@ -36,4 +36,6 @@ def pin_flaw(pin: str, min_length: int) -> str | None:
         return f"at least {min_length} characters"
     if len(pin.encode()) > MAX_PIN_SIZE:
         return f"at most {MAX_PIN_SIZE} bytes"
+    if pin != normalized(pin):  # some programs would compose it before they send it, and some not
+        return "each accented letter typed as one character"
     return None

@@ -12,6 +12,7 @@ class Mode(NamedTuple):
     min_pin_length: int
     shortest_pin: int  # however low the setting "min_pin_length" is
     starts_with_always_uv: bool
+    headline: str  # for a menu on the screen
     summary: str
     uses_tpm: bool = False
 
@@ -26,6 +27,7 @@ FILE = Mode(
     min_pin_length=8,
     shortest_pin=MIN_PIN_LENGTH,
     starts_with_always_uv=False,
+    headline="file: seal passkeys",
     summary="A PIN seals passkeys. Second factors stay open, and need only a touch.",
 )
 PIN = Mode(
@@ -35,6 +37,7 @@ PIN = Mode(
     min_pin_length=12,
     shortest_pin=12,
     starts_with_always_uv=True,
+    headline="pin: seal all",
     summary="Everything is sealed under a PIN of 12 characters or more.",
 )
 TPM = Mode(
@@ -44,6 +47,7 @@ TPM = Mode(
     min_pin_length=6,
     shortest_pin=6,
     starts_with_always_uv=False,
+    headline="tpm: chip seals all",
     summary="A TPM allows 8 guesses at the PIN. With no backup, a dead chip is the end.",
     uses_tpm=True,
 )

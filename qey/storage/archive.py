@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cbor2
 
-from qey.crypto.symmetric import Seal, Stretch
+from qey.crypto.symmetric import KdfParameters, Seal
 from qey.errors import QeyError
 from qey.shared import envelope
 from qey.shared.code import CardPart, Code
@@ -53,9 +53,9 @@ def open_backup(data: bytes | bytearray, code: Code, name: object) -> Backup:
 
 
 def pack(backup: Backup, passphrase: str) -> bytes:
-    stretch = Stretch.new()
-    header = _HEADER.pack(MAGIC, VERSION, *stretch)
-    return header + _seal(stretch, passphrase).close(backup.encode(), header)
+    kdf = KdfParameters.new()
+    header = _HEADER.pack(MAGIC, VERSION, *kdf)
+    return header + _seal(kdf, passphrase).close(backup.encode(), header)
 
 
 def unpack(data: bytes, passphrase: str, name: object) -> Backup:
@@ -63,18 +63,18 @@ def unpack(data: bytes, passphrase: str, name: object) -> Backup:
         raise QeyError(f"{name} is damaged.")
     _, version, *cost = _HEADER.unpack_from(data)
     require_known_format(version, VERSION, name)
-    stretch = Stretch(*cost)
+    kdf = KdfParameters(*cost)
     if not (
-        1 <= stretch.lanes <= _MAX_LANES
-        and 1 <= stretch.passes <= _MAX_PASSES
-        and 8 * stretch.lanes <= stretch.kibibytes <= _MAX_KIBIBYTES
+        1 <= kdf.lanes <= _MAX_LANES
+        and 1 <= kdf.passes <= _MAX_PASSES
+        and 8 * kdf.lanes <= kdf.kibibytes <= _MAX_KIBIBYTES
     ):
         raise QeyError(f"{name} is damaged.")
-    plaintext = _seal(stretch, passphrase).open(data[_HEADER.size :], data[: _HEADER.size])
+    plaintext = _seal(kdf, passphrase).open(data[_HEADER.size :], data[: _HEADER.size])
     if plaintext is None:
         raise QeyError(f"The passphrase is wrong, or {name} is damaged.")
     return Backup.decode(plaintext, name)
 
 
-def _seal(stretch: Stretch, passphrase: str) -> Seal:
-    return stretch.seal(normalized(passphrase).encode(errors="surrogateescape"))
+def _seal(kdf: KdfParameters, passphrase: str) -> Seal:
+    return kdf.seal(normalized(passphrase).encode(errors="surrogateescape"))

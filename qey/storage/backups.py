@@ -1,16 +1,18 @@
-"""Taking a backup of a running key, and knowing what the last one lacks."""
-
-from collections.abc import Callable
+"""Taking a backup of a running key, knowing what the last one lacks, and restoring one."""
 
 from qey.shared.code import CardPart
 from qey.shared.kinds import Unsaved
-from qey.storage import pin, snapshot
+from qey.shared.limits import PIN_RETRIES, hash_pin
+from qey.storage import counter, pin, reprotect, snapshot
+from qey.storage.archive import Backup
 from qey.storage.credential import Found
-from qey.storage.database import Database
 from qey.storage.errors import Locked, StoreError
-from qey.storage.pin import Pin
-from qey.storage.snapshot import Extent, Snapshot
-from qey.storage.vital import BY_PASSPHRASE, VitalFiles
+from qey.storage.files import Files
+from qey.storage.large_blob import LargeBlob
+from qey.storage.pin import Pin, Unsealed
+from qey.storage.protection import Protection
+from qey.storage.snapshot import Contents, Extent, Snapshot
+from qey.storage.vital import BY_PASSPHRASE, Record
 
 
 class Backups:
@@ -19,13 +21,22 @@ class Backups:
     So no change has to remember to mark the backup as stale.
     """
 
-    def __init__(
-        self, vital: VitalFiles, database: Database, pin: Pin, blob: Callable[[], bytes | None]
-    ) -> None:
-        self._vital = vital
-        self._database = database
+    def __init__(self, files: Files, pin: Pin, protection: Protection, blob: LargeBlob) -> None:
+        self._files = files
+        self._vital = files.vital
+        self._database = files.database
         self._pin = pin
+        self._protection = protection
         self._blob = blob
+
+    @property
+    def own_recovery(self) -> CardPart | None:
+        """The code that was chosen on the key, where the settings name no file."""
+        kept = self._vital.record.own_recovery
+        return CardPart(*kept) if kept else None
+
+    def keep_recovery(self, card: CardPart | None) -> None:
+        self._vital.save(self._vital.record._replace(own_recovery=card))
 
     def export(self) -> Snapshot:
         """A snapshot that needs no PIN to be restored. Raises Locked."""
@@ -57,7 +68,7 @@ class Backups:
     def unsaved(self, recovery: CardPart | None) -> Unsaved:
         """No backup holds a damaged row, so none is counted."""
         record, position = self._vital.record, self._last_position(recovery)
-        blob = snapshot.blob_digest(self._blob())
+        blob = snapshot.blob_digest(self._blob.read())
         if position is None:
             held = snapshot.tally(record, self._database.sites())
             superseded = record.backed_up_position is not None
@@ -89,3 +100,50 @@ class Backups:
     def _state(self, position: int) -> bytes:
         rows = self._database.count_up_to(position)
         return snapshot.state_digest(self._vital.record, rows, self._database.last_rename())
+
+    def restore(
+        self, backup: Backup, now: int, opener: bytes = BY_PASSPHRASE, new_pin: str | None = None
+    ) -> None:
+        """Fill an empty store. The rows do not count until the last write names their epoch.
+
+        With a new PIN, the backup's ring must be in the open, and the store keeps its own mode.
+        """
+        self._vital.require_empty()
+        (contents, created), own = backup, self._vital.record
+        ceiling = counter.after_restore(contents.record.counter_ceiling, created, now)
+        record = self._protected(contents, opener, new_pin)._replace(
+            counter_ceiling=max(ceiling, own.counter_ceiling),
+            database_version=self._vital.record.database_version,
+            pin_retries=PIN_RETRIES,
+            own_recovery=own.own_recovery,
+        )
+        self._vital.settle()
+        self._database.recreate()
+        try:
+            with self._files.changing_epoch():
+                self._database.enter(record.epoch)
+                self._database.put_all(contents.rows)
+                if contents.large_blob is not None:
+                    sealed = self._vital.keying.seal_large_blob(contents.large_blob)
+                    self._database.set_large_blob(sealed)
+                self._vital.commit(record)
+        finally:
+            self._files.tidy()
+
+    def _protected(self, contents: Contents, opener: bytes, new_pin: str | None) -> Record:
+        """The backup's record in this store's mode. Its policy stays, so all works as it did."""
+        mode, has_device_key = self._protection.mode, self._protection.has_device_key
+        record = contents.extent().noted_in(contents.record, opener)
+        record = record._replace(protect=mode.name, pin_floor=self._protection.pin_floor)
+        if record.ring.locked:
+            assert record.protect == contents.record.protect and new_pin is None
+            return record
+        ring = record.ring.in_mode(mode)
+        if reprotect.is_stronger(contents, mode.name, has_device_key=has_device_key):
+            ring = reprotect.renewed(ring, mode.name, with_pin=new_pin is not None)
+        if new_pin is None:
+            assert not mode.seals_all
+            return record._replace(ring=ring)
+        pin_hash = hash_pin(new_pin)
+        held = Unsealed.of(ring).for_new_pin(pin_hash)
+        return self._pin.guarded(record, held, pin_hash, len(new_pin))

@@ -34,6 +34,10 @@ class TpmError(StoreError):
         return cls(f"The TPM does not answer at {tcti}; check that it is fitted, and replug.")
 
 
+class TpmUnfit(TpmError):
+    """The chip answers, but cannot guard a PIN."""
+
+
 class TpmInUse(TpmError):
     """An empty key's chip holds something else, which only the owner may have destroyed."""
 

@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from qey.crypto.symmetric import Stretch, derive
+from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.limits import PIN_RETRIES
 from qey.storage.vital import BY_PASSPHRASE, Record, VitalFiles
 
@@ -36,6 +36,10 @@ class Guard(ABC):
 
     @abstractmethod
     def tries_left(self) -> int: ...
+
+    def doubt(self) -> None:
+        """Keep no earlier answer of a part that is off the card."""
+        return
 
     def start(self) -> str | None:
         """Finish what a cut or a reset left off the card, and name the part that is there."""
@@ -68,10 +72,10 @@ class CardGuard(Guard):
         self._opened: tuple[bytes, bytes, bytes] | None = None  # a seal, its key, and a verifier
 
     def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
-        stretch = Stretch.new()
-        sealed = stretch.seal(pin_hash).close(master_key, b"")
+        kdf = KdfParameters.new()
+        sealed = kdf.seal(pin_hash).close(master_key, b"")
         self._opened = sealed, master_key, _verifier(master_key, pin_hash)
-        return record._replace(sealed_secret=sealed, stretch=stretch, pin_verifier=None)
+        return record._replace(sealed_secret=sealed, stretch=kdf, pin_verifier=None)
 
     def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
         record = self._vital.record

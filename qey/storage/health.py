@@ -3,27 +3,14 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from qey.shared.kinds import Tally
+from qey.shared.health import Health
 from qey.shared.modes import after_blocked_pin
 from qey.storage import medium, protection, snapshot
 from qey.storage.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
 from qey.storage.snapshot import Damage
 from qey.storage.vital import Record
-
-
-class Health(NamedTuple):
-    protect: str
-    device_key: bool
-    held: Tally
-    damaged_passkeys: int
-    problems: list[str]
-
-    @property
-    def passkeys(self) -> int:
-        return self.held.total
 
 
 def examine(directory: Path, device_key: bytes | None, protect: str | None = None) -> Health:
@@ -33,7 +20,7 @@ def examine(directory: Path, device_key: bytes | None, protect: str | None = Non
     protection.check(directory, protect, device_key)
     problems = [f"{path} is damaged or stale; restart the key." for path in stale_files]
     problems += (*_damage(damage), *_dead_ends(record), *_card(directory))
-    return Health(record.protect, bound, contents.tally(), damage.passkeys, problems)
+    return Health(record.protect, bound, contents.tally(), problems, damage.passkeys)
 
 
 def _damage(damage: Damage) -> Iterator[str]:

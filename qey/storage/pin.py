@@ -1,20 +1,23 @@
 """The PIN: its retries, and the ring while the key is unlocked."""
 
+import contextlib
 import hmac
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cbor2
 
 from qey.crypto.symmetric import Seal, derive
-from qey.shared.limits import PIN_RETRIES
+from qey.shared.limits import PIN_RETRIES, hash_pin
 from qey.shared.modes import Mode
-from qey.storage.errors import Locked, StoreDamaged
+from qey.storage.errors import Locked, StoreDamaged, StoreError
+from qey.storage.files import Files
 from qey.storage.guard import CardGuard, Guard, with_new_pin
 from qey.storage.ids import key_sites
 from qey.storage.power import PowerUp
 from qey.storage.ring import Ring, Secret
-from qey.storage.vital import Record, VitalFiles
+from qey.storage.vital import Record
 
 
 class Unsealed(NamedTuple):
@@ -71,8 +74,10 @@ class Pin:
     They stay in memory until ``lock`` or the unplug. Each attempt is paid for before it is judged.
     """
 
-    def __init__(self, vital: VitalFiles, tcti: str | None) -> None:
-        self._vital = vital
+    def __init__(self, files: Files, tcti: str | None) -> None:
+        self.on_lock: list[Callable[[], None]] = []
+        self._files = files
+        self._vital = files.vital
         self._tcti = tcti
         self._guards: dict[Mode, Guard] = {}
         self._unsealed: Unsealed | None = None
@@ -115,24 +120,28 @@ class Pin:
         return self._unsealed.ring if self._unsealed else self._vital.record.ring
 
     def lock(self) -> None:
+        """Forget what is sealed, as an unplug does."""
         self._unsealed = None
         for guard in self._guards.values():
             guard.forget()
+        for listener in self.on_lock:
+            listener()
 
     def would_unseal(self, pin_hash: bytes) -> bool:
         """Whether to go back to this PIN would give a thief what has been sealed since."""
         return self.seals and self._unsealed is not None and self._unsealed.has_leaked(pin_hash)
 
-    def set(self, pin_hash: bytes, length: int) -> None:
+    def set(self, pin: str) -> None:
         """Set or replace the PIN. To replace it, an attempt must have passed."""
-        record = self._vital.record
+        self._files.clear_database_if_empty()
+        record, pin_hash = self._vital.record, hash_pin(pin)
         if self.is_set and self._unsealed is None:
             raise Locked
         held = self._unsealed or Unsealed.of(record.ring or new_secrets(Ring(), record.mode))
         held = held.for_new_pin(pin_hash)
         if record.mode.uses_tpm:
             self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
-        guarded = self.guarded(record, held, pin_hash, length)
+        guarded = self.guarded(record, held, pin_hash, len(pin))
         self.guard(record.mode).finish(guarded)
         self._unsealed = held
 
@@ -150,7 +159,10 @@ class Pin:
         held = self._unsealed or Unsealed.open(self._vital.record, master_key)
         record = held.stored_in(self._vital.record)._replace(pin_retries=PIN_RETRIES)
         if record != self._vital.record:
-            self._vital.save(record)
+            with contextlib.suppress(
+                *[StoreError] * record.mode.uses_tpm
+            ):  # the chip has its count
+                self._vital.save(record)
         power.set_wrong_pins(0)
         self._unsealed = self._drop_verifier(held, pin_hash) if record.pin_verifier else held
         return True

@@ -19,6 +19,7 @@ class PowerUp:
         self._lock = threading.Lock()  # the transport may report from another thread
         self.connected_at: float | None = None
         self.wrong_pins = 0
+        self._is_first_connection = False
         if path and path.exists():
             try:
                 connected, when, self.wrong_pins = _STATE.unpack(path.read_bytes())
@@ -29,7 +30,13 @@ class PowerUp:
     def connect(self, now: float) -> None:
         """Note that the host has configured the key. Only the first time counts."""
         if self.connected_at is None:
-            self.connected_at = now
+            self.connected_at, self._is_first_connection = now, True
+            self._save()
+
+    def ready(self, now: float) -> None:
+        """If the host came first, the key counts as connected only now that it can answer."""
+        if self._is_first_connection:
+            self.connected_at, self._is_first_connection = now, False
             self._save()
 
     def set_wrong_pins(self, count: int) -> None:

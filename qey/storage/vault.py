@@ -172,6 +172,10 @@ class Vault:
     def count(self) -> int:
         return self._database.count()
 
+    def revision(self) -> bytes:
+        """Random, and new whenever a passkey has changed."""
+        return self._database.revision()
+
     def positions(self, rp_id_hash: bytes, max_cred_protect: int) -> list[int]:
         """A site's passkeys, newest first, but for those that have been found unreadable."""
         found = self._database.positions(self._site_indexes(rp_id_hash), max_cred_protect)

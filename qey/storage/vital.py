@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import cbor2
 
-from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, Stretch, derive, pad, unpad
+from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad, unpad
 from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
 from qey.storage import connection, database, medium
@@ -36,7 +36,7 @@ class Record(NamedTuple):
     # With a PIN: a master key that the guard has sealed, and the ring sealed under that. Before
     # version 4 a key had one secret, which is its master key until it gets another.
     sealed_secret: bytes | None = None
-    stretch: Stretch | None = None
+    stretch: KdfParameters | None = None
     sealed_ring: bytes | None = None
     guard_state: bytes = b""  # for a guard that keeps a part of its own off the card
     pin_verifier: bytes | None = None  # in their place, in a "file" store from before version 4
@@ -80,7 +80,7 @@ class Record(NamedTuple):
             raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
         record = cls(**fields)._replace(
             ring=Ring(map(Secret._make, fields["ring"])),
-            stretch=fields["stretch"] and Stretch(*fields["stretch"]),
+            stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
         )
         if version == 1:  # in which the mode implied alwaysUv
             return record._replace(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.clients import disk, test_pam, test_ssh
-from tests.support.rig import PIN
+from tests.clients import disk, pages, test_firefox, test_pam, test_ssh
+from tests.support.rig import HASH, PIN
 from tests.support.screen import willing
 
 MODES = ["file", "pin", "pin once", "tpm"]
@@ -101,3 +101,49 @@ def test_a_disk_enrolled_with_the_keys_own_entry(computer, screened, mode, syste
     disk.enrol(computer, "--fido2-with-client-pin=no --fido2-with-user-verification=yes")
     key.replug()
     assert disk.boot(computer) == 0 and pins_on(key) and PIN not in "".join(key.emulator.screens)
+
+
+@pytest.mark.parametrize("systemd", [257])
+def test_that_disk_opens_after_left_and_with_no_display_once_its_flags_are_swapped(
+    computer, screened, systemd
+):
+    key = screened("file")
+    rig = key.fit()
+    disk.create(computer)
+    disk.enrol(computer, "--fido2-with-client-pin=no --fido2-with-user-verification=yes")
+    rig.emulator.owner = lambda text: "left" if "<computer" in text else willing(text)
+    disk.boot(computer)
+    rig.emulator.owner = willing
+    assert disk.boot(computer) == 0
+    key.take_off()
+    assert disk.boot(computer) is None
+    computer.run(pages.blocks("recipes.md", "A disk that waits for a dead screen")[0])
+    assert disk.boot(computer) == 1
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_fetched_ssh_key_that_has_lost_its_flag_is_asked_for_its_pin(computer, screened, mode):
+    key = screened(mode).fit()
+    test_ssh.enrol(
+        computer, flags="-O resident -O verify-required", server_options="verify-required"
+    )
+    computer.run("rm id id.pub && ssh-keygen -K && mv id_ed25519_sk_rk id")
+    for _ in range(2):
+        key.emulator.screens.clear()
+        assert (test_ssh.log_in(computer).pins, pins_on(key)) == (0, 1)
+        key.replug()
+
+
+@pytest.mark.parametrize("mode", ["no PIN", "file"])
+def test_firefox_takes_the_account_that_is_chosen_on_the_key(
+    computer, emulate_screen, tmp_path, mode
+):
+    (tmp_path / "qey.toml").write_text("list_ml_dsa = false\n")
+    key = emulate_screen("--config", tmp_path / "qey.toml")
+    if mode == "file":
+        key.pin.set_pin(PIN)
+    *_, newest = (key.passkey().auth_data.credential_data for _ in range(2))
+    computer.plug(key)
+    reply = test_firefox.ceremony(computer, verify=mode == "file")
+    newest.public_key.verify(bytes(reply["data"]) + HASH, bytes(reply["signature"]))
+    assert any("1/2" in screen for screen in key.emulator.screens)

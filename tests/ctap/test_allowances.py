@@ -49,7 +49,7 @@ def test_it_serves_that_key_alone_and_does_not_grow(blank_core, kind):
 def test_it_does_not_pass_to_a_key_that_is_listed_beside_it(blank_core):
     first, other = lasting(blank_core, SSH), lasting(blank_core, SSH)
     touches(blank_core, SSH, first)
-    vault = blank_core.store.vault()
+    vault = blank_core.store.credentials.vault()
     vault.delete(vault.passkey_by_id(descriptor(first)["id"]))
     blank_core.person.touches = False
     inputs = inputs_for(SSH, other)
@@ -82,7 +82,7 @@ def test_it_stands_for_the_pin_too_until_it_ends(tmp_path, kind, protect, more, 
         made = lasting(core, kind, **more)
         assert [touches(core, kind, made, pin) for pin in (True, False)] == [1, 0]
         ENDS[end](core)
-        assert core.store.locked == (end in ("lock", "replug"))
+        assert core.store.pin.locked == (end in ("lock", "replug"))
         with fails(ERR.PUAT_REQUIRED):
             touches(core, kind, made)
 

@@ -9,7 +9,7 @@ from fido2 import cbor
 from fido2.hid import CTAPHID
 
 from qey.crypto.algorithms import ALGORITHMS
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from tests.support.commands import snapshot
 from tests.support.rig import (
     ERR,
@@ -65,7 +65,7 @@ def test_a_probe_learns_nothing_else_and_writes_nothing(sealed):
     assert reply[2] == sha256(RP) + bytes(5)  # no flags, and a counter of 0
     assert sealed.status(0x08) == ERR.NOT_ALLOWED
     assert snapshot(sealed.directory) == before
-    assert sealed.person.asked == [] and sealed.store.locked
+    assert sealed.person.asked == [] and sealed.store.pin.locked
 
 
 def test_a_probe_finds_nothing_that_an_unlocked_key_would_not(sealed, core):
@@ -121,7 +121,7 @@ def test_running_out_of_memory_costs_no_pin_retry(sealed, monkeypatch):
 
     sealed.replug()
     with monkeypatch.context() as patch:
-        patch.setattr(Stretch, "seal", exhausted)
+        patch.setattr(KdfParameters, "seal", exhausted)
         for _ in range(3):
             with fails(ERR.OTHER):
                 sealed.token()

@@ -33,7 +33,7 @@ def test_a_registration_too_large_to_answer_stores_nothing(blank_core):
         with fails(ERR.REQUEST_TOO_LARGE):
             blank_core.passkey(alg=-50, user=user, extensions={"padding": 300})
         assert snapshot(blank_core.directory) == before
-        assert blank_core.store.passkey_count() == kept
+        assert blank_core.store.credentials.count() == kept
         verify(blank_core.passkey(user=user), blank_core.sign_in())
     assert blank_core.faults == []
 

@@ -40,7 +40,7 @@ def inputs_for(kind, made):
 
 
 def ask(core, kind, made, inputs, up=True, token=None, digest=None, rp=None, **extensions):
-    digest = digest or hashlib.sha256(b"".join(inputs.values())).digest()
+    digest = digest or hashlib.sha256(inputs.get(1, b"") + inputs.get(2, b"")).digest()
     auth = (core.protocol.authenticate(token, digest), 2) if token else ()
     allowed = [descriptor(made)] if made else None
     extensions |= {kind.extension: inputs}

@@ -60,7 +60,7 @@ class Requests:
                 assert reply[0] != ERR.OTHER and len(reply) <= 7609, core.faults
                 if reply[0] == 0 and command != 0x01:
                     self._check(core, params, cbor.decode(reply[1:]))
-            vault = core.store.vault()
+            vault = core.store.credentials.vault()
             assert all(vault.passkey_by_id(made[2]["id"]) for made in self._made[1:])
 
     def _check(self, core, params, answer):

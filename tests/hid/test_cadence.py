@@ -48,7 +48,7 @@ def test_a_busy_key_sends_a_keepalive_at_least_every_100_ms(monkeypatch):
     host = Host()
     monkeypatch.setattr(link_module, "time", host)
     with contextlib.closing(Link(host, lambda: None)) as link:
-        assert link.next_request(1).payload == b"\1"  # which is never answered
+        assert link.next_request().payload == b"\1"  # which is never answered
         assert host.has_enough.wait(60)
     gaps = [later - earlier for earlier, later in itertools.pairwise([0.0, *host.keepalives])]
     assert max(gaps) <= 0.1  # § 11.2.9.1.7

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import select
 import socket
 import sys
 import threading
@@ -10,7 +11,7 @@ import threading
 import pytest
 from fido2 import cbor
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from qey.hid.link import Link
 from qey.hid.udp import UdpTransport
 from qey.host.client.connection import UdpConnection
@@ -66,7 +67,8 @@ def test_keepalives_go_on_through_a_slow_card_write(connect):
     card = threading.Event()
 
     def serve(link):
-        request = link.next_request(30)
+        while not (request := link.next_request()):
+            select.select(link.wait().readable, [], [], 1)
         card.wait(30)
         link.reply(request, b"\0" + bytes(7608))
 
@@ -82,7 +84,7 @@ def test_keepalives_go_on_through_a_slow_card_write(connect):
 
 
 def test_stretching_a_pin_lets_the_keepalive_thread_run(request):
-    stretch, begun, ran = Stretch.new(), threading.Event(), threading.Event()
+    stretch, begun, ran = KdfParameters.new(), threading.Event(), threading.Event()
     threading.Thread(target=lambda: begun.wait() and ran.set()).start()
     request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(1000)  # so the other thread runs only if a call makes way for it

@@ -2,16 +2,18 @@
 
 import contextlib
 import json
+from unittest import mock
 
 import pytest
 from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client import keys
+from qey.host.client import keys, vendor
 from qey.host.client.emulator import Emulator
 from qey.host.client.owner import Owner
 from qey.shared.kinds import SSH
+from qey.shared.wire import Response
 from tests.support.commands import refusal
 from tests.support.computer import KEY_TYPE, LETTER, output
 from tests.support.owner import PIN, set_pin, use_the_button
@@ -82,7 +84,7 @@ def test_each_of_two_qeys_serves_its_own_keys(qey, tmp_path, monkeypatch):
         plugged_in = keys.Keys(SSH, None, Owner())
         held = list(plugged_in.held())
         assert {key.name for key in held} == {str(qey.port), str(second.port)}
-        assert [len(plugged_in.use(key, "sign", bytes(64))) for key in held] == [2484, 2484]
+        assert [len(plugged_in.sign(key, "sign", bytes(64))) for key in held] == [2484, 2484]
 
 
 def test_bad_requests_make_nothing(computer):
@@ -158,13 +160,11 @@ def test_a_touch_lasts_for_whole_seconds_up_to_300(computer):
         assert refused.returncode == 2 and "up to 300" in refused.stderr
 
 
-def test_an_older_qey_is_named_as_the_cause(qey, monkeypatch):
-    def as_it_answers(*arguments, **members):
-        raise CtapError(0x11)
-
-    monkeypatch.setattr(Ctap2, "make_credential", as_it_answers)
-    with pytest.raises(QeyError, match="upgrade"):
-        keys.Keys(SSH, qey.port, Owner()).new("a", verify_required=False, touch_lasts=1)
+@pytest.mark.parametrize("answer", [CtapError(0x01), {Response.version: "1.2.0", 3: "file"}])
+def test_an_older_qey_is_named_as_the_cause(qey, monkeypatch, answer):
+    monkeypatch.setattr(vendor, "call", mock.Mock(side_effect=[answer]))
+    with pytest.raises(QeyError, match="older than these tools; upgrade it"):
+        keys.Keys(SSH, qey.port, Owner()).new("a", verify_required=False)
 
 
 def test_a_new_age_key_comes_with_what_could_lose_its_files(qey, computer):

@@ -25,10 +25,9 @@ def test_a_terminal_gets_a_bar_that_is_seldom_drawn_and_then_erased(capsys, monk
     with Progress("Saved", 5000, "bytes") as bar:
         for done in range(5001):
             bar.show(done)
-    *drawn, erased, _ = capsys.readouterr().err.split("\r")
-    assert len(drawn) == 101
-    assert drawn[50] == "[##########          ] Saved 2,500 of 5,000 bytes."
-    assert erased == " " * len(drawn[-1])
+    first, *later, erased = filter(None, capsys.readouterr().err.split("\r"))
+    assert first == f"[{'':20}] Saved 0 of 5,000 bytes." and len(later) < 100
+    assert erased.isspace()
 
 
 def test_a_log_gets_one_line_for_a_loop(capsys):

@@ -1,13 +1,12 @@
-"""``make bench-boot``: the instructions and the bytes read from power-on to ready.
+"""``make bench-boot``: the instructions and the bytes read from power-on to USB, and to ready.
 
 It boots a newly flashed card on one core, with a clock that counts instructions: bare, with a
-screen, and with a TPM. Each figure is that of the median of three boots.
+screen, and with a TPM. The limits are for USB. Being ready takes the self-test and the TPM too.
 """
 
 import contextlib
 import json
 import re
-import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -21,24 +20,22 @@ from tests.image.chip import Chip
 from tests.image.display import Display
 from tests.image.qemu import PATIENCE, Qemu
 
-MOST_INSTRUCTIONS, MOST_BYTES = 700_000_000, 28_000_000
-MOST_FOR_A_SCREEN = 60_000_000
+MOST_INSTRUCTIONS, MOST_BYTES = 620_000_000, 26_000_000
+MOST_FOR_A_SCREEN, MOST_FOR_A_TPM = 40_000_000, 60_000_000
 _FIRMWARE_READS = (
     *("bootcode.bin", "config.txt", "start_cd.elf", "fixup_cd.dat", "cmdline.txt"),
     *("qey-kernel.img", DEVICE_TREE),
 )
 _OPTIONS = ("-S", "-no-shutdown", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm")
-# ML-DSA signs by trial, so the self-test takes some millions more with one seed than with another.
-_SEEDS = (1, 2, 3)
 _SOCKETS = {"qtest": "-qtest", "qmp": "-qmp", "unused": "-serial", "console": "-serial"}
 
 
-def measure(directory, card, seed, modules=(), options=(), arguments=""):
+def measure(directory, card, until, modules=(), options=(), arguments=""):
     """The instructions, the bytes that the firmware reads, and those that Linux reads."""
     modules = kit.CONTROLLER + modules
     kit.build(directory / "kit", modules, client=False)
-    arguments += f' bench=1 modules="{" ".join(modules)}"'
-    options = (*_OPTIONS, "-seed", str(seed), *options)
+    arguments += f' bench={until} modules="{" ".join(modules)}"'
+    options = (*_OPTIONS, "-seed", "1", *options)
     qemu = Qemu(card, directory / "kit", directory, arguments, _SOCKETS, options)
     try:
         for each in qemu.sockets.values():
@@ -74,25 +71,25 @@ def _wait(monitor, wanted):
     return next(filter(wanted, map(json.loads, monitor)))
 
 
-def with_screen(directory, card, seed):
-    """The first frame follows USB, so the count goes on for a moment."""
+def with_screen(directory, card, until):
+    """The first frame follows the ready line, so the count goes on for a moment."""
     with contextlib.closing(Display(directory)) as display:
-        counts = measure(directory, card, seed, options=display.options, arguments="linger=0.1")
-        if not any(display.picture() or b""):
+        counts = measure(directory, card, until, options=display.options, arguments="linger=0.1")
+        if until == "ready" and not any(display.picture() or b""):
             sys.exit("The key was ready with nothing on its screen.")
     return counts
 
 
-def with_tpm(directory, card, seed):
+def with_tpm(directory, card, until):
     with card.drive() as drive:
         (drive / "qey.toml").write_text('protect = "tpm"\n')
     with Chip(directory / "chip") as chip:
-        return measure(directory, card, seed, kit.TPM, chip.options)
+        return measure(directory, card, until, kit.TPM, chip.options)
 
 
-def boot(key, seed):
+def boot(key, until):
     with tempfile.TemporaryDirectory() as scratch:
-        instructions, firmware, linux = key(Path(scratch), Card(Path(scratch, "card.img")), seed)
+        instructions, firmware, linux = key(Path(scratch), Card(Path(scratch, "card.img")), until)
     return instructions, firmware + linux, firmware
 
 
@@ -100,22 +97,22 @@ def main():
     kit.busybox()  # fetched once, before the boots run side by side
     with ThreadPoolExecutor(2) as pool:
         keys = (measure, with_screen, with_tpm)
-        boots = [[pool.submit(boot, key, seed) for seed in _SEEDS] for key in keys]
-    plain, screen, tpm = (statistics.median(each.result() for each in runs) for runs in boots)
+        boots = [[pool.submit(boot, key, until) for key in keys] for until in ("usb", "ready")]
+    (plain, screen, tpm), ready = ([each.result() for each in runs] for runs in boots)
+    limits = MOST_INSTRUCTIONS, plain[0] + MOST_FOR_A_SCREEN, plain[0] + MOST_FOR_A_TPM
+    names = "Bare", "With a screen", "With a TPM"
+    rows = zip(names, (plain, screen, tpm), limits, ready, strict=True)
     print_table(
         [
-            ("To ready", "Instructions", "Bytes read", "By the firmware"),
-            ("Bare", *plain),
-            ("  at most", MOST_INSTRUCTIONS, MOST_BYTES, None),
-            ("With a screen", *screen),
-            ("  at most", plain[0] + MOST_FOR_A_SCREEN, None, None),
-            ("With a TPM", *tpm),
+            ("", "Instructions to USB", "At most", "Bytes read", "Instructions to ready"),
+            *((name, usb[0], limit, usb[1], last[0]) for name, usb, limit, last in rows),
         ]
     )
+    print(f"A bare key may read {MOST_BYTES:,} bytes. The firmware reads {plain[2]:,} of them.")
     if plain[0] > MOST_INSTRUCTIONS or plain[1] > MOST_BYTES:
         sys.exit("The boot is over its limit.")
-    if screen[0] > plain[0] + MOST_FOR_A_SCREEN:
-        sys.exit("A screen adds too much to the boot.")
+    if screen[0] > limits[1] or tpm[0] > limits[2]:
+        sys.exit("A screen or a TPM adds too much to the boot.")
 
 
 if __name__ == "__main__":

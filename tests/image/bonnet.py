@@ -9,8 +9,8 @@ from unittest import mock
 
 from qey.key.screen import drawing
 from qey.key.screen.words import COLUMNS, ROWS, Frame
-from qey.shared.code import ALPHABET
 from tests.image import programs
+from tests.support.screen import code_presses
 
 SWITCHES = {"up": 17, "down": 22, "left": 27, "right": 23, "press": 4, "a": 5, "b": 6}
 _TOPS, _CELL_HEIGHT, _CELL_WIDTH = (1, 12, 22, 32, 42, 54), 10, 6
@@ -99,22 +99,16 @@ class Owner:
 
     def enter_code(self, title, code):
         self.see(title)
-        for index, character in enumerate(code, start=1):
-            self._turn_to(character, ALPHABET, leap=8)
-            if index < len(code) or "[_]" in self.text():
-                self.press("right")
-        self.press("a")
+        for name in ("a", *code_presses(code)):
+            self.press(name)
 
-    def _turn_to(self, character, wheel, leap=None):
+    def _turn_to(self, character, wheel):
         def steps():
             shown = re.search(r"\[(.)\]", self.text())[1]
             return (wheel.index(character) - max(wheel.find(shown), 0)) % len(wheel)
 
         while ahead := steps():
-            if ahead > len(wheel) - (leap or len(wheel)) // 2:
-                self.press("down")
-            else:
-                self.press("press" if leap and ahead > leap // 2 else "up")
+            self.press("down" if ahead > len(wheel) // 2 else "up")
 
     @contextlib.contextmanager
     def during(self, request):

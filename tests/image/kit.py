@@ -36,7 +36,8 @@ def build(path, modules=CONTROLLER + HOST + TPM, *, client):
         for module in modules:
             shutil.copy(kernel_directory() / f"{module}.ko", root)
         if client:
-            wheels.fetch("fido2")[0].unpack(root / "client")
+            for wheel in wheels.fetch("fido2", "tabulate", "wcwidth"):
+                wheel.unpack(root / "client")
             ignored = shutil.ignore_patterns("__pycache__")
             shutil.copytree(PROJECT / "qey", root / "client/qey", ignore=ignored)
             bytecode.compile_all(root)

@@ -28,7 +28,7 @@ from tests.support.rig import Rig
 _LEVELS, _SET, _CLEAR = 0x3F200034, 0x3F20001C, 0x3F200028
 LED, OWN_LED, BUTTON = 16, 29, 26
 _LONGEST_FLICKER = 0.25
-_TOUCH_NEEDED = b"\xbb\x00\x01\x02"
+_TOUCH_NEEDED, _U2F_TOUCH_NEEDED = b"\xbb\x00\x01\x02", b"\x83\x00\x02\x69\x85"
 
 # An emulated Pi on a busy machine is far slower than the real one, for which the limits are set.
 _ARGUMENTS = f"systemd.default_timeout_start_sec={PATIENCE} systemd.service_watchdogs=0"
@@ -112,7 +112,8 @@ class Pi(Rig):
     def _to_host(self):
         report = self._qemu.sockets["reports"].recv(64, socket.MSG_WAITALL)
         self.traffic += report[5:]
-        self._asked = self._asked + 1 if report[4:8] == _TOUCH_NEEDED else 0
+        asks = report[4:8] == _TOUCH_NEEDED or report[4:9] == _U2F_TOUCH_NEEDED
+        self._asked = self._asked + 1 if asks else 0
         if self._client and report[:4] in (self._channel, b"\xff" * 4):
             self._udp.sendto(report, self._client)
 

@@ -157,9 +157,9 @@ def preflight(state, *options):
 def test_a_protection_can_be_chosen_only_while_the_key_is_empty(tmp_path):
     state, key = tmp_path / "state", tmp_path / "key"
     key.write_bytes(os.urandom(32))
-    with Store(state) as store:
+    with Store.open(state) as store:
         assert preflight(state, "--protect", "pin", "--device-key", key).returncode == 0
-        store.ensure_vault()
+        store.credentials.vault_to_write()
         assert preflight(state, "--protect", "file").returncode == 0
         assert 'in use with protect = "file"' in preflight(state, "--protect", "pin").stderr
         assert "in use with no device key" in preflight(state, "--device-key", key).stderr

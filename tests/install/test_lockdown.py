@@ -62,9 +62,9 @@ def test_a_key_counts_as_in_use_unless_it_is_known_to_be_empty(tmp_path):
         return run(sys.executable, INSTALL / "in_use.py", "--state", tmp_path).returncode == 3
 
     assert is_empty()
-    with Store(tmp_path) as store:
+    with Store.open(tmp_path) as store:
         assert is_empty()
-        store.ensure_vault()
+        store.credentials.vault_to_write()
         assert not is_empty()
         store.reset()
         assert is_empty()

@@ -77,7 +77,7 @@ def test_the_log_holds_no_secret_and_no_name(emulate):
 
 
 def test_a_bug_is_reported_without_its_message(core, monkeypatch):
-    monkeypatch.setattr(core.store, "ensure_vault", lambda: {}["secret-site.org"])
+    monkeypatch.setattr(core.store.credentials, "vault_to_write", lambda: {}["secret-site.org"])
     with fails(ERR.OTHER):
         core.register()
     [fault] = core.faults

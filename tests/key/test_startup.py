@@ -6,7 +6,7 @@ import pytest
 
 from qey import config
 from qey.key.board.base import Fault
-from qey.key.startup import open_holdings
+from qey.key.startup import Holdings
 from qey.storage import medium
 from qey.storage.errors import StoreError
 from qey.storage.store import Store
@@ -19,7 +19,9 @@ def start(tmp_path, monkeypatch):
 
         def start(bad_settings=None, **flags):
             settings = config.load(state=str(tmp_path / "key"), **flags)
-            return open_holdings(settings, bad_settings, opened)
+            holdings = Holdings(settings, opened, bad_settings)
+            holdings.start()
+            return holdings
 
         yield start
 
@@ -42,7 +44,7 @@ def test_no_pin_is_checked_where_attempts_are_forgotten(start, tmp_path, monkeyp
     def forgets(directory):
         raise StoreError("It forgets everything.")
 
-    Store(tmp_path / "key").close()
+    Store.open(tmp_path / "key").close()
     monkeypatch.setattr(medium, "require_durable", forgets)
     holdings = start(bad_settings)
     assert holdings.fault and holdings.store is None

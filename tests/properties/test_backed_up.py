@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from qey.host.client.vendor import is_backed_up
 from qey.shared.code import Code
 from qey.shared.kinds import KEYS
 from qey.storage import archive
@@ -32,7 +31,7 @@ class Life:
             self.key.pin.set_pin(PIN)
 
     def make_second_factor(self):
-        if self.key.store.mode.seals_all:
+        if self.key.store.protection.mode.seals_all:
             self.set_pin()
         self.second_factors.append(self.key.register(uv=self.key.store.pin.is_set))
 
@@ -100,7 +99,7 @@ class Life:
 
     def is_whole(self, saved):
         found = map(Ciphers(saved.record.ring).open, saved.rows)
-        record = self.key.store._record
+        record = self.key.store._files.vital.record
         return (
             {each.id: each.passkey.user.name for each in found}
             == {id: user["name"] for id, user in self.held.items()}
@@ -125,7 +124,7 @@ def test_a_claim_is_true(tmp_path, cheap_pins, seed, protect):
         life = Life(key, chance)
         for step in chance.choices(STEPS, k=60):
             step(life)
-            claims.append(is_backed_up(vendor.call(key, vendor.STATUS)) and not key.store.empty)
+            claims.append(vendor.is_backed_up(key) and not key.store.empty)
             saved = life.saved()
             assert claims[-1] or step is not Life.back_up
             assert not claims[-1] or life.is_whole(saved)

@@ -14,7 +14,7 @@ from pathlib import Path
 from fido2.ctap import CtapError
 from fido2.ctap2 import LargeBlobs
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from qey.shared.code import Code
 from tests.fixtures.write_stores import STORES
 from tests.support import vendor
@@ -148,5 +148,5 @@ def run(scratch, operation):
 
 
 if __name__ == "__main__":
-    Stretch.new = lambda: Stretch(os.urandom(16), 8, 1, 1)
+    KdfParameters.new = lambda: KdfParameters(os.urandom(16), 8, 1, 1)
     print(run(Path(sys.argv[1]).resolve(), sys.argv[2]))

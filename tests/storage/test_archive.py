@@ -5,7 +5,7 @@ import contextlib
 import cbor2
 import pytest
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.shared import envelope
 from qey.shared.code import Code
@@ -66,7 +66,9 @@ def test_a_file_with_a_good_mac_must_still_decrypt(backup):
     ids=str,
 )
 def test_a_header_with_an_impossible_cost_is_refused_before_argon2id(cost):
-    header = archive._HEADER.pack(archive.MAGIC, archive.VERSION, *Stretch.new()._replace(**cost))
+    header = archive._HEADER.pack(
+        archive.MAGIC, archive.VERSION, *KdfParameters.new()._replace(**cost)
+    )
     for data in (header, header[:-1]):
         with pytest.raises(QeyError, match=r"^It is damaged"):
             archive.unpack(data, "a passphrase", "It")

@@ -19,12 +19,12 @@ def test_it_rises_whichever_backup_is_restored(tmp_path, seed):
     chance, now, highest, backups = random.Random(seed), NOW, 0, []
     for life in range(8):
         directory = tmp_path / str(life)
-        with Store(directory) as store:
+        with Store.open(directory) as store:
             if backups:
-                store.restore(chance.choice(backups), now)
-            store.ensure_vault()
+                store.backups.restore(chance.choice(backups), now)
+            store.credentials.vault_to_write()
         for _ in range(10):
-            with Store(directory) as store:
+            with Store.open(directory) as store:
                 count = store.counter.next()
             assert count > highest
             highest = count

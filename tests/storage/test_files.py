@@ -41,7 +41,7 @@ def test_permissions(tmp_path):
     assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
     tmp_path.chmod(0o1777)
     with pytest.raises(StoreError, match="shared by all users"):
-        Store(tmp_path)
+        Store.open(tmp_path)
 
 
 def test_no_site_or_name_can_be_read_or_measured(core):

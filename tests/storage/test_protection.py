@@ -122,7 +122,7 @@ def test_a_locked_key_owns_to_exactly_what_an_unlocked_one_would_sign(sealed, tm
     sealed.replug()
     before = commands.snapshot(sealed.directory)
     assert answers() == unlocked and unlocked.count(0) == 11
-    assert sealed.store.locked and commands.snapshot(sealed.directory) == before
+    assert sealed.store.pin.locked and commands.snapshot(sealed.directory) == before
 
 
 def unseal(key, sealed, context):
@@ -191,7 +191,7 @@ def test_the_mode_changes_only_on_an_empty_key(tmp_path, mode, other):
         core.close()
         before = commands.snapshot(tmp_path)
         with pytest.raises(StoreError, match=f'in use with protect = "{mode}".*old blocks'):
-            Store(tmp_path, other)
+            Store.open(tmp_path, other)
         assert commands.snapshot(tmp_path) == before
         core.replug()
         core.ctap.reset()
@@ -238,4 +238,4 @@ def test_a_device_key_is_taken_on_only_by_an_empty_store(core):
     core.replug()
     core.close()
     with pytest.raises(StoreError, match="needs its device key"):
-        Store(core.directory)
+        Store.open(core.directory)

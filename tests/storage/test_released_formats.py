@@ -46,8 +46,10 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
         shutil.copytree(source, tmp_path, dirs_exist_ok=True)
     else:
         protect = fixture.name.partition("-")[0]
-        with Store(tmp_path, protect, device_key, tpm=tcti) as store:
-            store.restore(opened(source), 0, new_pin=PIN if source.name == "usb-backup" else None)
+        with Store.open(tmp_path, protect, device_key, tpm=tcti) as store:
+            store.backups.restore(
+                opened(source), 0, new_pin=PIN if source.name == "usb-backup" else None
+            )
     expected = json.loads((fixture / "expected.json").read_text())
 
     with contextlib.closing(CoreRig(tmp_path, None, device_key, tpm=tcti)) as core:
@@ -80,13 +82,13 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
         assert LargeBlobs(core.ctap).get_blob(passkey.large_blob_key) == b"large blob"
         if source.name != "usb-backup":  # a new PIN ends the persistent token
             stored = core.credman(bytes.fromhex(expected["persistent_token"])).get_metadata()[1]
-            assert stored == core.store.passkey_count() == 1 + ("ssh_key" in expected)
+            assert stored == core.store.credentials.count() == 1 + ("ssh_key" in expected)
         if "ssh_key" in expected:  # from version 3 on
             described = describe_ssh_key(core)
             assert described[Output.publicKey].hex() == expected["ssh_key"]
             assert described[Output.touchLasts] == TOUCH_LASTS
             kept = CardPart.read(fixture / "recovery") if source.name == "state" else None
-            assert core.store.own_recovery == kept
+            assert core.store.backups.own_recovery == kept
     assert {(tmp_path / name).read_bytes()[9] for name in vital.NAMES} == {vital.VERSION}
 
 
@@ -111,8 +113,8 @@ def test_a_locked_key_from_version_1_owns_to_its_old_and_new_ids(tmp_path, sourc
     with contextlib.closing(CoreRig(tmp_path / "key")) as core:
         new = core.register(uv=True)
     if source == "backup":  # which is older than the new id, and than the probe key
-        with Store(tmp_path / "restored", "pin") as store:
-            store.restore(opened(fixture / "backup"), 0)
+        with Store.open(tmp_path / "restored", "pin") as store:
+            store.backups.restore(opened(fixture / "backup"), 0)
 
     with contextlib.closing(
         CoreRig(tmp_path / ("key" if source == "state" else "restored"))

@@ -10,8 +10,7 @@ from cryptography.exceptions import InvalidSignature
 from fido2.ctap import CtapError
 from fido2.ctap1 import ApduError, Ctap1
 
-from qey.crypto.symmetric import Stretch, derive
-from qey.host.client.vendor import is_backed_up
+from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.code import Code
 from qey.shared.kinds import AGE, KEYS, SSH
 from qey.shared.wire import Response
@@ -228,8 +227,8 @@ def test_with_the_old_pin_a_passphrase_backup_is_whole_under_a_new_one(
 
 def test_what_is_sealed_takes_one_pin_a_plug_in(core, monkeypatch):
     passkey, ssh = core.passkey(), keys.make(core, SSH)
-    stretches, key = [], Stretch.key
-    monkeypatch.setattr(Stretch, "key", lambda *given: stretches.append(1) or key(*given))
+    stretches, key = [], KdfParameters.key
+    monkeypatch.setattr(KdfParameters, "key", lambda *given: stretches.append(1) or key(*given))
     for end in (core.replug, lambda: vendor.call(core, 0x0B)):
         end()
         stretches.clear()
@@ -303,7 +302,7 @@ def test_what_a_key_held_before_its_pin_stays_as_it_was_until_it_is_made_again(b
     core.passkey(user={"id": b"ann", "name": "ann"})
     core.credman().update_user_info(descriptor(old["bob"]), {"id": b"bob", "name": "rob"})
     assert marks(core) == {"ann": True, "rob": False}
-    assert len(core.credman().enumerate_rps()) == 2 and core.store.passkey_count() == 3
+    assert len(core.credman().enumerate_rps()) == 2 and core.store.credentials.count() == 3
     assert 0x51 not in core.credman().enumerate_creds(sha256(RP))[0]
     keys.make(core, SSH)
     core.replug()
@@ -354,7 +353,7 @@ def test_the_old_card_signs_for_nothing_made_after_a_move(start, stronger):
     old.pin.set_pin(PIN)
     before = [old.register(), old.passkey()]
     vendor.restore(new, vendor.backup(old), CODE)
-    assert not is_backed_up(vendor.call(new, vendor.STATUS))
+    assert not vendor.is_backed_up(new)
     for each in before:
         verify(each, new.sign_in(each, token=new.token(pin=NEW_PIN)))
     after = [
@@ -374,7 +373,7 @@ def test_a_move_to_the_default_mode_opens_second_factors_and_nothing_else(start)
     vendor.restore(new, vendor.backup(old), CODE, weaker=True)
     check(new)
     assert loot(Thief(new.directory)) == set()
-    assert is_backed_up(vendor.call(new, vendor.STATUS))
+    assert vendor.is_backed_up(new)
 
 
 def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):
@@ -391,17 +390,19 @@ def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):
         vendor.restore(too_far := start("too far", "pin"), file, CODE)
     assert too_far.store.empty and "as often as it can" in too_far.faults[0]
 
-    with Store(key.directory.with_name("tpm"), "tpm", tpm=chip.tcti) as store:
-        store.keep_recovery(CODE.card_part())
+    with Store.open(key.directory.with_name("tpm"), "tpm", tpm=chip.tcti) as store:
+        store.backups.keep_recovery(CODE.card_part())
         contents = key.store.backups.export().contents
         as_strong = contents._replace(record=contents.record._replace(protect="tpm"))
-        store.restore((as_strong, 0), 0, CODE.card_part().name, PIN)
+        store.backups.restore((as_strong, 0), 0, CODE.card_part().name, PIN)
         store.pin.attempt(sha256(PIN)[:16], key.power)
-        store.set_pin(NEW_PIN)  # in which the record is at its largest
+        store.pin.set(NEW_PIN)  # in which the record is at its largest
 
 
 def test_a_record_with_a_member_from_a_later_release_is_refused(core):
-    fields = cbor2.loads(cbor2.dumps(core.store._record._asdict())) | {"pairing": b"key"}
+    fields = cbor2.loads(cbor2.dumps(core.store._files.vital.record._asdict())) | {
+        "pairing": b"key"
+    }
     with pytest.raises(StoreError, match="upgrade Qey"):
         vital.Record.from_fields(fields, vital.VERSION, "It")
 
@@ -432,7 +433,9 @@ def test_a_new_pin_has_8_characters_unless_a_new_key_is_given_another_floor(emul
 def test_a_short_pin_that_is_set_stays_valid_and_nobody_is_told_that_it_is_longer(start):
     core = start("key", pin_floor=4)
     core.pin.set_pin("12345")
-    core.store._vital.save(core.store._record._replace(pin_floor=None))  # as after an upgrade
+    core.store._files.vital.save(
+        core.store._files.vital.record._replace(pin_floor=None)
+    )  # as after an upgrade
     core.config("12345").set_min_pin_length(rp_ids=[RP])
     assert (core.info.min_pin_length, core.info.force_pin_change) == (5, False)
     assert core.register(extensions={"minPinLength": True}).auth_data.extensions == {

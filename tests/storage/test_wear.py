@@ -73,7 +73,7 @@ def rescue(worn, card, tmp_path, run):
     with contextlib.closing(CoreRig(tmp_path / "new")) as core:
         for site, made in worn.passkeys.items():
             verify(made, core.sign_in(rp=site))
-        assert core.store.large_blob() == wear.BLOB
+        assert core.store.large_blob.read() == wear.BLOB
 
 
 def test_the_commands_rescue_past_an_unreadable_first_sector(worn, card, tmp_path, bad_sector):

@@ -36,9 +36,9 @@ class Worn:
             self.second_factor = core.register()
             made = [core.passkey(rp=_site(n)) for n in range(46)]
             for each in made[40:]:
-                vault = core.store.vault()
+                vault = core.store.credentials.vault()
                 vault.delete(vault.passkey_by_id(descriptor(each)["id"]))
-            core.store.set_large_blob(BLOB)
+            core.store.large_blob.write(BLOB)
         self.passkeys = {_site(n): each for n, each in enumerate(made[:40])}
         self.data = (scratch / "whole/passkeys.db").read_bytes()
         with contextlib.closing(sqlite3.connect(scratch / "whole/passkeys.db")) as database:
@@ -67,8 +67,8 @@ class Worn:
         works, added = self._use(card)
         assert healthy == works or (doctor_sees_more and works), f"doctor {healthy}, key {works}"
 
-        with Store(new) as store:
-            store.restore(Backup(snapshot.take(card, None).contents, 0), 0)
+        with Store.open(new) as store:
+            store.backups.restore(Backup(snapshot.take(card, None).contents, 0), 0)
         kept = {
             site: made for site, made in self.passkeys.items() if not _meet(self.places[site], hit)
         }
@@ -77,7 +77,7 @@ class Worn:
             for site, made in (kept | added).items():
                 verify(made, core.sign_in(rp=site))
             if not any(_meet(place, hit) for place in self.blob_places):
-                assert core.store.large_blob() == BLOB
+                assert core.store.large_blob.read() == BLOB
         assert health.examine(new, None).problems == []
         return works
 

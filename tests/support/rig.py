@@ -17,8 +17,8 @@ from fido2.hid import CAPABILITY, CTAPHID, list_descriptors
 
 from qey.crypto.engines import CryptographyEngine
 from qey.ctap.authenticator import Authenticator
-from qey.ctap.context import Environment
-from qey.ctap.owner import Declined
+from qey.device.device import Condition, Device
+from qey.device.owner import Declined
 from qey.host.client.connection import NoKey, open_usb, require_qey
 from qey.storage.power import PowerUp
 from qey.storage.store import Store
@@ -282,25 +282,27 @@ class CoreRig(Rig, CtapDevice):
 
     def restart(self, protect=None):
         self.close()
-        self.store = Store(
+        self.store = Store.open(
             self.directory, protect, self.device_key, tpm=self.tpm, pin_floor=self.pin_floor
         )
-        self.authenticator = Authenticator(
-            Environment(
-                self.store,
-                CryptographyEngine(),
-                self.power,
-                lambda: self.now,
-                self.faults.append,
-                7609,
-                recovery=self.recovery,
-            )
+        self.core = Device(
+            self.store,
+            CryptographyEngine(),
+            self.power,
+            lambda: self.now,
+            condition=Condition({}),
+            on_fault=self.faults.append,
+            recovery_file=self.recovery,
         )
+        self.authenticator = Authenticator(self.core, 7609)
         self.attach(self)
 
     def call(self, cmd, data=b"", event=None, on_keepalive=None):
         answer = self.authenticator.ctap2 if cmd == CTAPHID.CBOR else self.authenticator.u2f
-        return answer(data, self.person)
+        return answer(data, self.caller())
+
+    def caller(self):
+        return self.person
 
     def close(self):
         if self.store:

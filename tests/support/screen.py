@@ -2,16 +2,19 @@
 
 import contextlib
 import queue
+import re
 import threading
 import time
 
 from qey.host.client.emulator import Emulator
-from qey.key.screen.dialogs import Dialogs
+from qey.key.board.base import Board
+from qey.key.screen import home
+from qey.key.screen.caller import ScreenCaller
 from qey.key.screen.flow import GUARD, Press, Release, Typed
-from qey.key.screen.home import Home
 from qey.key.screen.pages import Switch
 from qey.key.screen.screen import Screen
 from qey.key.screen.words import COLUMNS, ROWS
+from qey.shared.code import ALPHABET
 from tests.support.rig import PIN, CoreRig
 
 PATIENCE = 120
@@ -20,6 +23,8 @@ READING = GUARD + 0.05
 
 class Glass:
     """A panel that keeps the text of each frame."""
+
+    buttons, is_instant = ("#5", "#6"), False
 
     def __init__(self):
         self.events = queue.SimpleQueue()
@@ -31,18 +36,12 @@ class Glass:
             raise OSError
         rows = [frame.title, *frame.body, frame.hint]
         assert len(frame.body) <= ROWS, rows
-        assert all(len(row) <= COLUMNS and row.isascii() and row.isprintable() for row in rows), (
-            rows
-        )
+        assert all(len(row) <= COLUMNS and row.isprintable() for row in rows), rows
         self.frames.append("\n".join(rows).strip())
 
 
-class _Finished(Exception):
-    pass
-
-
 class Hand:
-    """The caller of a key in this process. Each of ``inputs`` is made once the screen is read.
+    """The host and the owner of a key in this process. Each input is made once the page is read.
 
     One is a switch, "hold", "type TEXT", or a function that is called and may return one of those.
     """
@@ -53,15 +52,14 @@ class Hand:
         self.core = core
         self.glass = Glass()
         self.screen = Screen(self.glass, lambda: core.now)
-        self.display = Dialogs(lambda page: self.screen.ask(page, self.pause), 30, computer=True)
         self.cancelled = False
         self.inputs = []
 
-    def wait_for_touch(self, approval):
-        return self.display.approve(approval)
+    def begin_waiting(self):
+        pass
 
-    def poll_touch(self, approval, request):
-        return self.screen.poll(approval, request)
+    def end_waiting(self, *, answered):
+        pass
 
     def pause(self):
         self.core.now += READING
@@ -100,31 +98,43 @@ class ScreenRig(CoreRig):
         yield self
         self.person = hand
 
+    def caller(self):
+        if not isinstance(self.person, Hand):
+            return self.person
+        caller = ScreenCaller(self.person.screen, Board(), self.core, 30, self.person)
+        caller._pause = self.person.pause
+        return caller
+
     def alone(self, *inputs, mode_is_set=False):
         """Plug-in, and these inputs on the key's own pages. Return the last frame."""
-
-        def serve():
-            if not self.person.inputs:
-                raise _Finished
-            self.person.pause()
-            return True
-
-        context = self.will(*inputs).authenticator.context
-        with contextlib.suppress(_Finished):
-            Home(self.person.screen, context, serve, mode_is_set=mode_is_set).run()
+        hand = self.will(*inputs).person
+        hand.screen = Screen(hand.glass, lambda: self.now)
+        own = home.activities(hand.screen, self.core, self.core.condition, mode_is_set=mode_is_set)
+        own.work()
+        while hand.inputs:
+            hand.pause()
+            own.work()
         return self.frames[-1]
 
     def pick(self, label):
         """Inputs that move a menu to this item, and choose it."""
 
+        moves = iter(range(10))
+
         def step():
             if f"* {label}" in self.frames[-1]:
                 return "a"
-            assert self.frames.count(self.frames[-1]) < 4, self.frames[-1]
+            assert next(moves) < 9, self.frames[-1]
             self.person.inputs.insert(0, step)
             return "down"
 
         return step
+
+
+def code_presses(code):
+    pickers = ["up", "down", "left", "right", "press", "a"]
+    places = (divmod(ALPHABET.index(each), 6) for each in str(code).replace(" ", ""))
+    return [pickers[each] for place in places for each in place]
 
 
 class ScreenEmulator(Emulator):
@@ -174,4 +184,4 @@ def willing(text, pin=PIN):
     """An owner who approves every request, and enters the PIN for one, but not at plug-in."""
     if "<computer" in text or text.startswith("New PIN"):
         return f"type {pin}"
-    return "a" if "A yes" in text or "Hold A" in text else None
+    return "a" if re.search("A yes|A more|Hold A", text) else None

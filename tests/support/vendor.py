@@ -2,6 +2,7 @@
 
 import hashlib
 
+from qey.host.client import status
 from qey.shared.envelope import Order
 from tests.support.rig import PERMISSION
 
@@ -52,3 +53,7 @@ def send(key, file, start=0, end=None):
 def restore(key, file, code, **more):
     send_order(key, order_for(file, code, **more))
     send(key, file)
+
+
+def is_backed_up(key):
+    return status.of_qey(key.ctap).backed_up

@@ -51,11 +51,13 @@ def test_a_full_card_refuses_what_needs_room_and_still_counts_wrong_pins(card, o
 
 
 def test_a_read_only_card_gives_errors_and_no_verdict_on_a_pin(card, owner):
+    with powered(card, owner):
+        counting = owner.rig.register_u2f()
     with powered(card, owner, read_only=True):
         assert_no_pin_is_judged(owner)
         verify(owner.registrations["bob"], owner.rig.sign_in(owner.registrations["bob"]))
         with fails(ERR.OTHER):  # It cannot reserve a count.
-            owner.rig.sign_in(owner.rig.register_u2f())
+            owner.rig.sign_in(counting)
         with fails(ERR.OTHER):
             owner.reset()
     assert_nothing_is_lost(card, owner)

@@ -14,9 +14,8 @@ import pytest
 from fido2.ctap2 import ClientPin, Ctap2
 from fido2.webauthn import AttestedCredentialData
 
-from qey.host.client import vendor
+from qey.host.client import status
 from qey.shared.code import CardPart, Code
-from qey.shared.wire import Response
 from tests.usb import key
 from tests.usb.relying_party import ML_DSA_44, Site
 from tests.usb.system import kernel_release, run, unit_property
@@ -113,7 +112,7 @@ def test_the_next_boot_has_locked_down_by_itself_and_signs_in_with_the_old_crede
     credential = AttestedCredentialData(CREDENTIAL.read_bytes())
     with key.connect() as device:
         assert Site().sign_in(device, credential, PIN) == credential
-        assert vendor.status(Ctap2(device))[Response.hasRecoveryFile]
+        assert status.of_qey(Ctap2(device)).has_recovery
     assert 'protect = "pin", a device key' in run("qey", "doctor", check=False).stdout
 
 

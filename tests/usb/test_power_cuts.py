@@ -14,7 +14,7 @@ from fido2 import cbor
 from fido2.cose import CoseKey
 from fido2.ctap2 import LargeBlobs
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from qey.shared.code import Code
 from qey.storage import vital
 from tests.fixtures.write_stores import SALT, STORES
@@ -69,8 +69,10 @@ class Loss(AssertionError):
 @pytest.fixture(autouse=True)
 def cheap_pin_check(monkeypatch):
     """Argon2id takes seconds under emulation. Its cost is stored data, and changes no write."""
-    monkeypatch.setattr(Stretch, "new", lambda: Stretch(os.urandom(16), 8, 1, 1))
-    monkeypatch.setattr(Stretch, "seal", functools.cache(Stretch.seal))  # for a frozen store's
+    monkeypatch.setattr(KdfParameters, "new", lambda: KdfParameters(os.urandom(16), 8, 1, 1))
+    monkeypatch.setattr(
+        KdfParameters, "seal", functools.cache(KdfParameters.seal)
+    )  # for a frozen store's
 
 
 @pytest.fixture

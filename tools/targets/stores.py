@@ -39,10 +39,10 @@ def _sites(count: int) -> Iterable[str]:
 
 def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Filled:
     """A store that is given a mode also gets the PIN."""
-    with Store(state, protect) as store:
+    with Store.open(state, protect) as store:
         if protect:
-            store.set_pin(PIN)
-        ring, epoch = store.ensure_vault().ring, store.epoch
+            store.pin.set(PIN)
+        ring, epoch = store.credentials.vault_to_write().ring, store._files.vital.record.epoch
     cipher = RowCipher(ring, ring.newest(needs_pin=True))
     passkeys, rows = [], []
     for position, rp_id in enumerate(rp_ids, 1):

@@ -13,6 +13,7 @@ from qey.ctap.extensions.ssh_and_age import Age, Ssh
 from qey.ctap.extensions.third_party_payment import ThirdPartyPayment
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
+from qey.device.owner import Approval
 from qey.shared.kinds import Purpose
 from qey.storage.credential import Credential
 
@@ -68,6 +69,11 @@ class Inputs:
     def register(self, registration: Registration) -> None:
         for extension, value in self._values.items():
             extension.register(value, registration)
+
+    def explain(self, approval: Approval) -> Approval:
+        for extension, value in self._values.items():
+            approval = extension.explain(value, approval)
+        return approval
 
     def admit(self, intent: Intent) -> None:
         for extension, value in self._values.items():

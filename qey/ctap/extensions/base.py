@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from qey.ctap.context import Context
 from qey.ctap.params import Params
+from qey.device.owner import Approval
 from qey.shared.kinds import Purpose
 from qey.storage.credential import Credential, Found
 
@@ -81,6 +82,10 @@ class Extension:
     def open_only(self, value: Any) -> bool:
         """Whether a locked key is to answer with what is not sealed, and not ask for its PIN."""
         return False
+
+    def explain(self, value: Any, approval: Approval) -> Approval:
+        """Add what the key itself can read in the input, for the owner to see."""
+        return approval
 
     def admit(self, value: Any, intent: Intent) -> None:
         """May refuse, so that nobody touches the key for a request that cannot succeed."""

@@ -97,6 +97,6 @@ class HmacSecretMc(Extension):
 
 def _answer(identifier: str, request: SaltRequest, draft: Assertion | Registration) -> None:
     """A key that lacks the secret gives no value rather than another one, and still signs in."""
-    salts, vault = request.open(draft.context), draft.context.store.vault()
+    salts, vault = request.open(draft.context), draft.context.vault()
     if cred_random := vault.cred_random(draft.credential, verified=draft.verified):
         draft.outputs[identifier] = salts.output(cred_random)

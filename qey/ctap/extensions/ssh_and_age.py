@@ -1,15 +1,18 @@
 """qey-ssh and qey-age, which are Qey's own: see docs/ssh-and-age.md."""
 
+import hashlib
 from typing import NamedTuple
 
 from qey.crypto import age_key, ssh_key
 from qey.crypto.age_key import AgeKey
 from qey.crypto.ssh_key import SshKey
 from qey.ctap import purposes
+from qey.ctap.extensions import ssh_data
 from qey.ctap.extensions.base import Assertion, Extension, Intent
 from qey.ctap.params import Params
 from qey.ctap.purposes import step
 from qey.ctap.status import CtapError, Status
+from qey.device.owner import Approval
 from qey.shared import kinds
 from qey.shared.kinds import Creation, Input, Output, Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS
@@ -22,6 +25,7 @@ class Use(NamedTuple):
     data: bytes | None
     reply_key: bytes | None
     open_only: bool
+    message: bytes | None  # of which an SSH key's data is the digest
 
 
 class _KeyExtension(Extension):
@@ -49,6 +53,7 @@ class _KeyExtension(Extension):
             members.optional(Input.data, bytes),
             members.optional(Input.replyKey, bytes),
             bool(members.optional(Input.openOnly, bool)),
+            members.optional(Input.message, bytes),
         )
         if use.data is not None and len(use.data) != self.data_size:
             raise CtapError(Status.INVALID_LENGTH, "the data has the wrong length", step)
@@ -86,6 +91,14 @@ class Ssh(_KeyExtension):
     identifier = kinds.SSH.extension
     purpose = Purpose.SSH
     data_size = ssh_key.DIGEST_SIZE
+
+    def admit(self, use: Use, intent: Intent) -> None:
+        if use.message is not None and hashlib.sha512(use.message).digest() != use.data:
+            raise CtapError(Status.INVALID_PARAMETER, "data is not the message's digest", step)
+        super().admit(use, intent)
+
+    def explain(self, use: Use, approval: Approval) -> Approval:
+        return ssh_data.explain(use.message, approval)
 
     def admit_data(self, data: bytes, reply_key: bytes | None, intent: Intent) -> None:
         if not intent.present:
@@ -125,11 +138,12 @@ def _description(assertion: Assertion) -> dict[Output, object]:
         Output.publicKey: purposes.public_bytes(credential),
         Output.userName: assertion.passkey.user.name,
         Output.verifyRequired: _needs_pin(credential),
+        Output.revision: context.vault().revision(),
     }
     if credential.touch_lasts:
         description[Output.touchLasts] = credential.touch_lasts
     if context.protected:
-        description[Output.sealed] = context.store.vault().is_sealed(assertion.found)
+        description[Output.sealed] = context.vault().is_sealed(assertion.found)
     return description
 
 

@@ -3,13 +3,12 @@
 import argparse
 
 from qey.host.age.identity import identity, recipient
-from qey.host.client import vendor
+from qey.host.client import status, vendor
 from qey.host.client.access import has_pin
 from qey.host.client.keys import Held, Keys
 from qey.host.key_commands import KeyCommands
 from qey.host.terminal import tell
 from qey.shared.kinds import AGE
-from qey.shared.wire import Response
 from qey.shared.words import visible
 
 
@@ -43,9 +42,9 @@ class _Commands(KeyCommands):
             + vendor.backup_command(udp_port)
         )
         with keys.reach(made.path) as ctap:
-            state, protected = vendor.status_if_offered(ctap), has_pin(ctap)
-        if state.get(Response.hasRecoveryFile) is False:
-            tell(f"Warning: That backup cannot be made yet. {vendor.NO_RECOVERY_FILE}")
+            state, protected = status.read(ctap), has_pin(ctap)
+        if not state.has_recovery:
+            tell(f"Warning: That backup cannot be made yet. {status.NO_RECOVERY_FILE}")
         if not protected:
             tell(
                 "The Qey has no PIN, so this key is not sealed, and a copy of the card opens its "

@@ -19,7 +19,7 @@ from qey.host.age.user import AgeUser, Hangup
 from qey.host.client.connection import NoKey, port_from_environment
 from qey.host.client.keys import Held, Keys
 from qey.host.client.owner import NoPin
-from qey.host.client.vendor import OutOfOrder
+from qey.host.client.status import OutOfOrder
 from qey.process import guard_memory
 from qey.shared.kinds import AGE
 
@@ -171,7 +171,7 @@ def _open_files(keys: Keys, key: Held, files: dict[str, list[bytes]], client: Cl
 def _decrypt(keys: Keys, key: Held, wrapped: bytes) -> bytes:
     """The Qey wraps the file key again, for a key that lives no longer than this call."""
     reply_key = AgeKey(os.urandom(SEED_SIZE))
-    reply = keys.use(key, "decrypt", wrapped, reply_key.public_bytes())
+    reply = keys.decrypt(key, wrapped, reply_key.public_bytes())
     file_key = reply_key.unwrap(reply, age_key.IN_REPLY)
     if file_key is None:
         raise QeyError("The Qey's reply was garbled; try again.")

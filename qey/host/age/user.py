@@ -85,7 +85,7 @@ class AgeUser(Owner):
                         return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     if poll == _POLLS_IN_SILENCE:
                         self.say("Waiting for another decryption with the Qey.")
-                    self.on_busy()
+                    self.require_present()
                     time.sleep(askpass.POLL_INTERVAL)
 
 

@@ -1,18 +1,18 @@
 """``qey card setup``. Without a terminal, each answer is one line of standard input."""
 
-import contextlib
 import re
 import stat
 import sys
-import tomllib
 from pathlib import Path
+
+import tomlkit
 
 from qey import config
 from qey.errors import QeyError
 from qey.host import paper
 from qey.host.card import drive
 from qey.host.prompts import ask_secret
-from qey.host.terminal import confirm, tell
+from qey.host.terminal import confirm, read_line, tell
 from qey.process import guard_memory
 from qey.shared.card import SETTINGS, read_settings
 from qey.shared.code import CardPart, Code
@@ -104,7 +104,7 @@ def _ask(question: str, answers: tuple[str, ...], default: str) -> str:
     tell(question)
     while True:
         tell(f"Your choice [{default}]: ", end="")
-        answer = sys.stdin.buffer.readline().decode("utf-8-sig", "replace").strip().lower()
+        answer = read_line().decode("utf-8-sig", "replace").strip().lower()
         tell("")
         if not answer or answer in answers:
             return answer
@@ -113,17 +113,10 @@ def _ask(question: str, answers: tuple[str, ...], default: str) -> str:
 
 
 def _edited(path: Path, changes: dict[str, str]) -> str:
-    """Each change takes the place of the setting's line or example, and all else stays."""
-    text = before = config.read_text(path) if path.exists() else ""
-    for name, value in changes.items():
-        line = f'{name} = "{value}"'
-        for start in (r"[ \t]*", "#"):
-            text, found = re.subn(rf"(?m)^{start}{name}[ \t]*=.*", line, text, count=1)
-            if found:
-                break
-        else:
-            text = f"{text.rstrip()}\n{line}\n".lstrip()
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        if tomllib.loads(text) == tomllib.loads(before) | changes:
-            return text.replace("\n", "\r\n")
-    raise QeyError(f"Write each setting in {path} as name = value, on one line, and try again.")
+    """Its comments and its other settings stay. A new setting takes the place of its example."""
+    text = config.read_text(path) if path.exists() else ""
+    for name in changes.keys() - tomlkit.parse(text).keys():
+        text = re.sub(rf"(?m)^#{name} *=.*", f'{name} = ""', text, count=1)
+    document = tomlkit.parse(text)
+    document.update(changes)
+    return document.as_string().replace("\n", "\r\n")

@@ -11,6 +11,7 @@ from fido2.ctap2.pin import PinProtocol
 
 from qey.errors import QeyError
 from qey.host.client.connection import Tell
+from qey.host.client.person import Person
 from qey.host.client.session import ERR, NO_PIN, is_qey, when_waiting
 from qey.shared.limits import MIN_PIN_LENGTH, normalized
 
@@ -56,6 +57,10 @@ class PinSession:
         self._gone = gone
         self._accepted: str | None = None
 
+    @classmethod
+    def of(cls, ctap: Ctap2, person: Person) -> "PinSession":
+        return cls(ctap, person.ask_secret, person.tell)
+
     def token(self, permission: ClientPin.PERMISSION, rp_id: str | None = None) -> Token:
         """A new one, in place of any other. Getting it unlocks a locked key."""
         pin, self._accepted = self._accepted, None
@@ -95,7 +100,7 @@ class PinSession:
 
 def pin_client(ctap: Ctap2, tell: Tell, gone: threading.Event | None = None) -> ClientPin:
     """For sending a PIN. The key may wait for consent, which python-fido2 does not say."""
-    sentence = "Touch the key, or press A on its screen, to let it take the PIN from this computer."
+    sentence = "Touch the key, or approve on its screen, to let it take the PIN from this computer."
     return ClientPin(announcing(ctap, tell, sentence, gone))
 
 

@@ -24,6 +24,7 @@ Tell = Callable[[str], None]  # says a sentence to the owner
 OnBusy = Callable[[], None]  # raises, to stop waiting for a key that serves another program
 
 _FAILURES = (OSError, ConnectionFailure, CtapError)
+_BUSY_ANSWERS_UNSAID = 10  # python-fido2 asks ten times a second
 _NO_QEY = "No Qey was found; plug the Qey in and wait until its LED shows ready."
 
 logging.getLogger("fido2.hid").setLevel(logging.ERROR)  # it warns ten times a second of a busy key
@@ -31,6 +32,22 @@ logging.getLogger("fido2.hid").setLevel(logging.ERROR)  # it warns ten times a s
 
 class NoKey(QeyError):
     """No key answers; one may yet be plugged in."""
+
+
+class Waiting:
+    """An ``OnBusy`` that says so once, when the wait is long enough to be noticed."""
+
+    def __init__(self, tell: Tell) -> None:
+        self._tell = tell
+        self._answers = 0
+
+    def __call__(self) -> None:
+        self._answers += 1
+        if self._answers == _BUSY_ANSWERS_UNSAID:
+            self._tell(
+                "The key is busy with another program, which may want a touch or the PIN; "
+                "waiting for that to end."
+            )
 
 
 class UdpConnection(CtapHidConnection):
@@ -85,7 +102,7 @@ def parse_port(text: str) -> int:
 
 
 def open_key(udp_port: int | None, tell: Tell) -> CtapHidDevice:
-    return open_usb(tell) if udp_port is None else open_udp(udp_port)
+    return open_usb(tell) if udp_port is None else open_udp(udp_port, Waiting(tell))
 
 
 @contextlib.contextmanager
@@ -121,8 +138,8 @@ def open_usb(tell: Tell = lambda sentence: None) -> CtapHidDevice:
     """The only security key, whoever made it; or else the only Qey; or else the touched one."""
     descriptors = usb.descriptors()
     if len(descriptors) == 1:
-        return _open(descriptors[0])
-    qeys, chosen = _open_qeys(descriptors), None
+        return _open(descriptors[0], Waiting(tell))
+    qeys, chosen = _open_qeys(descriptors, Waiting(tell)), None
     try:
         chosen = qeys[0] if len(qeys) == 1 else _touched(qeys, tell)
         return chosen

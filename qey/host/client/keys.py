@@ -1,6 +1,7 @@
 """The SSH or age keys of the Qeys that are plugged in. No Qey is kept open between two calls."""
 
 import contextlib
+import hashlib
 import os
 import random
 import time
@@ -11,7 +12,7 @@ from fido2.ctap import STATUS, CtapError
 from fido2.ctap2 import AssertionResponse, Ctap2
 
 from qey.errors import QeyError
-from qey.host.client import vendor
+from qey.host.client import status
 from qey.host.client.access import PERMISSION, has_pin, is_locked
 from qey.host.client.connection import NoKey, all_qeys
 from qey.host.client.owner import Entry, Owner, Withdrawn, enter_pin
@@ -25,7 +26,7 @@ DevicePath = str | bytes
 
 _ATTEMPTS = 20
 _PAUSE = 0.1  # after each interruption it may be this much longer
-_FEW = 8  # keys, which are always read afresh
+_MAX_MESSAGE_SIZE = 4096  # of what is signed, for the key's screen to read
 _TO_UNLOCK = "to unlock it"
 _USER_VERIFICATION_REQUIRED = 3  # a level of credProtect
 _STALE_TOKEN = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED)
@@ -41,6 +42,7 @@ class Held(NamedTuple):
     verify_required: bool
     touch_lasts: int
     sealed: bool | None = None  # None while the Qey has no PIN
+    revision: bytes = b""  # of the Qey's store, when it was listed
 
 
 class Keys:
@@ -67,9 +69,9 @@ class Keys:
         kind, name = self._kind, _checked(name)
         self._permission |= PERMISSION.MAKE_CREDENTIAL
         with connected(self._udp_port, self._owner.tell) as ctap:
-            vendor.require_in_order(ctap)
+            status.require_in_order(ctap)
             if kind.extension not in ctap.info.extensions:
-                raise QeyError(f"This security key cannot hold {kind.noun}s; a recent Qey can.")
+                raise QeyError(f"This security key cannot hold {kind.noun}s; a Qey can.")
             if verify_required and not has_pin(ctap):
                 raise QeyError(NO_PIN)
             if any(each.name == name for each in self._list(ctap)):
@@ -91,8 +93,8 @@ class Keys:
             for device in qeys:
                 with conversation(device) as ctap:
                     try:
-                        vendor.require_in_order(ctap)
-                    except vendor.OutOfOrder as error:
+                        status.require_in_order(ctap)
+                    except status.OutOfOrder as error:
                         fault = error
                         continue
                     if self._kind.extension in ctap.info.extensions:
@@ -108,16 +110,23 @@ class Keys:
             raise fault
 
     def first_usable(self, key: Held, candidates: list[bytes]) -> bytes | None:
-        """The first data that ``use`` would accept. This needs no touch."""
+        """The first data that ``decrypt`` would accept. This needs no touch."""
         with self.reach(key.path) as ctap:
             for data in candidates:
                 if self._assert(ctap, _TO_UNLOCK, key, {Input.data: data}, touch=False):
                     return data
         return None
 
-    def use(self, key: Held, what: str, data: bytes, reply_key: bytes = b"") -> bytes:
-        """Sign or decrypt, after a touch. The owner is asked for that "to ``what`` with NAME"."""
-        inputs = {Input.data: data} | ({Input.replyKey: reply_key} if reply_key else {})
+    def sign(self, key: Held, what: str, message: bytes) -> bytes:
+        """The owner is asked for a touch "to ``what`` with NAME"."""
+        inputs = {Input.data: hashlib.sha512(message).digest()}
+        fits = len(message) <= _MAX_MESSAGE_SIZE
+        return self._use(key, what, inputs | ({Input.message: message} if fits else {}))
+
+    def decrypt(self, key: Held, wrapped: bytes, reply_key: bytes) -> bytes:
+        return self._use(key, "decrypt", {Input.data: wrapped, Input.replyKey: reply_key})
+
+    def _use(self, key: Held, what: str, inputs: dict[Input, bytes]) -> bytes:
         reason = f"to {what} with {visible(key.name)}"
         try:
             with self.reach(key.path) as ctap:
@@ -144,12 +153,12 @@ class Keys:
             except CtapError as error:
                 if error.code != ERR.NOT_ALLOWED:  # another program's request came in between
                     raise
-            self._owner.on_busy()
+            self._owner.require_present()
             time.sleep(random.uniform(0, _PAUSE * attempt))
         raise QeyError("The listing keeps being interrupted; close programs that use the key.")
 
     def _read_list(self, ctap: Ctap2, *, open_only: bool) -> list[Held]:
-        """The newest key and the count show whether any was made or deleted since the last time."""
+        """The revision and the count show whether anything has changed since the last time."""
         first = self._assert(
             ctap, _TO_UNLOCK, None, {Input.openOnly: True} if open_only else {}, touch=False
         )
@@ -157,7 +166,7 @@ class Keys:
             return []
         newest, count = self._described(ctap, first), first.number_of_credentials or 1
         known = self._known.get(_path(ctap), [])
-        if _FEW < count == len(known) and known[-1] == newest:
+        if count == len(known) and known[-1] == newest:
             return known
         older = [self._described(ctap, ctap.get_next_assertion()) for _ in range(count - 1)]
         self._known[_path(ctap)] = [*reversed(older), newest]
@@ -173,6 +182,7 @@ class Keys:
             output[Output.verifyRequired],
             output.get(Output.touchLasts, 0),
             output.get(Output.sealed),
+            output[Output.revision],
         )
 
     def _make(self, ctap: Ctap2, name: str, verify_required: bool, touch_lasts: int) -> Any:
@@ -194,9 +204,7 @@ class Keys:
                 **more,
             )
 
-        too_old = "This Qey's software is too old for a touch that lasts; upgrade it."
-        with vendor.refusals({ERR.CBOR_UNEXPECTED_TYPE: too_old}):
-            return self._request(ctap, reason, digest, send).auth_data.credential_data
+        return self._request(ctap, reason, digest, send).auth_data.credential_data
 
     def _assert(
         self, ctap: Ctap2, reason: str, key: Held | None, inputs: dict[Input, Any], *, touch: bool
@@ -223,11 +231,16 @@ class Keys:
     def _request(self, ctap: Ctap2, reason: str, digest: bytes, send: Callable[..., T]) -> T:
         """With the token at hand; else with none, as a touch may still last; else with the PIN."""
 
-        def on_keepalive(status: int) -> None:
-            if status == STATUS.UPNEEDED:
-                self._owner.ask_touch(reason)
-
         def attempt(entry: Entry | None) -> T:
+            options = ctap.info.options
+            pin_first = options.get("uv") and options.get("alwaysUv") and not entry
+
+            def on_keepalive(state: int) -> None:
+                if state == STATUS.UPNEEDED and pin_first:
+                    self._owner.tell(f"Enter the PIN on the Qey, and then approve there {reason}.")
+                elif state == STATUS.UPNEEDED:
+                    self._owner.ask_touch(reason)
+
             proof = dict(entry.token.proof(digest)) if entry else {}
             try:
                 return send(event=self._owner.gone, on_keepalive=on_keepalive, **proof)

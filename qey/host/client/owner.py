@@ -12,6 +12,7 @@ from fido2.ctap2 import ClientPin, Ctap2
 
 from qey.errors import QeyError
 from qey.host.client.access import PinSession, Token, is_locked
+from qey.host.client.connection import Waiting
 from qey.host.client.session import ERR
 from qey.shared.words import counted
 
@@ -39,6 +40,7 @@ class Owner:
 
     def __init__(self) -> None:
         self.gone = threading.Event()
+        self._busy = Waiting(self.tell)
 
     def ask_pin(self, question: str) -> str:
         raise NoPin
@@ -56,6 +58,10 @@ class Owner:
 
     def on_busy(self) -> None:
         """The Qey serves another program. Raise, to wait no longer."""
+        self.require_present()
+        self._busy()
+
+    def require_present(self) -> None:
         if self.gone.is_set():
             raise Withdrawn
 

@@ -107,5 +107,13 @@ def is_qey(ctap: Ctap2) -> bool:
     return bytes(ctap.info.aaguid) == AAGUID
 
 
+def require_feature(ctap: Ctap2, supported: bool, feature: str, tell: Tell) -> None:
+    """Any FIDO2 key that has the feature will do, but its owner is told that it is not ours."""
+    if not supported:
+        raise QeyError(f"This security key does not offer {feature}.")
+    if not is_qey(ctap):
+        tell("Note: this security key is not a Qey.")
+
+
 def algorithm_name(number: int) -> str:
     return ALGORITHMS[number].name if number in ALGORITHMS else f"COSE {number}"

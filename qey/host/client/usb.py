@@ -1,8 +1,12 @@
 """python-fido2's USB devices, with what each system needs on top for a Qey."""
 
+import contextlib
+import math
 import select
 import sys
+import threading
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fido2 import hid
@@ -34,6 +38,43 @@ class _Watched(CtapHidConnection):
 
     def close(self) -> None:
         self._connection.close()
+
+
+class Interrupted(CtapHidConnection):
+    """The same, where a read cannot be given a time limit and must be cancelled from outside."""
+
+    def __init__(self, connection: CtapHidConnection, cancel: Callable[[], object]) -> None:
+        self._connection = connection
+        self._cancel = cancel
+        self._deadline = math.inf
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def read_packet(self) -> bytes:
+        with self._watched():
+            report: bytes = self._connection.read_packet()
+        return report
+
+    def write_packet(self, data: bytes) -> None:
+        with self._watched():
+            self._connection.write_packet(data)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._connection.close()
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        self._deadline = time.monotonic() + PATIENCE
+        try:
+            yield
+        finally:
+            self._deadline = math.inf
+
+    def _watch(self) -> None:
+        while not self._closed.wait(PATIENCE / 30):
+            if time.monotonic() > self._deadline:
+                self._cancel()
 
 
 class OwnChannel(CtapHidConnection):
@@ -93,7 +134,9 @@ if sys.platform == "win32":
             error = ctypes.WinError()
             connection.close()
             raise error
-        return connection
+        cancel = windows.kernel32.CancelIoEx  # after which python-fido2's call raises OSError
+        cancel.argtypes, cancel.restype = [wintypes.HANDLE, wintypes.LPVOID], wintypes.BOOL
+        return Interrupted(connection, lambda: cancel(connection.handle, None))
 
     def hides_a_key(listed: int) -> bool:
         return not ctypes.windll.shell32.IsUserAnAdmin()

@@ -12,6 +12,7 @@ from qey.errors import QeyError, cause
 from qey.host import target
 from qey.host.doctor import pi, report, running, usb
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
+from qey.host.ownership import as_owner_of
 from qey.shared.code import CardPart
 from qey.shared.modes import MODES
 from qey.storage import health, medium, tpm
@@ -91,7 +92,7 @@ def _store(settings: config.Settings, on_pi: bool) -> Iterator[Finding]:
     except (QeyError, OSError) as error:
         yield fault("store", cause(error))
     else:
-        yield from store_findings(store.held, store.protect, store.device_key, store.problems)
+        yield from store_findings(store)
         if MODES[store.protect].uses_tpm:
             yield _tpm(settings)
 
@@ -106,7 +107,7 @@ def _tpm(settings: config.Settings) -> Finding:
 
 def _recovery(path: Path, state: Path) -> Finding:
     try:
-        with target.as_owner_of(state):
+        with as_owner_of(state):
             CardPart.read(path)
     except QeyError as error:
         return fault("recovery", str(error))
@@ -118,6 +119,7 @@ def _engine(settings: config.Settings, on_pi: bool) -> Finding:
         os.environ["OQS_INSTALL_PATH"] = liboqs.PREFIX_ON_A_PI  # qey.service looks nowhere else
     try:
         engine = engines.select(settings.engine)
+        selftest.run_symmetric()
         selftest.run(engine)
     except QeyError as error:
         return fault("engine", str(error))

@@ -1,10 +1,10 @@
 """One line of the doctor's report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from qey.host.terminal import harmless
-from qey.shared.kinds import Tally
+from qey.shared.health import Health
 from qey.shared.words import counted
 
 
@@ -25,12 +25,10 @@ def fault(part: str, cause_and_remedy: str) -> Finding:
     return Finding(False, part, cause_and_remedy)
 
 
-def store_findings(
-    held: Tally, protect: str, device_key: bool, problems: Iterable[str]
-) -> Iterator[Finding]:
-    keying = "a device key" if device_key else "no device key"
-    yield fine("store", f'{held}, protect = "{protect}", {keying}')
-    yield from (fault("store", problem) for problem in problems)
+def store_findings(health: Health) -> Iterator[Finding]:
+    keying = "a device key" if health.device_key else "no device key"
+    yield fine("store", f'{health.held}, protect = "{health.protect}", {keying}')
+    yield from (fault("store", problem) for problem in health.problems)
 
 
 def tpm_finding(chip: str, tries: int) -> Finding:

@@ -18,7 +18,7 @@ from qey.host.client.connection import NoKey
 from qey.host.client.session import KeyLost, device_of
 from qey.host.dialogue import connected, pin_session
 from qey.host.doctor import usb
-from qey.host.terminal import markdown_table, tell
+from qey.host.terminal import markdown_table, read_line, tell
 
 _PASSED, _FAILED, _SKIPPED = "ok", "FAIL", "not tried"
 _NOTHING_IS_KEPT_FOR = ".dummy"
@@ -70,7 +70,7 @@ def _ask(question: str) -> str:
 
 
 def _line() -> str:
-    return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace")
+    return read_line().decode("utf-8-sig", errors="replace")
 
 
 def _try(step: Callable[[int | None], str], udp_port: int | None) -> _Result:

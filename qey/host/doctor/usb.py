@@ -4,15 +4,14 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from fido2.ctap import CtapError
-from fido2.ctap2 import ClientPin, Ctap2
+from fido2.ctap2 import Ctap2
 
 from qey.hid.framing import FIRST_PAYLOAD, NEXT_PAYLOAD
-from qey.host.client import vendor
+from qey.host.client import status, vendor
 from qey.host.client.session import device_of
 from qey.host.dialogue import connected
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
-from qey.shared.wire import Response, Subcommand
+from qey.shared.wire import Subcommand
 
 _PING_REPORTS, _PINGS = 30, 9
 
@@ -23,60 +22,40 @@ def examine(udp_port: int | None) -> list[Finding]:
 
 
 def findings(ctap: Ctap2, udp_port: int | None) -> Iterator[Finding]:
-    state = vendor.status(ctap, Subcommand.diagnose)
-    tries = _tries(ctap)
-    yield fine("version", f"Qey {state[Response.version]}")
-    if Response.kernel in state:
-        yield fine("kernel", state[Response.kernel])
-    if Response.millisecondsToReady in state:
-        seconds = state[Response.millisecondsToReady] / 1000
+    state = status.of_qey(ctap, Subcommand.diagnose)
+    left = status.pin_tries(ctap) if state.mode else None
+    tries = left[0] if left else None
+    yield fine("version", f"Qey {state.version}")
+    if state.kernel:
+        yield fine("kernel", state.kernel)
+    if (seconds := state.ready_after) is not None:
         yield fine("boot", f"ready {seconds:.1f} s after it started, not counting a Pi's firmware")
-    if Response.fault in state:
-        yield fault("key", f"It is out of order, and signs nothing. {state[Response.fault]}")
-    if Response.engine in state:
-        yield fine("engine", f"{state[Response.engine]}, which passed its self-test")
-    yield from _store(state)
-    if vendor.needs_new_pin(ctap, state):
-        yield fine("seal", vendor.NEEDS_NEW_PIN)
-    if Response.tpm in state:
-        chip = state[Response.tpm]
-        yield (
-            fault("tpm", f"{chip} has stopped answering.")
-            if tries is None
-            else tpm_finding(chip, tries)
-        )
-    yield from (fault(*trouble) for trouble in state.get(Response.troubles, {}).items())
-    if Response.hasRecoveryFile in state:
+    if state.fault:
+        yield fault("key", f"It is out of order, and signs nothing. {state.fault}")
+    if state.engine:
+        yield fine("engine", f"{state.engine}, which passed its self-test")
+    if state.health:
+        yield from store_findings(state.health)
+    yield from (fault("store", problem) for problem in state.problems)
+    if state.needs_new_pin:
+        yield fine("seal", status.NEEDS_NEW_PIN)
+    if state.tpm and tries is not None and "tpm" not in state.troubles:
+        yield tpm_finding(state.tpm, tries)
+    yield from (fault(*trouble) for trouble in state.troubles.items())
+    if state.mode:
         yield _backup(state, tries, udp_port)
     yield fine("pace", f"{_pace(ctap):.2f} ms a report, there and back; USB's best is 1 ms")
 
 
-def _store(state: vendor.Reply) -> Iterator[Finding]:
-    problems = state.get(Response.problems, [])
-    if Response.passkeys in state:
-        protection = state[Response.protect], state[Response.hasDeviceKey]
-        yield from store_findings(vendor.held(state), *protection, problems)
-    else:
-        yield from (fault("store", problem) for problem in problems)
-
-
-def _tries(ctap: Ctap2) -> int | None:
-    """None if the key has no store, or its TPM does not answer."""
-    try:
-        return ClientPin(ctap).get_pin_retries()[0] if ctap.info.pin_uv_protocols else None
-    except CtapError:
-        return None
-
-
-def _backup(state: vendor.Reply, tries: int | None, udp_port: int | None) -> Finding:
-    last = f"last backup: {vendor.last_backup(state)}"
-    if not state[Response.hasRecoveryFile]:
-        return fault("backup", f"It cannot be backed up ({last}). {vendor.NO_RECOVERY_FILE}")
+def _backup(state: status.Status, tries: int | None, udp_port: int | None) -> Finding:
+    last = f"last backup: {state.last_backup}"
+    if not state.has_recovery:
+        return fault("backup", f"It cannot be backed up ({last}). {status.NO_RECOVERY_FILE}")
     if tries is None:
         return fault("backup", f"It cannot be backed up, since it cannot check its PIN ({last}).")
     if tries == 0:
         return fault("backup", f"It cannot be backed up, since its PIN is blocked ({last}).")
-    hint = "" if vendor.is_backed_up(state) else f"; run: {vendor.backup_command(udp_port)}"
+    hint = "" if state.backed_up else f"; run: {vendor.backup_command(udp_port)}"
     return fine("backup", f"a recovery file; {last}{hint}")
 
 

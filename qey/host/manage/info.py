@@ -3,16 +3,14 @@
 import argparse
 from typing import NamedTuple
 
-from fido2.ctap import CtapError
-from fido2.ctap2 import ClientPin, Ctap2
+from fido2.ctap2 import Ctap2
 
 from qey.host.arguments import add_json, add_key_argument
-from qey.host.client import vendor
+from qey.host.client import status, vendor
 from qey.host.client.access import has_pin, is_locked
-from qey.host.client.session import ERR, algorithm_name, device_of, is_qey
+from qey.host.client.session import algorithm_name, device_of, is_qey
 from qey.host.dialogue import connected
 from qey.host.terminal import print_json, print_table, tell
-from qey.shared.wire import Response
 from qey.shared.words import counted
 
 
@@ -55,21 +53,21 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _info(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
-        state = vendor.status_if_offered(ctap)
-        report, unsealed = _read(ctap, state), vendor.needs_new_pin(ctap, state)
+        state = status.read(ctap)
+        report = _read(ctap, state)
     if args.json:
         print_json(report._asdict())
     else:
-        print_table([*_rows(report), ("Last backup", vendor.last_backup(state))])
-    if report.backed_up is False and state[Response.hasRecoveryFile] and not args.json:
+        print_table([*_rows(report), ("Last backup", state.last_backup)])
+    if report.backed_up is False and state.has_recovery and not args.json:
         tell(f"Make a backup with: {vendor.backup_command(args.udp)}")
-    if unsealed:
-        tell(vendor.NEEDS_NEW_PIN)
-    if Response.fault in state:
+    if state.needs_new_pin:
+        tell(status.NEEDS_NEW_PIN)
+    if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor --usb")
 
 
-def _read(ctap: Ctap2, state: vendor.Reply) -> _Report:
+def _read(ctap: Ctap2, state: status.Status) -> _Report:
     info = ctap.info
     pin_state, pin_retries = _pin_state(ctap)
     return _Report(
@@ -81,26 +79,23 @@ def _read(ctap: Ctap2, state: vendor.Reply) -> _Report:
         extensions=info.extensions,
         pin_state=pin_state,
         pin_retries=pin_retries,
-        min_pin_length=vendor.min_new_pin_length(ctap, state),
+        min_pin_length=state.min_new_pin_length or info.min_pin_length,
         always_uv=info.options.get("alwaysUv", False),
         long_touch_for_reset=info.long_touch_for_reset,
         passkey_room=info.remaining_disc_creds,
-        backed_up=vendor.is_backed_up(state),
+        backed_up=state.backed_up,
         locked=is_locked(ctap),
-        sealed=state.get(Response.seals),
-        tpm=state.get(Response.tpm),
+        sealed=state.seals,
+        tpm=state.tpm,
     )
 
 
 def _pin_state(ctap: Ctap2) -> tuple[str, int | None]:
     if not has_pin(ctap):
         return "not_set", None
-    try:
-        tries, needs_replug = ClientPin(ctap).get_pin_retries()
-    except CtapError as error:
-        if error.code == ERR.OTHER and is_qey(ctap):
-            return "unknown", None
-        raise
+    if (left := status.pin_tries(ctap)) is None:
+        return "unknown", None
+    tries, needs_replug = left
     if tries == 0:
         return "blocked", tries
     if needs_replug:

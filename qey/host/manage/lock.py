@@ -3,10 +3,11 @@
 import argparse
 
 from qey.host.arguments import add_key_argument
-from qey.host.client import vendor
-from qey.host.client.connection import all_qeys
+from qey.host.client.connection import Waiting, all_qeys
+from qey.host.client.management import Management
 from qey.host.client.session import conversation
-from qey.shared.wire import Response, Subcommand
+from qey.host.dialogue import AtTerminal
+from qey.host.terminal import tell
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +18,9 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _lock(args: argparse.Namespace) -> None:
     """Every Qey, since to choose one would take a touch."""
     results = []
-    with all_qeys(args.udp) as qeys:
+    with all_qeys(args.udp, Waiting(tell)) as qeys:
         for device in qeys:
             with conversation(device) as ctap:
-                vendor.status(ctap, Subcommand.lock)
-                results.append(vendor.status(ctap).get(Response.locked))
+                results.append(Management(ctap, AtTerminal()).lock())
     for locked in results:
         print("The key is locked." if locked else "Each use of the key needs a touch again.")

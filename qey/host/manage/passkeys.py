@@ -7,12 +7,12 @@ from fido2.ctap2 import CredentialManagement, Ctap2
 from qey.errors import QeyError
 from qey.host import terminal
 from qey.host.arguments import add_action, add_json, add_yes
-from qey.host.client import vendor
+from qey.host.client import status, vendor
 from qey.host.client.keyring import Keyring, Passkey
-from qey.host.dialogue import connected, pin_session, require_feature
+from qey.host.client.session import require_feature
+from qey.host.dialogue import connected, pin_session
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_NAME_SIZE, normalized
-from qey.shared.wire import Response
 from qey.shared.words import counted
 
 _SHOWN_DIGITS = 12
@@ -36,20 +36,19 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
-        passkeys, state = _read(_unlock(ctap)), vendor.status_if_offered(ctap)
-        unsealed = vendor.needs_new_pin(ctap, state)
+        passkeys, state = _read(_unlock(ctap)), status.read(ctap)
     if args.json:
         terminal.print_json([_as_json(passkey) for passkey in passkeys])
     elif passkeys:
         _print_listing(passkeys)
     else:
         print("The key holds no passkeys.")
-    if unsealed:
-        terminal.tell(vendor.NEEDS_NEW_PIN)
-    makes_backups = state.get(Response.hasRecoveryFile) or not state.get(Response.unsavedSecrets)
-    if makes_backups and vendor.is_backed_up(state) is False:
+    if state.needs_new_pin:
+        terminal.tell(status.NEEDS_NEW_PIN)
+    makes_backups = state.has_recovery or not (state.unsaved and state.unsaved.secrets)
+    if makes_backups and state.backed_up is False:
         command = vendor.backup_command(args.udp)
-        terminal.tell(f"Last backup: {vendor.last_backup(state)}. Make one with: {command}")
+        terminal.tell(f"Last backup: {state.last_backup}. Make one with: {command}")
 
 
 def _delete(args: argparse.Namespace) -> None:
@@ -83,11 +82,11 @@ def _rename(args: argparse.Namespace) -> None:
 
 
 def _unlock(ctap: Ctap2, *, changing: bool = False, renaming: bool = False) -> Keyring:
-    vendor.require_in_order(ctap)
+    status.require_in_order(ctap)
+    supported, feature = CredentialManagement.is_supported(ctap.info), "passkey management"
     if renaming:
-        require_feature(ctap, CredentialManagement.is_update_supported(ctap.info), "renaming")
-    else:
-        require_feature(ctap, CredentialManagement.is_supported(ctap.info), "passkey management")
+        supported, feature = CredentialManagement.is_update_supported(ctap.info), "renaming"
+    require_feature(ctap, supported, feature, terminal.tell)
     return Keyring(pin_session(ctap), changing=changing)
 
 
@@ -106,6 +105,8 @@ def _find(passkeys: list[Passkey], query: str) -> Passkey:
     matches = [passkey for passkey in passkeys if passkey.id.hex().startswith(text)]
     if len(text) < _SHOWN_DIGITS or not matches:
         matches += [p for p in passkeys if _mentions(p, text) and not p.id.hex().startswith(text)]
+    named = [p for p in matches if text in (_folded(p.name), _folded(p.display_name), p.rp_id)]
+    matches = named or matches  # so that "ada" can be named beside "adam"
     if not matches:
         raise QeyError("No passkey matches; see them all with: qey passkeys list")
     if len(matches) > 1:

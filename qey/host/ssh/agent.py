@@ -1,7 +1,6 @@
 """What the agent answers. Whatever is not for a Qey is passed on to the owner's other agent."""
 
 import contextlib
-import hashlib
 import math
 import threading
 import time
@@ -11,7 +10,7 @@ from qey.errors import QeyError
 from qey.host.client.connection import NoKey
 from qey.host.client.keys import DevicePath, Held, Keys
 from qey.host.client.owner import NoPin, Owner, Unanswered, Withdrawn
-from qey.host.client.vendor import OutOfOrder
+from qey.host.client.status import OutOfOrder
 from qey.host.ssh import identities, wire
 from qey.host.ssh.route import Route
 from qey.host.ssh.wire import Identity, Malformed, Message
@@ -124,12 +123,13 @@ class Session(Owner):
         self._owner.tell(self._route.marked(sentence))
 
     def on_busy(self) -> None:
-        super().on_busy()
+        self.require_present()
         self._busy_answers += 1
         if self._busy_answers > _BUSY_ANSWERS:
             self._agent.held_up = True
             if self._listing:
                 raise _Busy("The Qey is busy with another program.")
+        super().on_busy()
 
     # Listing
 
@@ -190,8 +190,8 @@ class Session(Owner):
                 key = next((key for key in self._keys.held() if key.public_key == public_key), None)
                 if key is None:
                     raise QeyError("The Qey that is plugged in does not hold the key asked for.")
-                what, digest = self._route.purpose(request.data), hashlib.sha512(request.data)
-                return wire.sign_response(self._keys.use(key, what, digest.digest()))
+                what = self._route.purpose(request.data)
+                return wire.sign_response(self._keys.sign(key, what, request.data))
             except QeyError as error:
                 self._failed(error)
                 return wire.FAILURE

@@ -62,15 +62,18 @@ class Debouncer:
         if not down:
             self._released, self._began = True, math.inf
         elif self._released or now >= self._repeat_at:
-            pause = _REPEAT_AFTER if self._released else _REPEAT_INTERVAL
-            self._released = False
+            repeated, self._released = not self._released, False
+            pause = _REPEAT_INTERVAL if repeated else _REPEAT_AFTER
             self._repeat_at = now + pause if self._switch in _REPEATED else math.inf
-            return Press(self._switch, self._began)
+            return Press(self._switch, self._began, repeated=repeated)
         return None
 
 
 class Bonnet:
     """A ``Panel``. It owns the bus and the switches from here on."""
+
+    buttons = "#5", "#6"  # as the board prints them
+    is_instant = False
 
     def __init__(self, bus: int, switches: Switches) -> None:
         self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()

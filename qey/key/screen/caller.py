@@ -2,53 +2,88 @@
 
 import math
 import time
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
-from qey.ctap.owner import Approval, Declined
-from qey.hid.link import Link
-from qey.hid.protocol import Request
+from qey import process
+from qey.device.device import Device
+from qey.device.owner import Approval, Declined
 from qey.key.board.base import Board, Prompt
-from qey.key.caller import Host
-from qey.key.screen.dialogs import Dialogs
-from qey.key.screen.pages import Page
+from qey.key.caller import Host, HostCaller
+from qey.key.screen import dialogs
+from qey.key.screen.entries import PinEntry
+from qey.key.screen.pages import PATIENCE_UNATTENDED, Dialog, Page
 from qey.key.screen.screen import Screen
+from qey.shared.code import Code
+from qey.storage.credential import User
 
 T = TypeVar("T")
 
 _POLL_INTERVAL = 0.01
 
 
-class Surroundings(NamedTuple):
-    screen: Screen
-    board: Board  # whose LED blinks, and whose button counts for nothing
-    touch_timeout: float
-    alive: Callable[[], None]  # for the watchdog, since a long PIN may outlast it
+class ScreenCaller(HostCaller):
+    """It is its own ``Display``. The board's LED blinks, and its button counts for nothing."""
 
+    def __init__(
+        self, screen: Screen, board: Board, device: Device, touch_timeout: float, host: Host
+    ) -> None:
+        super().__init__(host)
+        self._screen = screen
+        self._board = board
+        self._device = device
+        self._timeout = touch_timeout
 
-class ScreenCaller(Host):
-    def __init__(self, link: Link, request: Request, around: Surroundings) -> None:
-        super().__init__(link, request)
-        self._around = around
-        self.display = Dialogs(self._ask, around.touch_timeout, computer=True)
+    @property
+    def display(self) -> "ScreenCaller":
+        return self
 
     def wait_for_touch(self, approval: Approval) -> Declined | None:
-        return self.display.approve(approval)
+        return self._hold(dialogs.approve(approval, self._timeout))
 
     def poll_touch(self, approval: Approval, request: bytes) -> bool:
-        return self._around.screen.poll(approval, request)
+        return self._screen.poll(approval, request)
 
-    def _ask(self, page: Page[T]) -> T | Declined:
-        self._around.board.ask(Prompt(math.inf))
-        self.begin_waiting()
+    def choose_account(self, approval: Approval, users: Sequence[User]) -> int | Declined:
+        return self._hold(dialogs.choose_account(approval, users, self._timeout))
+
+    def verify(self, approval: Approval) -> Declined | None:
+        answer = self._hold(dialogs.verify(self._device, approval, computer=True))
+        return answer if isinstance(answer, Declined) else None
+
+    def change_pin(self) -> Declined | None:
+        return self._hold(dialogs.change_pin(self._device, computer=True))
+
+    def enter_pin_for_restore(self, min_length: int, *, optional: bool) -> str | Declined:
+        return self._hold(dialogs.pin_for_restore(min_length, optional=optional))
+
+    def enter_code(self, name: bytes) -> Code | Declined:
+        return self._hold(dialogs.enter_code(name, "Code, to restore", computer=True))
+
+    def _hold(self, dialog: Dialog[T]) -> T | Declined:
+        """Nothing is done with an answer once the host has withdrawn the question."""
+        while True:
+            try:
+                page = next(dialog)
+            except StopIteration as ended:
+                result: T = ended.value
+                return result
+            self._ask(page)
+            if self.cancelled:
+                return Declined.TIMED_OUT
+
+    def _ask(self, page: Page[Any]) -> None:
+        if isinstance(page, PinEntry):
+            page.patience = PATIENCE_UNATTENDED
+        self._board.ask(Prompt(math.inf))
+        self._host.begin_waiting()
         try:
-            answer = self._around.screen.ask(page, self._pause)
+            self._screen.ask(page, self._pause)
         finally:
-            self._around.board.ready()
-        self.end_waiting(answered=not isinstance(answer, Declined))
-        return answer
+            self._board.ready()
+        self._host.end_waiting(answered=not isinstance(page.outcome, Declined))
 
     def _pause(self) -> bool:
-        self._around.alive()
+        process.SUPERVISOR.alive()  # since a long PIN may outlast the watchdog
         time.sleep(_POLL_INTERVAL)
         return self.cancelled

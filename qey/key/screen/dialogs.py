@@ -1,80 +1,138 @@
-"""The questions that a command can ask, each as one page or a few."""
+"""The questions that a request or the menu can ask, each as one page or a few."""
 
 import hmac
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
 
-from qey.ctap.owner import Approval, Declined
+from qey.device.device import Device
+from qey.device.owner import Action, Approval, Declined
 from qey.key.screen import words
 from qey.key.screen.entries import CodeEntry, PinEntry
-from qey.key.screen.pages import Choice, Page, Question
+from qey.key.screen.pages import PATIENCE, PATIENCE_UNATTENDED, Choice, Dialog, Question, ask
 from qey.shared.code import Code
-from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, pin_flaw
+from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, hash_pin, normalized, pin_flaw
 from qey.shared.words import counted
+from qey.storage.credential import User
 
-T = TypeVar("T")
+_WORDS_ARE_SLOW = "Digits are quickest:", "4 words, 180 presses"
+_SITE_ROWS = 2
+
+Objection = Callable[[str], str | None]
 
 
-class Ask(Protocol):
-    def __call__(self, page: Page[T], /) -> T | Declined: ...
+def approve(approval: Approval, patience: float = PATIENCE) -> Dialog[Declined | None]:
+    title, body = words.title(approval), words.body(approval)
+    must_read = approval.for_pin or approval.action is Action.DELETE
+    page = Question(title, body, hold=approval.hold, patience=patience, must_read=must_read)
+    answer = yield from ask(page)
+    return answer if isinstance(answer, Declined) else None
 
 
-class Dialogs:
-    """A ``Display``. With ``computer``, a program is waiting that could ask in the key's place."""
+def choose_account(
+    approval: Approval, users: Sequence[User], patience: float
+) -> Dialog[int | Declined]:
+    assert isinstance(approval.rp_id, str)
+    head = words.site(approval.rp_id, _SITE_ROWS)
+    items = told_apart([words.account(user) for user in users], users)
+    return (yield from ask(Choice(words.title(approval), items, head=head, patience=patience)))
 
-    def __init__(self, ask: Ask, touch_timeout: float, *, computer: bool) -> None:
-        self._ask = ask
-        self._timeout = touch_timeout
-        self._computer = computer
 
-    def approve(self, approval: Approval) -> Declined | None:
-        title, body = words.title(approval), words.body(approval)
-        answer = self._ask(Question(title, body, hold=approval.hold, patience=self._timeout))
-        return answer if isinstance(answer, Declined) else None
+def told_apart(items: Sequence[list[str]], users: Sequence[User]) -> list[list[str]]:
+    """Where two read the same, each gets its user id."""
+    alike = Counter(map(tuple, items))
+    return [
+        rows + words.labelled("id", user.id.hex()) if alike[tuple(rows)] > 1 else rows
+        for rows, user in zip(items, users, strict=True)
+    ]
 
-    def choose_account(self, approval: Approval, names: Sequence[str]) -> int | Declined:
-        def describe(index: int) -> list[str]:
-            return words.body(approval._replace(user=names[index]))
 
-        return self._ask(
-            Choice(words.title(approval), len(names), describe, patience=self._timeout)
+def verify(device: Device, approval: Approval, *, computer: bool) -> Dialog[bytes | Declined]:
+    """Ask until the PIN is right, and return its hash.
+
+    With ``computer``, a program is waiting that could ask in the key's place.
+    """
+    if not words.fits_pin_title(approval):
+        allowed = words.body(approval)
+        page = Question("The PIN will allow", allowed, must_read=True, patience=PATIENCE_UNATTENDED)
+        if isinstance(answer := (yield from ask(page)), Declined):
+            return answer
+    title, site = words.pin_title(approval), approval.rp_id
+    above = (
+        words.site(site, _SITE_ROWS) if isinstance(site, str) else words.sentences(*approval.notes)
+    )
+    lasts, again = approval.grants_last, False
+    if lasts and len(above) < _SITE_ROWS:
+        above, lasts = [*above, lasts], ""
+    while device.pin.can_be_tried:
+        tries = device.store.pin.retries
+        left = counted(tries, "try", "tries")
+        note = (
+            f"Wrong PIN, {tries} left" if again else f"{lasts}; {left}" if lasts else f"{left} left"
         )
-
-    def enter_pin(self, approval: Approval, tries: int, *, again: bool) -> str | Declined:
-        note = f"Wrong PIN, {tries} left" if again else f"{counted(tries, 'try', 'tries')} left"
-        above = words.body(approval._replace(user=None, lasts=0), rows=2)
-        title, objection = words.pin_title(approval), _objection(MIN_PIN_LENGTH)
-        return self._ask(PinEntry(title, above, note, objection, computer=self._computer))
-
-    def enter_new_pin(self, min_length: int) -> str | Declined:
-        return self._twice(min_length, optional=False, computer=self._computer)
-
-    def enter_pin_for_restore(self, min_length: int, *, optional: bool) -> str | Declined:
-        return self._twice(min_length, optional=optional, computer=False)
-
-    def _twice(self, min_length: int, *, optional: bool, computer: bool) -> str | Declined:
-        note = "Or A alone: no PIN" if optional else f"At least {min_length} long"
-        objection = _objection(min_length, optional=optional)
-        while True:
-            pin = self._ask(PinEntry("New PIN", (), note, objection, computer=computer))
-            if isinstance(pin, Declined) or not pin:
-                return pin
-            again = self._ask(PinEntry("New PIN again", (), "", objection, computer=False))
-            if isinstance(again, Declined) or hmac.compare_digest(again.encode(), pin.encode()):
-                return again
-            note = "The two differed"
-
-    def enter_code(self, name: bytes, title: str = "Code, to restore") -> Code | Declined:
-        def accepts(code: Code) -> bool:
-            return hmac.compare_digest(code.card_part().name, name)
-
-        return self._ask(CodeEntry(title, accepts, computer=self._computer))
+        entry = PinEntry(title, above[:_SITE_ROWS], note, _too_short, computer=computer)
+        pin = yield from ask(entry)
+        if isinstance(pin, Declined):
+            return pin
+        if device.pin.attempt(pin_hash := hash_pin(normalized(pin))):
+            return pin_hash
+        again = True
+    return Declined.NO_TRY_LEFT
 
 
-def _objection(min_length: int, *, optional: bool = False) -> Callable[[str], str | None]:
+def change_pin(device: Device, *, computer: bool) -> Dialog[Declined | None]:
+    """Or set the first."""
+    old_hash: bytes | Declined = b""
+    if device.store.pin.is_set:
+        old_hash = yield from verify(device, Approval(Action.CHANGE_PIN), computer=computer)
+    if isinstance(old_hash, Declined):
+        return old_hash
+    flaw = _flaw(device.store.policy.min_new_pin_length)
+
     def objection(pin: str) -> str | None:
-        if pin_flaw(pin, min_length) and (pin or not optional):
-            return f"Takes {min_length} to {MAX_PIN_SIZE}"
-        return None
+        return flaw(pin) or (None if device.pin.may_replace(old_hash, pin) else "Take another PIN")
+
+    note = f"At least {device.store.policy.min_new_pin_length} long"
+    pin = yield from _twice(note, objection, computer=computer)
+    if isinstance(pin, Declined):
+        return pin
+    device.set_pin(pin)
+    return None
+
+
+def pin_for_restore(min_length: int, *, optional: bool) -> Dialog[str | Declined]:
+    flaw = _flaw(min_length)
+    note = "Or none: just ok" if optional else f"At least {min_length} long"
+    return _twice(note, lambda pin: flaw(pin) if pin or not optional else None, computer=False)
+
+
+def _twice(note: str, objection: Objection, *, computer: bool) -> Dialog[str | Declined]:
+    while True:
+        pin = yield from ask(
+            PinEntry("New PIN", _WORDS_ARE_SLOW, note, objection, computer=computer)
+        )
+        if isinstance(pin, Declined) or not pin:
+            return pin
+        again = yield from ask(PinEntry("New PIN again", (), "", _too_short, computer=False))
+        if isinstance(again, Declined) or hmac.compare_digest(again.encode(), pin.encode()):
+            return again
+        note = "The two differed"
+
+
+def enter_code(name: bytes, title: str, *, computer: bool) -> Dialog[Code | Declined]:
+    def accepts(code: Code) -> bool:
+        return hmac.compare_digest(code.card_part().name, name)
+
+    return ask(CodeEntry(title, accepts, computer=computer))
+
+
+def _flaw(min_length: int) -> Objection:
+    def objection(pin: str) -> str | None:
+        if pin != normalized(pin):
+            return "No loose accents"
+        return f"Takes {min_length} to {MAX_PIN_SIZE}" if pin_flaw(pin, min_length) else None
 
     return objection
+
+
+def _too_short(pin: str) -> str | None:
+    return _flaw(MIN_PIN_LENGTH)(normalized(pin))

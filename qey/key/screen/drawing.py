@@ -10,11 +10,11 @@ from pathlib import Path
 
 from qey.key.screen.words import ROWS, Frame
 
-FONT = Path("/usr/share/consolefonts/Lat15-Terminus12x6.psf.gz")
+FONT = Path("/usr/share/consolefonts/Uni2-Terminus12x6.psf.gz")
 WIDTH, HEIGHT = 128, 64
 
-_PSF2 = struct.Struct("<8xI8xI8x")  # the header's size, and a glyph's
-_GLYPH_WIDTH, _BLANK_ROWS = 6, 2  # the top two of a glyph's twelve rows are left out
+_PSF2 = struct.Struct("<8xI4xII8x")  # the header's size, the number of glyphs, and each one's size
+_GLYPH_WIDTH, _BLANK_ROWS = 6, 2  # two of a glyph's twelve rows are left out
 _PITCH, _BAR = 10, 11
 
 
@@ -45,9 +45,21 @@ def font() -> bytes:
 @functools.cache
 def _glyph(character: str) -> tuple[int, ...]:
     """Its columns. The font has ASCII in its own places, with a byte for each row."""
-    header, size = _PSF2.unpack_from(font())
-    rows = font()[header + ord(character) * size :][:size]
-    rows = rows[_BLANK_ROWS:] if any(rows[_BLANK_ROWS:]) else rows  # ` lies wholly in the top two
+    header, _, size = _PSF2.unpack_from(font())
+    place = ord(character) if character.isascii() else _places()[character]
+    rows = font()[header + place * size :][:size]
+    # A letter with an accent moves down, as far as it has room below.
+    above, below = len(rows) - len(rows.lstrip(b"\0")), len(rows) - len(rows.rstrip(b"\0"))
+    rows = rows[max(min(above, _BLANK_ROWS), _BLANK_ROWS - below) :][:_PITCH]
     return tuple(
         sum((row >> 7 - x & 1) << y for y, row in enumerate(rows)) for x in range(_GLYPH_WIDTH)
     )
+
+
+@functools.cache
+def _places() -> dict[str, int]:
+    """From the table after the glyphs, which lists the characters that each stands for."""
+    header, count, size = _PSF2.unpack_from(font())
+    entries = font()[header + count * size :].split(b"\xff")
+    singles = (entry.partition(b"\xfe")[0].decode() for entry in entries)
+    return {character: place for place, each in enumerate(singles) for character in each}

@@ -2,15 +2,18 @@
 
 import string
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
-from qey.ctap.owner import Declined
+from qey.device.owner import Declined
 from qey.errors import QeyError
-from qey.key.screen.pages import PATIENCE_FOR_PAPER, Moves, Page, Switch
-from qey.key.screen.words import COLUMNS, ROWS, Frame
+from qey.key.screen.pages import PATIENCE, PATIENCE_FOR_PAPER, Moves, Page, Switch
+from qey.key.screen.words import COLUMNS, ROWS, Frame, sentences
 from qey.shared import code
 from qey.shared.code import Code
-from qey.shared.limits import MAX_PIN_SIZE, normalized
+from qey.shared.limits import MAX_PIN_SIZE
+
+_IN_A_ROW = 3 * code.GROUP
 
 
 class PinEntry(Page[str]):
@@ -18,6 +21,8 @@ class PinEntry(Page[str]):
 
     So a digit costs three and a half presses. ``objection`` says why an entry will not do.
     """
+
+    is_entry = True
 
     _WHEELS: ClassVar = (
         string.digits,
@@ -52,7 +57,7 @@ class PinEntry(Page[str]):
             return (*self._above, f"{stars}[{character}]", self._note, push)[:ROWS]
 
         left = "<computer" if self._leaves() else "<delete"
-        return Frame(self._title, body(shown), f"A ok B no {left}", body(hidden))
+        return Frame(self._title, body(shown), f"{{a}} ok {{b}} no {left}", body(hidden))
 
     def moves(self) -> Moves:
         return {
@@ -65,8 +70,28 @@ class PinEntry(Page[str]):
         }
 
     def type(self, text: str) -> None:
-        self._text, self._turned = normalized(text), None
+        self._text, self._turned = text, None
         self._confirm()
+
+    def press(self, switch: Switch) -> None:
+        self.patience = PATIENCE
+        super().press(switch)
+
+    @property
+    def half_entered(self) -> bool:
+        return bool(self._text) or self._turned is not None
+
+    def takes_over(self, interrupted: Page[Any]) -> bool:
+        if not isinstance(interrupted, PinEntry) or interrupted.outcome is not None:
+            return False
+        if (interrupted._title, interrupted._above) != (self._title, self._above):
+            return False
+        self._text, self._wheel = interrupted._text, interrupted._wheel
+        self._turned, self.patience = interrupted._turned, PATIENCE
+        return True
+
+    def covered(self) -> None:
+        self._text, self._wheel, self._turned = "", 0, None
 
     def _character(self) -> str:
         wheel = self._WHEELS[self._wheel]
@@ -101,58 +126,104 @@ class PinEntry(Page[str]):
 
 
 class CodeEntry(Page[Code]):
-    """Left and right move without erasing, so that one slip is mended in place."""
+    """Two presses give a character: the first picks its group of six, and the second picks it.
 
-    _BLANK, _LEAP = "_", 8
+    That takes every switch but B, which steps back. After a slip the whole code is shown, and one
+    place is entered again.
+    """
+
+    is_entry, repeats = True, False
+
+    _PICKERS: ClassVar = (Switch.UP, Switch.DOWN, Switch.LEFT, Switch.RIGHT, Switch.PRESS, Switch.A)
+    _GROUPS: ClassVar = tuple(code.ALPHABET[at : at + 6] for at in range(0, len(code.ALPHABET), 6))
 
     def __init__(self, title: str, accepts: Callable[[Code], bool], *, computer: bool) -> None:
         super().__init__(PATIENCE_FOR_PAPER)
         self._title, self._accepts, self._computer = title, accepts, computer
-        self._places = [self._BLANK] * code.LENGTH
+        self._places: list[str] = []
         self._at = 0
-        self._note = f"Push stick: skip {self._LEAP}"
+        self._choices: Sequence[str] = ()  # none, while it shows its introduction or the whole code
+        self._objection = ""
+
+    @property
+    def half_entered(self) -> bool:
+        return bool(self._choices or self._places)
 
     def frame(self) -> Frame:
-        places = [f"[{c}]" if index == self._at else c for index, c in enumerate(self._places)]
-        left = " <computer" if self._leaves() else ""
-        return Frame(self._title, (*code_rows(places), self._note), f"A ok B no{left}")
+        if self._choices:
+            return self._picking()
+        if not self._places:
+            how = "Each character takes two presses: first its group, then itself."
+            hint = "{a} go {b} no" + " <computer" * self._computer
+            return Frame(self._title, tuple(sentences(self._objection or how)), hint)
+        places = [f"[{c}]" if at == self._at else c for at, c in enumerate(self._places)]
+        return Frame(self._title, (*code_rows(places), self._objection), "< > move  {a} mend")
+
+    def _picking(self) -> Frame:
+        up, down, left, right, push, a = (*self._choices, *[""] * 6)[:6]
+        group, done = divmod(self._at, code.GROUP)
+        so_far = "".join(self._places[self._at - done : self._at]).ljust(code.GROUP, "_")
+        rows = (
+            f"Part {group + 1} of {code.LENGTH // code.GROUP}: {so_far}",
+            f"up   {up:6} < {left}" if left else f"up   {up}",
+            f"down {down:6} > {right}" if right else f"down {down}",
+            f"push {push}" if push else "",
+        )
+        return Frame(self._title, rows, (f"{{a}}   {a:6} " if a else " " * 11) + "{b} back")
 
     def moves(self) -> Moves:
-        return {
-            Switch.UP: lambda: self._turn(1),
-            Switch.DOWN: lambda: self._turn(-1),
-            Switch.PRESS: lambda: self._turn(self._LEAP),
-            Switch.RIGHT: self._on,
-            Switch.LEFT: self._back,
-            Switch.A: lambda: self.type("".join(self._places)),
-        }
+        if self._choices:
+            picks = zip(self._PICKERS, self._choices, strict=False)
+            return {each: partial(self._pick, it) for each, it in picks} | {Switch.B: self._back}
+        moves = {Switch.A: self._begin}
+        if self._places:
+            moves |= {Switch.LEFT: lambda: self._move(-1), Switch.RIGHT: lambda: self._move(1)}
+            moves |= {
+                Switch.UP: lambda: self._move(-_IN_A_ROW),
+                Switch.DOWN: lambda: self._move(_IN_A_ROW),
+            }
+        elif self._computer:
+            moves[Switch.LEFT] = lambda: self.end(Declined.ON_THE_COMPUTER)
+        return moves
 
     def type(self, text: str) -> None:
+        self._choices = ()
+        if len(self._places) < code.LENGTH:
+            self._places, self._at = [], 0
         try:
             entered = Code.parse(text)
         except QeyError:
-            self._note = "A slip: check paper"
+            self._objection = "A slip: check paper"
             return
         if self._accepts(entered):
             self.end(entered)
         else:
-            self._note = "That is another code"
+            self._objection = "That is another code"
 
-    def _turn(self, steps: int) -> None:
-        index = max(code.ALPHABET.find(self._places[self._at]), 0)
-        self._places[self._at] = code.ALPHABET[(index + steps) % len(code.ALPHABET)]
+    def _begin(self) -> None:
+        self._choices = self._GROUPS
 
-    def _on(self) -> None:
-        self._turn(0)
-        self._at = min(self._at + 1, code.LENGTH - 1)
-
-    def _leaves(self) -> bool:
-        return self._computer and set(self._places) == {self._BLANK}
+    def _pick(self, choice: str) -> None:
+        if self._choices is self._GROUPS:
+            self._choices = choice
+            return
+        self._places[self._at : self._at + 1] = choice
+        if len(self._places) == code.LENGTH:
+            self.type("".join(self._places))
+        else:
+            self._at, self._choices = len(self._places), self._GROUPS
 
     def _back(self) -> None:
-        if self._leaves():
-            self.end(Declined.ON_THE_COMPUTER)
-        self._at = max(self._at - 1, 0)
+        if self._choices is not self._GROUPS:
+            self._choices = self._GROUPS
+        elif 0 < len(self._places) < code.LENGTH:
+            self._places.pop()
+            self._at = len(self._places)
+        else:
+            self._choices = ()
+
+    def _move(self, places: int) -> None:
+        self._at = (self._at + places) % len(self._places)
 
 
 def code_rows(places: Sequence[str]) -> list[str]:

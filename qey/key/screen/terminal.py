@@ -32,6 +32,9 @@ _LEGEND = "Arrows and space: the joystick. a, b: the buttons."
 class Terminal:
     """A ``Panel``, on standard output: standard error is the log, where no site may appear."""
 
+    buttons = "A", "B"
+    is_instant = True
+
     def __init__(self) -> None:
         self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._undo = contextlib.ExitStack()
@@ -51,7 +54,7 @@ class Terminal:
         else:
             body = frame.discreet or frame.body
             rows, text = [frame.title or "(dark)", *filter(None, (*body, frame.hint)), ""], ""
-        with open(_STDOUT, "w", closefd=False) as output:
+        with open(_STDOUT, "w", encoding="utf-8", closefd=False) as output:
             output.write(text + "".join(f"{row}\n" for row in rows))
 
     def close(self) -> None:

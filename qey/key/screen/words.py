@@ -4,21 +4,33 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from qey.ctap.owner import Action, Approval
+from qey.device.owner import Action, Approval
+from qey.shared.limits import normalized
+from qey.storage.credential import User
 
 COLUMNS, ROWS = 21, 4  # of the body
 
-_SITE, _NAME, _CUT = ">", "as ", "..."
+_SITE, _CUT = ">", "..."
+_MOST_SITE_ROWS = 13  # which hold any domain
 # No capital I or O, which pass for l and 0. A domain has no capitals at all.
 _NOT_IN_A_SITE = re.compile(r"[^a-z0-9A-HJ-NP-Z._:/@-]")
-_NOT_IN_A_NAME = re.compile(r"[^ -~]|\\")  # a backslash starts an escape
+# The font's Latin, Greek and Cyrillic letters. A backslash starts an escape.
+LETTERS = (
+    "\xc0-\xd6\xd8-\xf6\xf8-\u0113\u0116-\u0127\u012a\u012b\u012e-\u0131\u0134-\u0137"
+    "\u0139-\u013e\u0141-\u0148\u014c\u014d\u0150-\u0165\u016a-\u017e\u0218-\u021b"
+    "\u0386\u0388-\u038a\u038c\u038e-\u03a1\u03a3-\u03ce\u0400-\u045f\u0490\u0491"
+)
+_NOT_IN_A_NAME = rf"[^ -~{LETTERS}]|\\"  # compiled at first use, which is after the boot
+_LABEL = re.compile(r"[^.]*\.?")
 
 # As a title, and after "PIN to".
 _ACTIONS = {
     Action.SIGN_IN: ("Sign in", "sign in"),
     Action.REGISTER: ("Register", "register"),
+    Action.REGISTER_AGAIN: ("REPLACE this passkey", "register"),
     Action.ALREADY_REGISTERED: ("Already registered", "register"),
     Action.SIGN_WITH_SSH_KEY: ("Sign with SSH key", "sign with SSH"),
+    Action.LOG_IN_WITH_SSH_KEY: ("Log in with SSH key", "log in by SSH"),
     Action.DECRYPT: ("Decrypt with age key", "decrypt"),
     Action.MAKE_SSH_KEY: ("Make an SSH key", "make SSH key"),
     Action.MAKE_AGE_KEY: ("Make an age key", "make age key"),
@@ -31,8 +43,8 @@ _ACTIONS = {
     Action.SET_PIN: ("Set the first PIN", "set it"),
     Action.CHANGE_PIN: ("Change the PIN", "change it"),
     Action.UNLOCK: ("Unlock", "unlock"),
-    Action.USE_KEYS: ("Use", "use"),
-    Action.USE_ANY_SITE: ("Any site or passkey", "use any site"),
+    Action.USE_KEYS: ("Use keys", "use"),
+    Action.USE_ANY_SITE: ("Use or list any site", "use any site"),
     Action.LIST: ("List passkeys", "list passkeys"),
     Action.MANAGE: ("Manage or back up", "manage/back up"),
     Action.CONFIGURE: ("Change settings", "configure"),
@@ -40,13 +52,22 @@ _ACTIONS = {
 }
 
 
+_ON_ONE_SITE = (Action.REGISTER, Action.SIGN_IN)
+
+
 class Frame(NamedTuple):
-    """A bar, up to four rows and another bar, all in printable ASCII. With no title it is dark."""
+    """A bar, up to four rows and another bar. With no title it is dark."""
 
     title: str = ""
     body: tuple[str, ...] = ()
-    hint: str = ""
+    hint: str = ""  # in which {a} and {b} stand for the two buttons
     discreet: tuple[str, ...] | None = None  # the body with no part of a PIN, for a transcript
+    more: bool = False  # the body goes on below
+
+    def labelled(self, buttons: tuple[str, str]) -> "Frame":
+        """With the names that this panel's buttons bear."""
+        hint = self.hint.format(a=buttons[0], b=buttons[1])
+        return self._replace(hint=hint.ljust(COLUMNS - 1) + "v" if self.more else hint)
 
     def __repr__(self) -> str:
         return "<a frame>"
@@ -57,48 +78,86 @@ def title(approval: Approval) -> str:
 
 
 def pin_title(approval: Approval) -> str:
-    return f"PIN to {_ACTIONS[approval.action][1]}"
+    if approval.grants == _ON_ONE_SITE:
+        return "PIN: register/sign in"
+    return (
+        f"PIN to {_ACTIONS[approval.action][1]}" if fits_pin_title(approval) else "PIN for all that"
+    )
+
+
+def fits_pin_title(approval: Approval) -> bool:
+    """Whether one title can name all that the PIN will allow."""
+    return len(approval.grants) <= 1 or approval.grants == _ON_ONE_SITE
 
 
 def body(approval: Approval, rows: int = ROWS) -> list[str]:
-    """The site and the name are always within ``rows``. Notes may run past them."""
-    lines = [_ACTIONS[approval.action][0]] if approval.for_pin else []
-    named = approval.user is not None
-    lasting = [f"Lasts {approval.lasts} s"] if approval.lasts else []
+    """The end of the site and the start of the name are within ``rows``. The rest may run on."""
+    listed = approval.for_pin or not fits_pin_title(approval)
+    lines = [_ACTIONS[each][0] for each in approval.grants or [approval.action] if listed]
+    later = [f"Lasts {approval.lasts} s"] if approval.lasts else []
     if isinstance(approval.rp_id, bytes):
         lines += ["U2F gives no site,", "only this hash:", _SITE + approval.rp_id.hex()[:16]]
     elif approval.rp_id is not None:
-        lines += site(approval.rp_id, rows - len(lines) - named)
+        whole = site(approval.rp_id)
+        lines += (
+            shown := site(approval.rp_id, max(rows - len(lines) - (approval.user is not None), 2))
+        )
+        later += ["The whole site:", *whole] if shown != whole else []
+    if approval.read:
+        lines += labelled(*approval.read)
     if approval.user is not None:
-        lines += name(approval.user, rows - len(lines) - len(lasting))
-    return lines + lasting + sentences(*approval.notes)
+        lines += name(approval.user)
+    lasting = [approval.grants_last] if listed and approval.grants_last else []
+    return lines + later + sentences(*approval.notes, *lasting)
 
 
-def site(rp_id: str, rows: int) -> list[str]:
-    """Broken from its end, so that the last row always holds who owns a domain."""
-    text, width = _NOT_IN_A_SITE.sub(_escape, rp_id), COLUMNS - len(_SITE)
-    if len(text) <= width:
-        return [_SITE + text]
-    if len(text) > rows * width:
-        text = _CUT + text[len(_CUT) - rows * width :]
-    return [_SITE + row for row in _rows(text.rjust(len(text) + -len(text) % width), width)]
+def site(rp_id: str, rows: int = _MOST_SITE_ROWS) -> list[str]:
+    """Broken from its end and after dots, so that the last row holds who owns a domain."""
+    text, width = _NOT_IN_A_SITE.sub(_escape, rp_id[-rows * COLUMNS :]), COLUMNS - len(_SITE)
+    broken = [""]
+    for label in reversed(_LABEL.findall(text)):
+        if len(label + broken[0]) <= width:
+            broken[0] = label + broken[0]
+        else:
+            broken = [*_rows_from_the_end(label, width), *filter(None, broken)]
+    # A last row as short as "com" would hide the owner, and a cut must keep all that it can.
+    if len(broken) > rows or (len(broken) > 1 and "." not in broken[-1]):
+        if len(text) > rows * width:
+            text = _CUT + text[len(_CUT) - rows * width :]
+        broken = _rows_from_the_end(text, width)
+    return [_SITE + row for row in broken]
 
 
-def name(user: str, rows: int) -> list[str]:
-    if not user:
-        return ["with no name"]
-    text, width = _NOT_IN_A_NAME.sub(_escape, user), COLUMNS - len(_NAME)
-    if len(text) > rows * width:
-        text = text[: rows * width - len(_CUT)] + _CUT
-    first, *rest = _rows(text, width)
-    return [_NAME + first, *(" " * len(_NAME) + row for row in rest)]
+def name(user: str) -> list[str]:
+    return labelled("as", user) if user else ["with no name"]
+
+
+def account(user: User) -> list[str]:
+    """With its display name too, which may be all that tells it from another."""
+    other = user.name and user.display_name not in ("", user.name)
+    return name(user.name or user.display_name) + (
+        labelled("aka", user.display_name) if other else []
+    )
+
+
+def labelled(label: str, text: str) -> list[str]:
+    """Another's text, whole, after a word of the key's."""
+    indent = len(label) + 1
+    first, *rest = _rows(_drawable(normalized(text)), COLUMNS - indent) or [""]
+    return [f"{label} {first}", *(" " * indent + row for row in rest)]
 
 
 def sentences(*texts: str) -> list[str]:
     """The key's own."""
-    return [
-        row for text in texts for row in textwrap.wrap(_NOT_IN_A_NAME.sub(_escape, text), COLUMNS)
-    ]
+    return [row for text in texts for row in textwrap.wrap(_drawable(text), COLUMNS)]
+
+
+def _drawable(text: str) -> str:
+    return re.sub(_NOT_IN_A_NAME, _escape, text)
+
+
+def _rows_from_the_end(text: str, width: int) -> list[str]:
+    return [row[::-1] for row in reversed(_rows(text[::-1], width))]
 
 
 def _rows(text: str, width: int) -> list[str]:

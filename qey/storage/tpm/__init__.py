@@ -4,9 +4,11 @@ Only the other modules here import tpm2-pytss, and only ``open_guard`` imports t
 """
 
 import contextlib
+import importlib
 import os
 import socket
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 from qey.storage.errors import TpmError
@@ -28,6 +30,7 @@ def open_guard(vital: VitalFiles, tcti: str | None) -> "TpmGuard":
             raise TpmError.silent(tcti)
     # At some levels the library would log keys, and at its usual one each wrong PIN.
     os.environ["TSS2_LOG"] = "all+none"
+    _lend_old_ciphers()
     try:
         from qey.storage.tpm.guard import TpmGuard
     except ImportError:
@@ -36,6 +39,23 @@ def open_guard(vital: VitalFiles, tcti: str | None) -> "TpmGuard":
             "or install qey[tpm]."
         ) from None
     return TpmGuard(vital, tcti)
+
+
+def _lend_old_ciphers() -> None:
+    """tpm2-pytss names ciphers that cryptography is moving and removing, and that Qey never uses.
+
+    Each gets a stand-in, in both of its places, so that the two libraries load in any versions.
+    """
+    for kind, name in (("algorithms", "Camellia"), ("algorithms", "SM4"), ("modes", "CFB")):
+        places = (
+            f"cryptography.hazmat.{each}.ciphers.{kind}" for each in ("decrepit", "primitives")
+        )
+        modules = [importlib.import_module(place) for place in places]
+        with warnings.catch_warnings(action="ignore"):
+            found = (getattr(module, name) for module in modules if hasattr(module, name))
+            cipher = next(found, type(name, (), {}))
+        for module in modules:
+            setattr(module, name, cipher)
 
 
 def _await_driver() -> None:

@@ -17,6 +17,7 @@ from tpm2_pytss import (
     TSS2_Exception,
 )
 
+from qey.process import SUPERVISOR
 from qey.storage.errors import TpmError
 
 # Which way a command's first parameter is encrypted.
@@ -73,6 +74,7 @@ class Bus:
         return self.flush_later(started)
 
     def using(self, session: ESYS_TR, encrypted: int = IN_THE_CLEAR) -> ESYS_TR:
+        SUPERVISOR.alive()  # set-up on a slow chip outlasts the watchdog
         self.tpm.trsess_set_attributes(session, TPMA_SESSION.CONTINUESESSION | encrypted)
         return session
 
@@ -87,5 +89,6 @@ class Bus:
         return found
 
     def fact(self, tag: int) -> int:
+        SUPERVISOR.alive()
         _, answer = self.tpm.get_capability(TPM2_CAP.TPM_PROPERTIES, tag)
         return int(answer.data.tpmProperties[0].value)

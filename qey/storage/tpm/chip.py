@@ -9,13 +9,14 @@ from tpm2_pytss import (
     TPM2_HC,
     TPM2_PT,
     TPM2_PT_FIRMWARE,
+    TPM2_PT_NV,
     TPM2_PT_VENDOR,
     TPMA_NV,
     TPMA_PERMANENT,
     TSS2_Exception,
 )
 
-from qey.storage.errors import TpmError
+from qey.storage.errors import TpmError, TpmUnfit
 from qey.storage.tpm import layout
 from qey.storage.tpm.bus import Bus
 
@@ -25,6 +26,7 @@ _TAKEN = (
     | TPMA_PERMANENT.LOCKOUTAUTHSET
     | TPMA_PERMANENT.DISABLECLEAR
 )
+_HAS_PIN_INDICES = 138
 # A maker may leave keys here, which the chip can derive again.
 _ENDORSEMENT_KEYS = range(0x81010000, 0x81020000)
 
@@ -38,6 +40,20 @@ def describe(bus: Bus) -> str:
     model = text(TPM2_PT_VENDOR.STRING_1, TPM2_PT_VENDOR.STRING_2)
     major, minor = divmod(bus.fact(TPM2_PT_FIRMWARE.VERSION_1), 1 << 16)
     return f"{maker} {model}, firmware {major}.{minor}"
+
+
+def require_fit(bus: Bus) -> None:
+    """By what it says of itself. Set-up's proof tries the rest."""
+    if (revision := bus.fact(TPM2_PT.REVISION)) < _HAS_PIN_INDICES:
+        raise TpmUnfit(
+            f"This TPM ({describe(bus)}) is at revision {revision / 100:.2f}, and counting PINs "
+            "takes 1.38; use an SLB 9672, or an SLB 9670 with firmware 7.85 or later."
+        )
+    if bus.fact(TPM2_PT_NV.WRITE_RECOVERY):
+        raise TpmUnfit(
+            f"This TPM ({describe(bus)}) delays its writes, and might answer a guess that it has "
+            "not counted; use another chip or mode."
+        )
 
 
 def is_blank(bus: Bus) -> bool:

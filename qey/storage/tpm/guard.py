@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import cbor2
 
-from qey.crypto.symmetric import Seal, Stretch, derive
+from qey.crypto.symmetric import KdfParameters, Seal, derive
 from qey.shared.limits import PIN_RETRIES
 from qey.storage.errors import START_ANEW, StoreError, TpmError, TpmInUse
 from qey.storage.guard import Guard, with_new_pin
@@ -57,7 +57,9 @@ class TpmGuard(Guard):
         """The chip's name and the tries left, with nothing changed. The key may be running."""
         with connect(self._tcti) as bus:
             if not self._vital.record.empty:
-                return chip.describe(bus), self._lock_on(bus).tries_left()
+                tries = min(self._lock_on(bus).tries_left(), self._vital.record.pin_retries)
+                return chip.describe(bus), tries
+            chip.require_fit(bus)
             if not (self._claims(bus) or chip.is_blank(bus)):
                 raise TpmInUse(_IN_USE)
             return chip.describe(bus), PIN_RETRIES
@@ -66,20 +68,24 @@ class TpmGuard(Guard):
         if self._tries is None:
             with self._own_lock() as lock:
                 self._tries = lock.tries_left()
-        return self._tries
+        return min(self._tries, self._vital.record.pin_retries)
+
+    def doubt(self) -> None:
+        self._tries = None
 
     def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
         record, state = self._vital.record, self._state
         sealed = record.sealed_secret
         assert record.stretch and sealed
-        stretched = record.stretch.key(pin_hash) if pin_hash else os.urandom(32)
+        pin_key = record.stretch.key(pin_hash) if pin_hash else os.urandom(32)
         with self._own_lock() as lock:
             self._tries = None
-            share = lock.guess(_password(stretched))
+            share = lock.guess(_password(pin_key))
         paid()
         if share is None:
+            self._count_on_the_card()
             return None
-        seal = _seal(stretched, share)
+        seal = _seal(pin_key, share)
         if master_key := seal.open(state.next_seal, b""):  # the chip had taken the new PIN
             record = with_new_pin(record, state.next_length)._replace(sealed_secret=state.next_seal)
         elif not (master_key := seal.open(sealed, b"")):
@@ -88,6 +94,12 @@ class TpmGuard(Guard):
             closed = State(state.name, state.public_key)
             self._vital.save(record._replace(guard_state=closed.encode()))
         return master_key
+
+    def _count_on_the_card(self) -> None:
+        """A chip answers even if it cannot write its count. A worn card must not stop it either."""
+        record = self._vital.record
+        with contextlib.suppress(StoreError):
+            self._vital.save(record._replace(pin_retries=max(record.pin_retries - 1, 0)))
 
     def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         self._tries = None
@@ -104,31 +116,31 @@ class TpmGuard(Guard):
                 raise
 
     def _set_up(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
-        stretch = Stretch.new()
-        stretched = stretch.key(pin_hash)
+        kdf = KdfParameters.new()
+        pin_key = kdf.key(pin_hash)
         with connect(self._tcti) as bus:
             self._require_blank(bus)
             chip.drop_leftovers(bus)
             state = State(*chip.give_identity(bus, lambda name: self._note(State(name))))
             try:
                 lock = Lock(bus, state.public_key)
-                share = proof.install(lock, _owner_password(master_key), _password(stretched))
+                share = proof.install(lock, _owner_password(master_key), _password(pin_key))
             except TpmError:
                 self._release(bus)
                 raise
-        sealed = _seal(stretched, share).close(master_key, b"")
-        return record._replace(sealed_secret=sealed, stretch=stretch, guard_state=state.encode())
+        sealed = _seal(pin_key, share).close(master_key, b"")
+        return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
 
     def _change_pin(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         """The salt stays, so that after a cut one try serves whichever PIN the chip has."""
-        state, stretch, owner = self._state, self._vital.record.stretch, _owner_password(master_key)
-        assert stretch and not state.next_seal
-        stretched = stretch.key(pin_hash)
+        state, kdf, owner = self._state, self._vital.record.stretch, _owner_password(master_key)
+        assert kdf and not state.next_seal
+        pin_key = kdf.key(pin_hash)
         with self._own_lock() as lock:
-            sealed = _seal(stretched, lock.read_share(owner)).close(master_key, b"")
+            sealed = _seal(pin_key, lock.read_share(owner)).close(master_key, b"")
             self._note(state._replace(next_seal=sealed, next_length=record.pin_length))
-            lock.change_password(owner, _password(stretched))
-        return record._replace(sealed_secret=sealed, stretch=stretch, guard_state=state.encode())
+            lock.change_password(owner, _password(pin_key))
+        return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
 
     def state_after_reset(self) -> bytes:
         if self._vital.record.empty:
@@ -144,6 +156,7 @@ class TpmGuard(Guard):
 
     def _require_blank(self, bus: Bus) -> None:
         self._release(bus)
+        chip.require_fit(bus)
         if not chip.is_blank(bus):
             raise TpmInUse(_IN_USE)
 
@@ -181,12 +194,12 @@ class TpmGuard(Guard):
         self._vital.save(self._vital.record._replace(guard_state=state.encode()))
 
 
-def _password(stretched: bytes) -> bytes:
-    return derive(stretched, "tpm/password")
+def _password(pin_key: bytes) -> bytes:
+    return derive(pin_key, "tpm/password")
 
 
-def _seal(stretched: bytes, share: bytes) -> Seal:
-    return Seal(derive(stretched + share, "tpm/seal"))
+def _seal(pin_key: bytes, share: bytes) -> Seal:
+    return Seal(derive(pin_key + share, "tpm/seal"))
 
 
 def _owner_password(master_key: bytes) -> bytes:

@@ -8,7 +8,7 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey import process
 from qey.cli import main
-from qey.host.backup import save
+from qey.host.dialogue import AtTerminal
 from qey.storage import archive
 from qey.storage.store import Store
 from tests.support.commands import qey, refusal, snapshot
@@ -54,7 +54,9 @@ def test_a_restore_on_another_pi_brings_everything_back(tmp_path, mode):
     as_notepad_saves_it = "\ufeff" + PASSPHRASE.replace("\n", "\r\n")
     assert qey(*restore, "--device-key", new_key, input=as_notepad_saves_it).returncode == 0
     with contextlib.closing(CoreRig(tmp_path / "new", None, new_key.read_bytes())) as new:
-        assert new.store.protect == mode and new.store.counter.next() > count + 1_000_000
+        assert (
+            new.store.protection.mode.name == mode and new.store.counter.next() > count + 1_000_000
+        )
         for each, secret in zip(made, secrets, strict=True):
             signed = new.sign_in(each, uv=True)
             verify(each, signed)
@@ -71,7 +73,7 @@ def test_a_file_backup_can_be_sealed_under_a_new_pin(saved, core, tmp_path):
         qey(*restore, "--new-pin", input=f"{PASSPHRASE}a new and long PIN\n{PIN}\n").returncode == 0
     )
     with contextlib.closing(CoreRig(tmp_path / "new")) as new:
-        assert new.store.locked
+        assert new.store.pin.locked
         verify(core.made, new.sign_in(token=new.token(pin="a new and long PIN")))
 
     sealed = tmp_path / "sealed"
@@ -101,7 +103,7 @@ def test_a_file_that_appears_during_the_prompt_is_kept(saved, core, tmp_path, mo
         return PASSPHRASE
 
     monkeypatch.setattr(process, "guard_memory", lambda: None)
-    monkeypatch.setattr(save, "ask_new_secret", ask)
+    monkeypatch.setattr(AtTerminal, "ask_new_secret", staticmethod(ask))
     assert main(["backup", str(tmp_path / "k"), "--state", str(core.directory)]) == 1
     assert "exists" in capsys.readouterr().err
     assert (tmp_path / "k").read_text() == "another program's"
@@ -155,7 +157,7 @@ def test_a_store_in_use_is_not_overwritten(saved, core):
 
 
 def test_a_restore_does_not_weaken_a_fresh_store(saved, tmp_path):
-    Store(tmp_path / "new", "pin").close()
+    Store.open(tmp_path / "new", "pin").close()
     assert "weaker" in refusal(qey("restore", saved, "--state", tmp_path / "new", input=PASSPHRASE))
 
 

@@ -145,7 +145,7 @@ def test_the_new_kind_is_listed_and_restored_with_no_key(saved, paper, tmp_path)
     done = qey("restore", saved, "--state", tmp_path / "new", input=f"{paper.code}\n{NEW_PIN}\n")
     assert done.returncode == 0, done.stderr
     with contextlib.closing(CoreRig(tmp_path / "new")) as new:
-        assert new.store.locked and new.sign_in(token=new.token(pin=NEW_PIN)).user["id"] == b"1"
+        assert new.store.pin.locked and new.sign_in(token=new.token(pin=NEW_PIN)).user["id"] == b"1"
 
 
 def test_the_doctor_names_no_site(start):

@@ -98,7 +98,7 @@ def test_a_fault_comes_with_its_remedy(tmp_path, examine, files, remedy):
 
 
 def test_a_desktop_gets_a_report_on_its_store_while_the_key_runs(tmp_path, capsys):
-    with Store(tmp_path / "state", protect="pin"):
+    with Store.open(tmp_path / "state", protect="pin"):
         assert main(["doctor", "--state", str(tmp_path / "state")]) == 0
     store, engine = capsys.readouterr().out.splitlines()
     assert store.split(maxsplit=2) == ["ok", "store", '0 passkeys, protect = "pin", no device key']

@@ -38,7 +38,8 @@ def first(flash, plug_in):
     with plug_in(flash(), screen=True) as pi:
         owner = Owner(pi)
         owner.choose("Set up", r"\* As a new key")
-        owner.choose("Protection", "file:")
+        owner.choose("Protection", r"\* file:")
+        owner.answer("Protection: file")
         owner.choose("Recovery code", r"\* Make a new code")
         code = "".join(owner.see(r"Write this on paper\n(.*\n.*\n.*)")[1].split())
         owner.press("a")

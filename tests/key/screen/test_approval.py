@@ -6,7 +6,7 @@ import pytest
 from fido2.ctap import CtapError
 from fido2.ctap1 import ApduError, Ctap1
 
-from qey.ctap.owner import Action, Approval
+from qey.device.owner import Action, Approval
 from qey.key.screen import words
 from qey.key.screen.flow import GUARD, Press, Release
 from qey.key.screen.pages import Switch
@@ -41,7 +41,7 @@ def test_each_request_shows_its_action_and_its_site(make):
         ["Register", f">{RP}"],
         ["Sign in", f">{RP}"],
         ["Make an SSH key", "as work", "Lasts 60 s"],
-        ["Sign with SSH key", "as work", "Lasts 60 s"],
+        ["Sign with SSH key", "as work", "Lasts 60 s", "The key cannot see", "what it signs."],
         ["Make an age key", "as work", "Lasts 60 s"],
         ["Decrypt with age key", "as work", "Lasts 60 s"],
         ["Back up the whole key"],
@@ -94,12 +94,26 @@ def test_a_site_is_spelt_out(rp_id, rows):
 @pytest.mark.parametrize("for_pin", [False, True])
 def test_a_long_site_keeps_its_end_whatever_the_name(length, for_pin):
     rp_id, name = "bank.com." + "x" * length + ".evil.example", "\n>bank.com\u202e" * 9
-    rows = words.body(Approval(Action.SIGN_IN, rp_id, name, for_pin=for_pin))[for_pin:]
-    site = [row for row in rows if row.startswith(">")]
-    assert len(rows) + for_pin <= words.ROWS and site[-1].endswith(".evil.example")
-    assert rows[: len(site)] == site and rows[len(site)].startswith(r"as \x0a>bank")
-    joined = "".join(row[1:] for row in site).strip()
+    rows = words.body(Approval(Action.SIGN_IN, rp_id, name, for_pin=for_pin))
+    first = rows[for_pin : words.ROWS]
+    site = [row for row in first if row.startswith(">")]
+    assert site[-1].endswith("evil.example")
+    assert first[: len(site)] == site and first[len(site)].startswith(r"as \x0a>bank")
+    joined = "".join(row[1:] for row in site)
     assert joined == rp_id or joined.startswith("...")
+    assert length > 253 or "".join(row[1:] for row in rows if row[0] == ">").endswith(rp_id)
+
+
+@pytest.mark.parametrize(
+    ("rp_id", "rows"),
+    [
+        ("login.microsoftonline.com", [">login.", ">microsoftonline.com"]),
+        ("accounts.google.com.evil.io", [">accounts.", ">google.com.evil.io"]),
+        ("a" * 20 + ".com", [">aaaa", ">" + "a" * 16 + ".com"]),
+    ],
+)
+def test_a_site_is_broken_after_a_dot_where_its_owner_stays_in_the_last_row(rp_id, rows):
+    assert words.site(rp_id) == rows
 
 
 def test_every_action_has_words_that_fit():
@@ -120,7 +134,7 @@ def test_the_owner_picks_the_account(make):
     verify(made[1], signed)
     assert (signed.user, signed.user_selected, signed.number_of_credentials) == (
         {"id": b"b"},
-        True,
+        None,
         None,
     )
     with fails(ERR.NOT_ALLOWED):

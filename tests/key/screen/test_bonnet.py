@@ -1,6 +1,7 @@
 """The bonnet's switches and pixels, and doing without it. tests/image has the bus itself."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from PIL import Image
 from qey import config
 from qey.key import hardware
 from qey.key.board import pins
-from qey.key.screen import drawing, wiring
+from qey.key.screen import drawing, wiring, words
 from qey.key.screen.bonnet import Debouncer
 from qey.key.screen.flow import Press
 from qey.key.screen.pages import Switch
@@ -57,6 +58,15 @@ def test_every_character_has_pixels_of_its_own_in_every_place():
     for text in ("gjy_|", "ABC^'"):
         assert len({drawing.pixels(Frame("t", ("",) * row + (text,))) for row in range(4)}) == 4
     assert drawing.pixels(Frame()) == bytes(1024)
+
+
+@pytest.mark.usefixtures("_font")
+def test_every_letter_that_a_name_may_keep_can_be_drawn():
+    letters = re.findall(f"[{words.LETTERS}]", "".join(map(chr, range(0x2000))))
+    drawn = {letter: drawing.pixels(Frame("t", (letter,))) for letter in [*letters, *"aeEIOu "]}
+    assert len(letters) > 300 and list(drawn.values()).count(drawn[" "]) == 1
+    for alike in ("aàáâä", "EÈÉÊË", "OÖ", "uüú", "ий"):
+        assert len({drawn[letter] for letter in alike}) == len(alike), alike
 
 
 @pytest.mark.usefixtures("_font")

@@ -2,9 +2,10 @@
 
 import pytest
 
-from qey.ctap.owner import Declined
+from qey.device.owner import Declined
+from qey.key.screen.entries import CodeEntry
 from qey.key.screen.flow import Flow, Press, Release
-from qey.key.screen.pages import Question, Switch
+from qey.key.screen.pages import Choice, Question, Switch
 
 
 def page(**more):
@@ -63,11 +64,34 @@ def test_the_owners_page_is_guarded_when_it_comes_back(flow, switch, gives_way):
     assert flow.own.outcome is not None
 
 
-def test_the_owners_next_page_is_not(flow):
-    flow.own = page()
+@pytest.mark.parametrize(
+    ("destroys", "began", "counts"),
+    [(False, 4.9, False), (False, 5, True), (True, 5.4, False), (True, 5.5, True)],
+)
+def test_the_owners_next_page(flow, destroys, began, counts):
+    flow.own = page(destroys=destroys)
     flow.drawn(flow.own, 5)
-    flow.take(Press(Switch.A, 4.9))
-    assert flow.own.outcome is True
+    flow.take(Press(Switch.A, began))
+    assert (flow.own.outcome is True) == counts
+
+
+def test_a_does_not_choose_an_item_that_was_not_yet_drawn(flow):
+    flow.own = Choice("Title", [["one"], ["two"]])
+    flow.drawn(flow.own, 5)
+    flow.take(Press(Switch.DOWN, 6))
+    flow.drawn(flow.own, 6.2)
+    flow.take(Press(Switch.A, 6.1))
+    assert flow.own.outcome is None
+    flow.take(Press(Switch.A, 6.3))
+    assert flow.own.outcome == 1
+
+
+def test_a_switch_that_is_kept_down_picks_once_in_a_code(flow):
+    flow.own = CodeEntry("Title", bool, computer=False)
+    flow.drawn(flow.own, 5)
+    for press in Press(Switch.A, 6), Press(Switch.UP, 7), Press(Switch.UP, 7, repeated=True):
+        flow.take(press)
+    assert flow.own.frame().body[0].endswith("_____")
 
 
 def test_only_letting_go_of_a_breaks_a_hold(flow):

@@ -1,17 +1,19 @@
 """The key on its own: set-up, the idle page, the menu, and a restore with the code on the key."""
 
 import re
+import time
 
 import pytest
 
 from qey.shared import envelope
-from qey.shared.code import ALPHABET, Code
+from qey.shared.code import Code
 from qey.shared.kinds import SSH
 from qey.storage import archive
 from tests.ctap.test_allowances import lasting
 from tests.ctap.test_ssh_and_age import ask, inputs_for
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, RP, fails, verify
+from tests.support.screen import code_presses
 
 TYPED = f"type {PIN}"
 CODE = Code(b"c" * 20)
@@ -25,9 +27,9 @@ def copy_from_screen(key, paper):
     return copy, lambda: f"type {paper[-1]}"
 
 
-def set_up(key, *protection):
-    paper = []
-    last = key.alone("a", *protection, "a", "a", *copy_from_screen(key, paper), TYPED, TYPED, "a")
+def set_up(key, protect="file"):
+    paper, mode = [], key.pick(f"{protect}:")
+    last = key.alone("a", mode, "a", "a", *copy_from_screen(key, paper), TYPED, TYPED, "a")
     assert last.startswith("Qey: ready\nA backup is due")
     return paper[0]
 
@@ -36,16 +38,16 @@ def offer(key, file):
     key.ctap.send_cbor(0x51, {1: 9, 6: vendor.NOW, 8: len(file), 9: envelope.code_name(file)})
 
 
-@pytest.mark.parametrize(("protection", "protect"), [([], "file"), (["down"], "pin")])
-def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protection, protect):
+@pytest.mark.parametrize("protect", ["file", "pin"])
+def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     old, new, usb = make(pin=None), make(protect, pin=None), []
     for key in (old, new):
         key.call = lambda *message, call=key.call, **_: (
             usb.extend([message[1], call(*message)]) or usb[-1]
         )
-    code = set_up(old, *protection)
+    code = set_up(old, protect)
     old.replug()
-    assert old.store.protect == protect
+    assert old.store.protection.mode.name == protect
     made = old.will("a", "a").passkey()
     old.will("a", "a")
     file = vendor.backup(old)
@@ -57,7 +59,8 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protection, prote
     )
     assert "another code" in new.frames[1]
     vendor.send(new, file)
-    assert any("1 passkey" in frame for frame in new.frames)
+    made_on = time.strftime("%Y-%m-%d", time.gmtime(vendor.NOW))
+    assert any(f"Made on {made_on}.\n1 passkey" in frame for frame in new.frames)
     new.replug()
     verify(made, new.will("a", "a").sign_in(uv=True))
     assert "Backed up." in new.alone()
@@ -73,7 +76,7 @@ def test_a_restore_on_the_key_asks_before_it_weakens_and_obeys_the_cards_file(ma
     offer(new.will(f"type {CODE}", "b"), file)
     with fails(ERR.OPERATION_DENIED):
         vendor.send(new, file)
-    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.own_recovery
+    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.backups.own_recovery
     with fails(ERR.UV_BLOCKED):
         offer(new.will("left"), file)
     with fails(ERR.NO_CREDENTIALS):
@@ -106,21 +109,31 @@ def test_set_up_can_be_skipped_and_asks_nothing_that_the_settings_say(make):
 def test_a_code_counts_only_once_it_is_typed_back(make):
     key, paper = make(pin=None), []
     copy, _ = copy_from_screen(key, paper)
-    last = key.alone("a", "a", "a", copy, f"type {CODE}", "type 000", "b", copy, "b", "b")
+    last = key.alone(
+        "a", key.pick("file:"), "a", "a", copy, f"type {CODE}", "type 000", "b", copy, "b", "b"
+    )
     assert paper[0].secret == paper[1].secret
-    assert last.startswith("Nothing changed") and key.store.own_recovery is None
+    assert last.startswith("Nothing changed") and key.store.backups.own_recovery is None
 
 
 def test_the_paper_is_checked_with_the_joystick_even_when_locked(make):
     key = make("pin", recovery=CODE.card_part())
     key.replug()
-    inputs = []
-    for character in str(CODE).replace(" ", ""):
-        leaps, steps = divmod(ALPHABET.index(character), 8)
-        inputs += [*["press"] * leaps, *["up"] * steps, "right"]
-    slip_and_mend = ["left", "up", "a", "down"]
-    last = key.alone("b", "a", key.pick("Check the paper"), *inputs, *slip_and_mend, "a")
-    assert last.startswith("The paper is right") and any("A slip" in each for each in key.frames)
+    inputs = code_presses(CODE)
+    check = lambda *inputs: key.alone("b", "a", key.pick("Check the paper"), "a", *inputs)  # noqa: E731
+    assert check(*inputs).startswith("The paper is right") and len(inputs) + 1 <= 168 / 2
+    taken_back = ["up", "b", "up", "up", "b"]
+    assert check(*taken_back, *inputs).startswith("The paper is right")
+    slip = [*inputs[:-4], "a", "up", *inputs[-2:]]
+    assert "A slip" in check(*slip)
+    assert check(*slip, "left", "a", *inputs[-4:-2]).startswith("The paper is right")
+
+
+def test_set_up_shows_every_protection_and_the_strongest_first(make):
+    key = make(pin=None)
+    assert key.alone().splitlines()[::3] == ["Set up?", "#5 ok  #6 skip"]
+    assert key.alone("a").splitlines()[1:3] == ["* pin: seal all", "  file: seal passkeys"]
+    assert "4 words, 180 presses" in key.alone("b", "a", key.pick("Set a PIN"))
 
 
 def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(make):
@@ -128,12 +141,12 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(ma
     first = set_up(key)
     vendor.backup(key.will("a", "a"))
     key.alone("a", key.pick("New recovery code"), "type a guess", "b")
-    assert key.store.own_recovery.belongs_to(first)
+    assert key.store.backups.own_recovery.belongs_to(first)
     steps = [key.pick("New recovery code"), TYPED, "a", *copy_from_screen(key, paper), "a"]
     assert "A backup is due" in key.alone("a", *steps)
     key.replug()
     key.will("hold").ctap.reset()
-    assert key.store.own_recovery.belongs_to(paper[0])
+    assert key.store.backups.own_recovery.belongs_to(paper[0])
 
 
 def test_a_locked_key_offers_to_unlock_and_then_goes_dark(make):
@@ -141,7 +154,7 @@ def test_a_locked_key_offers_to_unlock_and_then_goes_dark(make):
     key.replug()
     assert key.alone().startswith("PIN to unlock")
     assert key.alone("b").startswith("Qey: locked")
-    assert key.alone(TYPED).startswith("Qey: ready") and not key.store.locked
+    assert key.alone(TYPED).startswith("Qey: ready") and not key.store.pin.locked
     assert key.alone(*[None] * 60) == ""
     assert key.alone(*[None] * 60, "b").startswith("Qey: ready")
     assert key.alone("a", key.pick("Lock")).startswith("Qey: locked")
@@ -192,7 +205,7 @@ def test_a_press_meant_for_a_request_that_has_gone_does_nothing_underneath(make)
         return "a"
 
     last = key.alone("a", key.pick("Passkeys"), TYPED, "a", withdrawn_request)
-    assert last.startswith("Delete for good?") and key.store.passkey_count() == 1
+    assert last.startswith("Delete for good?") and key.store.credentials.count() == 1
 
 
 def test_a_request_that_locks_the_key_ends_the_listing(make):
@@ -210,7 +223,7 @@ def test_only_a_key_that_had_no_pin_is_restored_without_one(make, had_pin):
     file = vendor.backup(old.will("a", "a"))
     offer(new.will(f"type {CODE}", "hold", *[None] * 10, "a", TYPED, TYPED), file)
     vendor.send(new, file)
-    assert new.store.pin.is_set == had_pin and new.store.own_recovery is None
+    assert new.store.pin.is_set == had_pin and new.store.backups.own_recovery is None
     assert not new.info.force_pin_change
     assert new.frames[1].startswith("Restore a backup")
 

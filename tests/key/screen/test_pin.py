@@ -2,7 +2,7 @@
 
 import pytest
 
-from qey.ctap.verification import COMPUTER_PIN_PERIOD
+from qey.device.pin import COMPUTER_PIN_PERIOD
 from qey.shared.kinds import NO_SITE
 from tests.support.rig import ERR, HASH, PERMISSION, PIN, RP, descriptor, fails, verify
 
@@ -66,9 +66,10 @@ def test_the_computers_pin_costs_no_try_without_consent(make, inputs):
     [
         (PERMISSION.GET_ASSERTION, RP, f"Sign in\n>{RP}"),
         (PERMISSION.MAKE_CREDENTIAL, RP, f"Register\n>{RP}"),
-        (PERMISSION.GET_ASSERTION | PERMISSION.CREDENTIAL_MGMT, RP, "Manage"),
-        (PERMISSION.GET_ASSERTION | PERMISSION.AUTHENTICATOR_CFG, RP, "Change settings"),
-        (PERMISSION.PERSISTENT_CREDENTIAL_MGMT, None, "List"),
+        (PERMISSION.GET_ASSERTION | PERMISSION.CREDENTIAL_MGMT, RP, "back up\nSign in"),
+        (PERMISSION.GET_ASSERTION | PERMISSION.AUTHENTICATOR_CFG, RP, "settings\nSign in"),
+        (PERMISSION.PERSISTENT_CREDENTIAL_MGMT, None, "List passkeys\nuntil a new PIN"),
+        (None, None, "any site\nfor 10 min"),
         (PERMISSION.LARGE_BLOB_WRITE, None, "large blobs"),
         (PERMISSION.LARGE_BLOB_WRITE, RP, "large blobs"),
         (0x80, None, "Unlock"),
@@ -76,7 +77,7 @@ def test_the_computers_pin_costs_no_try_without_consent(make, inputs):
         (PERMISSION.GET_ASSERTION, "qey:ssh", "SSH keys"),
     ],
 )
-def test_consent_names_the_most_that_the_token_allows(make, permission, rp, shown):
+def test_consent_names_all_that_the_token_allows(make, permission, rp, shown):
     key = make()
     key.will("a").token(permission, rp)
     assert shown in key.frames[0]
@@ -150,11 +151,12 @@ def test_the_owner_can_choose_the_computer(make):
 
 def test_a_pin_that_must_change_verifies_nobody(make):
     key = make()
-    key.will("a").config().set_min_pin_length(force_change_pin=True)
+    key.will("a", "a").config().set_min_pin_length(force_change_pin=True)
     with fails(ERR.UV_BLOCKED):
         uv_token(key.will(TYPED))
-    with fails(ERR.PIN_POLICY_VIOLATION):
-        key.will(TYPED, TYPED, TYPED).ctap.send_cbor(0x51, {1: 10})
+    with fails(ERR.OPERATION_DENIED):
+        key.will(TYPED, TYPED, "b").ctap.send_cbor(0x51, {1: 10})
+    assert "Take another PIN" in key.frames[-1]
     key.will(TYPED, "type a new one", "type a new one").ctap.send_cbor(0x51, {1: 10})
     assert uv_token(key.will("type a new one"))
 
@@ -195,7 +197,7 @@ def test_always_uv_is_met_on_the_key_and_a_lock_alone_changes_no_secret(make):
     assert made.auth_data.is_user_verified()
     assert key.will(TYPED, "a").sign_in(made).auth_data.is_user_verified()
 
-    key.will("a").config().toggle_always_uv()
+    key.will("a", "a").config().toggle_always_uv()
     unlocked = key.will("a").hmac_secret(made, SALT)
     key.replug()
     assert key.will(TYPED, "a").hmac_secret(made, SALT) == unlocked

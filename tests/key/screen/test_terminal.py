@@ -80,7 +80,7 @@ def test_the_commands_use_the_keys_own_entry(emulate_screen, paper, tmp_path):
 def test_the_commands_ask_here_if_the_owner_says_so(emulate_screen, paper, tmp_path):
     key = emulate_screen("--recovery", paper.file)
     key.emulator.owner = lambda text: "left" if "<computer" in text else willing(text)
-    assert "press A on its screen" in on(key, "pin", "set", input=PIN).stderr
+    assert "approve on its screen" in on(key, "pin", "set", input=PIN).stderr
     assert on(key, "backup", tmp_path / "backup", input=PIN).returncode == 0
     key.replug()
     assert on(key, "reset", "--yes").returncode == 0
@@ -106,7 +106,10 @@ def test_a_code_from_the_screen_does_not_come_back_after_a_file_has_replaced_it(
 ):
     key = emulate_screen()
     key.emulator.owner = lambda text: None
-    for line in ("a", "a", "down", "a", f"type {Code.new()}"):
+    steps = {"Set up?": "a", "* pin:": "down", "* file:": "a", "Protection: file": "a"}
+    steps |= {"* Make a": "down", "* Enter one": "a", "Your recovery": f"type {Code.new()}"}
+    for page, line in steps.items():
+        key.emulator.wait_for(page)
         key.emulator.send(line)
     key.emulator.wait_for("New PIN")
     key.replug()

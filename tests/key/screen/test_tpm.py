@@ -7,7 +7,7 @@ import pytest
 from tests.support.screen import ScreenRig
 
 TYPED = "type 123456"
-TO_TPM = "a", "down", "down", "a"
+TO_TPM = "a", "a", "a"
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_set_up_warns_of_no_backups_and_the_chip_counts_what_is_entered(key, chi
     assert any(frame.startswith("No backups?") for frame in key.frames)
     chip.cut()
     key.replug()
-    assert key.store.protect == "tpm" and key.store.locked
+    assert key.store.protection.mode.name == "tpm" and key.store.pin.locked
     key.alone("type 654321", "b")
     assert key.store.pin.retries == 7
     assert key.alone(TYPED).startswith("Qey: ready")
@@ -33,16 +33,17 @@ def test_a_chip_in_use_is_erased_only_by_a_long_hold(key, chip):
     assert chip.tool("changeauth", "-c", "o", "secret").returncode == 0
     theirs = chip.state
     key.alone(*TO_TPM, "a", "b")
-    assert (key.store.protect, chip.state) == ("file", theirs)
+    assert (key.store.protection.mode.name, chip.state) == ("file", theirs)
     key.alone(*TO_TPM, "hold", *[None] * 20)
-    assert key.store.protect == "tpm"
+    assert key.store.protection.mode.name == "tpm"
 
 
 def test_a_missing_chip_is_named_and_the_mode_stays(key, chip):
+    assert "The TPM does not" in key.alone("a", "a", chip.stop, "a", None)
+    assert key.store.protection.mode.name == "file"
+
+
+def test_it_is_offered_only_where_a_chip_answers(make, key, chip):
+    assert "* tpm:" in key.alone("a")
     chip.stop()
-    assert "The TPM does not" in key.alone(*TO_TPM, None)
-    assert key.store.protect == "file"
-
-
-def test_it_is_offered_only_where_there_can_be_one(make):
-    assert make(pin=None).alone("a").endswith("1/2")
+    assert "tpm:" not in key.alone("a") + make(pin=None).alone("a")

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from qey.crypto.symmetric import Stretch
+from qey.crypto.symmetric import KdfParameters
 from tests.storage.tpm.wire import Wire
 from tests.support.rig import PIN, CoreRig
 from tests.support.swtpm import Swtpm
@@ -10,8 +10,8 @@ from tests.support.swtpm import Swtpm
 
 @pytest.fixture(autouse=True)
 def _quick_argon2(monkeypatch):
-    new = Stretch.new
-    monkeypatch.setattr(Stretch, "new", lambda: new()._replace(kibibytes=32, passes=1))
+    new = KdfParameters.new
+    monkeypatch.setattr(KdfParameters, "new", lambda: new()._replace(kibibytes=32, passes=1))
 
 
 @pytest.fixture

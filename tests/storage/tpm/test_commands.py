@@ -113,8 +113,8 @@ import sys, pathlib
 {before}
 from qey.key import service
 from qey.storage.store import Store
-with Store(pathlib.Path({str(directory)!r}), {mode!r}, tpm={tcti!r}) as store:
-    store.set_pin("twelve digits")
+with Store.open(pathlib.Path({str(directory)!r}), {mode!r}, tpm={tcti!r}) as store:
+    store.pin.set("twelve digits")
     store.reset()
 print([name for name in sys.modules if "tpm" in name])
 """

@@ -99,7 +99,7 @@ class Cuts:
             with contextlib.closing(CoreRig(self._directory, "tpm", tpm=self._chip.tcti)) as rig:
                 if not rig.store.empty:
                     return examine(rig, PINS, registrations)[0]
-                assert rig.store.passkey_count() == 0
+                assert rig.store.credentials.count() == 0
                 assert self._chip.tool("getcap", "handles-nv-index").stdout == b""
                 return Holdings()  # which it starts as only beside a blank chip
         except Exception as error:
@@ -205,9 +205,9 @@ def test_a_chip_that_drops_out_of_a_change_of_pin_while_the_key_runs(settled, wi
     with fails(ERR.OTHER):
         rig.pin.change_pin(PIN, NEW_PIN)
     wire.meddle = wire.send
-    assert rig.store.locked  # so that no second change comes before the first is known
+    assert rig.store.pin.locked  # so that no second change comes before the first is known
     assert examine(rig, PINS, settled.registrations)[0].pin == PINS[delivered]
-    assert rig.store._record.pin_length == len(PINS[delivered])
+    assert rig.store._files.vital.record.pin_length == len(PINS[delivered])
 
 
 @pytest.mark.parametrize("action", ["set_pin", "change_pin"])

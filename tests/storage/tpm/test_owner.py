@@ -174,7 +174,9 @@ def test_a_copy_of_the_card_from_before_a_change_of_pin_says_so(owned, plug_in, 
 
 def test_an_old_claim_does_not_clear_a_chip_that_was_set_up_since(plug_in, wire, tmp_path):
     rig = plug_in(wire)
-    wire.meddle = lambda command: None if rig.store._record.guard_state else wire.send(command)
+    wire.meddle = lambda command: (
+        None if rig.store._files.vital.record.guard_state else wire.send(command)
+    )
     with fails(ERR.OTHER):
         rig.pin.set_pin(PIN)
     shutil.copytree(rig.directory, tmp_path / "copy")
@@ -234,16 +236,16 @@ def test_erasing_takes_an_empty_key_in_this_mode_and_a_long_touch(plug_in, chip,
 
 def test_the_mode_is_chosen_only_with_a_chip_that_is_free(chip, wire, tmp_path):
     tools(chip, "changeauth -c o secret")
-    with Store(tmp_path / "no chip") as store:
-        assert modes.TPM not in store.possible_modes()
-    with Store(tmp_path / "card", tpm=wire.tcti) as store:
-        assert modes.TPM in store.possible_modes() and not wire.log
+    with Store.open(tmp_path / "no chip") as store:
+        assert modes.TPM not in store.protection.possible_modes()
+    with Store.open(tmp_path / "card", tpm=wire.tcti) as store:
+        assert modes.TPM in store.protection.possible_modes() and not wire.log
         with pytest.raises(TpmInUse):
-            store.choose_mode(modes.TPM)
-        assert store.mode == modes.FILE
-        store.erase_tpm()
-        store.choose_mode(modes.TPM)
-        assert store.mode == modes.TPM
+            store.protection.choose(modes.TPM)
+        assert store.protection.mode == modes.FILE
+        store.protection.erase_tpm()
+        store.protection.choose(modes.TPM)
+        assert store.protection.mode == modes.TPM
 
 
 def _answer(code):

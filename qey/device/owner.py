@@ -6,14 +6,16 @@ from typing import NamedTuple, Protocol
 
 from qey.shared.code import Code
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Found
+from qey.storage.credential import Found, User
 
 
 class Action(Enum):
     SIGN_IN = auto()
     REGISTER = auto()
+    REGISTER_AGAIN = auto()  # in place of the account's passkey
     ALREADY_REGISTERED = auto()
     SIGN_WITH_SSH_KEY = auto()
+    LOG_IN_WITH_SSH_KEY = auto()
     DECRYPT = auto()
     MAKE_SSH_KEY = auto()
     MAKE_AGE_KEY = auto()
@@ -57,6 +59,9 @@ class Approval(NamedTuple):
     lasts: int = 0  # seconds for which this touch will serve
     notes: tuple[str, ...] = ()  # in the key's own words
     for_pin: bool = False  # it lets the computer's PIN be tried, and approves nothing else
+    grants: tuple[Action, ...] = ()  # all that the PIN will allow
+    grants_last: str = ""  # as in "for 10 min"
+    read: tuple[str, str] | None = None  # the key's label, and what it found in the data to sign
 
     def __repr__(self) -> str:
         return "<an approval>"  # so that no site or name reaches a log
@@ -68,17 +73,20 @@ class Declined(Enum):
     DENIED = auto()
     TIMED_OUT = auto()  # or cancelled by the host
     ON_THE_COMPUTER = auto()  # the owner would rather type it there
+    NO_TRY_LEFT = auto()
 
 
 class Display(Protocol):
     """A screen, as a command sees it. Each method waits for the owner."""
 
-    def choose_account(self, approval: Approval, names: Sequence[str]) -> int | Declined:
+    def choose_account(self, approval: Approval, users: Sequence[User]) -> int | Declined:
         """To choose one is to approve."""
 
-    def enter_pin(self, approval: Approval, tries: int, *, again: bool) -> str | Declined: ...
+    def verify(self, approval: Approval) -> Declined | None:
+        """Ask for the PIN until it is right."""
 
-    def enter_new_pin(self, min_length: int) -> str | Declined: ...
+    def change_pin(self) -> Declined | None:
+        """Or set the first."""
 
     def enter_pin_for_restore(self, min_length: int, *, optional: bool) -> str | Declined:
         """An ``optional`` one may be empty. It cannot be left to the computer."""
@@ -88,7 +96,7 @@ class Display(Protocol):
 
 
 class Caller(Protocol):
-    """Where a request came from, and the way to the person at the key."""
+    """It comes with each request: where that came from, and the way to the person at the key."""
 
     @property
     def channel(self) -> object:

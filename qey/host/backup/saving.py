@@ -1,0 +1,93 @@
+"""Making a backup, of a running key or of a store's directory."""
+
+import contextlib
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import Ctap2
+
+from qey.config import Settings
+from qey.errors import QeyError
+from qey.host import new_file
+from qey.host.client import status, vendor
+from qey.host.client.access import PERMISSION, PinSession, has_pin
+from qey.host.client.person import Person
+from qey.host.client.session import ERR
+from qey.host.ownership import as_owner_of
+from qey.shared.kinds import Tally
+from qey.shared.limits import normalized
+from qey.shared.wire import Response, Subcommand
+from qey.shared.words import visible
+from qey.storage import archive, medium, snapshot
+from qey.storage.errors import StoreError
+from qey.storage.protection import read_device_key
+from qey.storage.snapshot import Damage
+from qey.storage.store import Store
+from qey.storage.vital import BY_PASSPHRASE
+
+MIN_PASSPHRASE_LENGTH = 12
+
+
+class Saved(NamedTuple):
+    held: Tally
+    damage: Damage
+
+
+def from_key(ctap: Ctap2, file: Path, person: Person) -> Saved:
+    """The key counts it as made only once it is on the disk."""
+    state = status.of_qey(ctap)
+    if state.mode is None:
+        raise QeyError(f"The key cannot read its secrets: {visible(state.fault or '')}")
+    if not state.has_recovery:
+        raise QeyError(status.NO_RECOVERY_FILE)
+    if state.empty:
+        raise QeyError("The key is empty, so there is nothing to back up.")
+    try:
+        session = PinSession.of(ctap, person)
+        token = session.token(PERMISSION.CREDENTIAL_MGMT) if has_pin(ctap) else None
+    except CtapError as error:
+        if error.code == ERR.OTHER:  # as when the TPM is what is out of order
+            status.require_in_order(ctap)
+        raise
+    summary = vendor.begin_backup(ctap, token, person.tell)
+    with person.transfer("Read", summary[Response.size]) as progress:
+        data = vendor.download(ctap, summary[Response.size], progress)
+    try:
+        new_file.write(file, data)
+    except OSError as error:  # which would pass for a lost key
+        raise QeyError(f"{file} cannot be written: {error.strerror}.") from None
+    try:
+        vendor.call(ctap, Subcommand.backupSaved)
+    except (CtapError, OSError):
+        person.tell("Warning: the backup is good, but the key has not noted it.")
+    return Saved(vendor.held(summary), Damage(*summary[Response.damage]))
+
+
+def from_directory(settings: Settings, file: Path, person: Person) -> Saved:
+    state, device_key = settings.state, read_device_key(settings.device_key)
+    snapshot.require_store(state)
+    with as_owner_of(state), medium.claim(state):
+        taken = snapshot.take(state, device_key)
+    contents, damage, stale_files, _ = taken
+    if contents.record.empty:
+        raise QeyError(f"The store in {state} is empty, so there is nothing to back up.")
+    if contents.record.mode.uses_tpm:
+        raise QeyError(
+            f"The store in {state} opens only with its TPM, so a backup of it would die with the "
+            "chip; start the key with a recovery file, and run: qey backup FILE --usb"
+        )
+
+    passphrase = person.ask_new_secret("passphrase")
+    if len(normalized(passphrase)) < MIN_PASSPHRASE_LENGTH:
+        raise QeyError(f"The passphrase needs at least {MIN_PASSPHRASE_LENGTH} characters.")
+    new_file.write(file, archive.pack(archive.Backup(contents, int(time.time())), passphrase))
+    if not any(damage) and not stale_files:  # a card in trouble is left as it is
+        with (
+            contextlib.suppress(StoreError),
+            as_owner_of(state),
+            Store.as_found(state, device_key) as store,
+        ):
+            store.backups.note(taken.extent(), BY_PASSPHRASE)
+    return Saved(contents.tally(), damage)

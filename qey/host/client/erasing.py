@@ -1,0 +1,137 @@
+"""Erasing a key. It accepts a reset only in its first ten seconds, so this keeps offering one."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError
+from qey.host.client import status, vendor
+from qey.host.client.connection import NoKey, Waiting, all_qeys, require_qey
+from qey.host.client.person import Person
+from qey.host.client.session import ERR, KeyLost, conversation, when_waiting
+from qey.shared.kinds import AGE
+from qey.shared.limits import reset_hold
+from qey.shared.wire import Subcommand
+from qey.shared.words import listed
+
+PATIENCE = 180  # seconds, for the owner's hand and the Pi's boot
+_POLL_INTERVAL = 0.25
+
+_WINDOW = "A key accepts a reset only in its first 10 seconds"
+
+
+class Erasing:
+    """It holds no connection, since the key is replugged on the way."""
+
+    def __init__(self, udp_port: int | None, person: Person) -> None:
+        self._udp_port = udp_port
+        self._person = person
+        self._warned: set[str] = set()
+
+    def erase_tpm(self) -> None:
+        with self._only_qey() as ctap:
+            state = status.of_qey(ctap)
+        if not (state.mode and state.mode.uses_tpm and state.empty):
+            raise QeyError('--erase-tpm is only for an empty key with protect = "tpm".')
+        self._person.confirm(
+            "This destroys all that the TPM holds, for good. Any card, disk or program that "
+            "depends on it is lost. Erase the TPM?"
+        )
+        with self._only_qey() as ctap:
+            waiting = when_waiting(self._person.tell, "Hold the key's button for 5 seconds.")
+            vendor.call(ctap, Subcommand.eraseTpm, None, waiting)
+
+    def reset(self) -> None:
+        with self._only_qey() as ctap:
+            self._warn_of_loss(status.of_qey(ctap))
+        self._person.confirm(
+            "A reset erases the PIN and every credential for good, and you lose any account that "
+            "has no other way in. Erase the key?"
+        )
+        if not self._offer_reset():
+            self._person.tell(
+                "Unplug the key and plug it in again; this waits while it starts."
+                if self._udp_port is None
+                else "Stop the emulator and start it again; this waits for it."
+            )
+            self._reset_after_replug()
+
+    def _warn_of_loss(self, state: status.Status) -> None:
+        """Name what is in no backup. After a replug, only if that is no longer what was named."""
+        if state.unsaved is None:
+            warning = "Warning: the key cannot say whether it has a backup."
+        elif lost := state.unsaved.parts():
+            warning = f"Warning: a reset erases what is in no backup: {listed(lost)}."
+            if state.unsaved.held.of(AGE):
+                warning += " Every file that is encrypted only to such an age key is lost with it."
+            if state.has_recovery:
+                command = vendor.backup_command(self._udp_port)
+                warning += f" If you know the PIN, first run: {command}"
+        else:
+            return
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self._person.tell(warning)
+
+    @contextlib.contextmanager
+    def _only_qey(self) -> Iterator[Ctap2]:
+        """A choice by touch would not outlast the replug, since nothing tells two Qeys apart."""
+        with all_qeys(self._udp_port, Waiting(self._person.tell)) as qeys:
+            if len(qeys) > 1:
+                raise QeyError(f"{len(qeys)} Qeys are plugged in; unplug all but the one to erase.")
+            with conversation(qeys[0]) as ctap:
+                require_qey(qeys[0])
+                yield ctap
+
+    def _reset_after_replug(self) -> None:
+        deadline = time.monotonic() + PATIENCE
+        unplugged = False
+        while time.monotonic() < deadline:
+            time.sleep(_POLL_INTERVAL)
+            try:
+                if self._offer_reset():
+                    return
+            except NoKey:
+                if not unplugged:
+                    self._person.tell("Waiting for the key to come back.")
+                unplugged = True
+            except KeyLost:
+                pass  # unplugged in the middle of an offer
+            else:
+                if unplugged:
+                    raise QeyError(
+                        f"{_WINDOW}, and this one came back without restarting; "
+                        "try again, and unplug its power too."
+                    )
+        missed = "did not come back" if unplugged else "was not replugged"
+        raise QeyError(f"{_WINDOW}, and this one {missed} in time; run this again and replug it.")
+
+    def _offer_reset(self) -> bool:
+        """Whether the key is now erased. False if its window has closed."""
+        asked_for_touch = False
+
+        def ask_touch(sentence: str) -> None:
+            nonlocal asked_for_touch
+            asked_for_touch = True
+            self._person.tell(sentence)
+
+        try:
+            with self._only_qey() as ctap:  # each time, since another may have taken its place
+                self._warn_of_loss(state := status.of_qey(ctap))
+                hold = reset_hold(in_use=not state.empty, long=ctap.info.long_touch_for_reset)
+                held = f"Hold the key's button for {hold:.0f} seconds."
+                touch = held if hold else "Touch the key's button."
+                try:
+                    ctap.reset(on_keepalive=when_waiting(ask_touch, touch))
+                except CtapError as error:
+                    if error.code == ERR.NOT_ALLOWED:
+                        return False
+                    raise
+        except KeyLost as error:
+            if asked_for_touch:  # to unplug it now is to say no, so it is not offered again
+                raise QeyError(str(error)) from None
+            raise
+        return True

@@ -1,0 +1,154 @@
+"""What a Qey says of itself, as one typed value."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import ClientPin, Ctap2
+
+from qey.errors import QeyError
+from qey.host.client import vendor
+from qey.host.client.access import has_pin
+from qey.host.client.session import ERR, is_qey
+from qey.shared.health import Health
+from qey.shared.kinds import Tally, Unsaved
+from qey.shared.modes import MODES, Mode
+from qey.shared.wire import Response, Subcommand
+from qey.shared.words import listed, visible
+
+NEEDS_NEW_PIN = "The key needs a new PIN to be sealed; run: qey pin change"
+NO_RECOVERY_FILE = (
+    "The key has no recovery file that it can read, and only its card can give it one; "
+    "see 'qey card setup' or 'qey recovery new'."
+)
+_TOO_OLD = "This Qey's software is older than these tools; upgrade it, as with 'qey card upgrade'."
+
+
+class OutOfOrder(QeyError):
+    """The key cannot say what it holds."""
+
+
+class Status(NamedTuple):
+    """Another maker's key has the defaults, and so has a Qey that cannot read its store."""
+
+    version: str | None = None
+    kernel: str | None = None
+    ready_after: float | None = None  # seconds
+    fault: str | None = None
+    mode: Mode | None = None
+    has_device_key: bool = False
+    has_recovery: bool = False
+    has_screen: bool = False
+    empty: bool = False
+    locked: bool = False
+    seals: bool | None = None
+    needs_new_pin: bool = False  # its PIN is from before keys sealed their passkeys
+    min_new_pin_length: int = 0  # getInfo states less while a shorter PIN is still valid
+    tpm: str | None = None
+    unsaved: Unsaved | None = None
+    # Only from ``diagnose``:
+    engine: str | None = None
+    troubles: Mapping[str, str] = {}
+    health: Health | None = None
+    problems: tuple[str, ...] = ()  # of a store that could not be examined
+
+    def require_in_order(self) -> "Status":
+        """A key that is out of order can look like an empty one."""
+        if self.fault:
+            raise OutOfOrder(f"The key is out of order: {visible(self.fault)}")
+        return self
+
+    @property
+    def backed_up(self) -> bool | None:
+        """Whether the last backup holds all that the key does. None if the key cannot say."""
+        return None if self.unsaved is None else not self.unsaved.parts()
+
+    @property
+    def last_backup(self) -> str:
+        if self.unsaved is None:
+            return "not stated"
+        if self.unsaved.superseded:
+            return "none that is known to open with the present code or PIN"
+        if self.unsaved.secrets:
+            return "none that the key knows of"
+        if self.unsaved.parts():
+            return f"lacks {listed(self.unsaved.parts())}"
+        return "nothing to save yet" if self.empty else "up to date"
+
+    @property
+    def has_unsaved_secret(self) -> bool:
+        return self.unsaved is not None and self.unsaved.newest_secret
+
+
+def read(ctap: Ctap2) -> Status:
+    """Of any security key."""
+    return of_qey(ctap) if is_qey(ctap) else Status(min_new_pin_length=ctap.info.min_pin_length)
+
+
+def of_qey(ctap: Ctap2, subcommand: Subcommand = Subcommand.getStatus) -> Status:
+    if not is_qey(ctap):
+        raise QeyError("The security key that is plugged in is not a Qey; nothing was done to it.")
+    with vendor.refusals({ERR.INVALID_COMMAND: _TOO_OLD, ERR.INVALID_SUBCOMMAND: _TOO_OLD}):
+        reply = vendor.call(ctap, subcommand)
+    try:
+        return parse(reply, has_pin=has_pin(ctap))
+    except KeyError:
+        raise QeyError(_TOO_OLD) from None
+
+
+def require_in_order(ctap: Ctap2) -> None:
+    read(ctap).require_in_order()
+
+
+def pin_tries(ctap: Ctap2) -> tuple[int, bool] | None:
+    """Those left, and whether the next needs a replug. None if the Qey cannot count them."""
+    try:
+        tries, needs_replug = ClientPin(ctap).get_pin_retries()
+    except CtapError as error:
+        if error.code == ERR.OTHER and is_qey(ctap):
+            return None
+        raise
+    return tries, bool(needs_replug)
+
+
+def parse(reply: vendor.Reply, *, has_pin: bool) -> Status:
+    milliseconds = reply.get(Response.millisecondsToReady)
+    status = Status(
+        version=reply[Response.version],
+        kernel=reply.get(Response.kernel),
+        ready_after=None if milliseconds is None else milliseconds / 1000,
+        fault=reply.get(Response.fault),
+    )
+    if Response.protect not in reply:
+        return status
+    protect, has_device_key = reply[Response.protect], reply[Response.hasDeviceKey]
+    status = status._replace(
+        mode=MODES[protect],
+        has_device_key=has_device_key,
+        has_recovery=reply[Response.hasRecoveryFile],
+        has_screen=reply[Response.hasScreen],
+        empty=reply[Response.empty],
+        locked=reply[Response.locked],
+        seals=reply[Response.seals],
+        needs_new_pin=has_pin and not reply[Response.seals],
+        min_new_pin_length=reply[Response.minNewPinLength],
+        tpm=reply.get(Response.tpm),
+        unsaved=_unsaved(reply) if Response.unsavedSecrets in reply else None,
+        engine=reply.get(Response.engine),
+        troubles=reply.get(Response.troubles, {}),
+    )
+    problems = reply.get(Response.problems, [])
+    if Response.passkeys in reply:
+        return status._replace(health=Health(protect, has_device_key, vendor.held(reply), problems))
+    return status._replace(problems=tuple(problems))
+
+
+def _unsaved(reply: vendor.Reply) -> Unsaved:
+    return Unsaved(
+        reply[Response.unsavedSecrets],
+        Tally(reply[Response.unsavedPasskeys], reply.get(Response.unsavedKeys)),
+        reply[Response.unsavedLargeBlob],
+        reply[Response.backupSuperseded],
+        reply[Response.unsavedNewestSecret],
+        reply[Response.unsavedChanges],
+    )

@@ -1,0 +1,69 @@
+"""The FIDO interface: requests from CTAPHID, each with its way to the person at the key."""
+
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from qey.device.owner import Caller
+from qey.hid.framing import Command
+from qey.hid.link import Link
+from qey.hid.protocol import KEEPALIVE_INTERVAL, Request
+from qey.hid.transport import Wait
+from qey.key.caller import Host
+
+
+class Application(Protocol):
+    def ctap2(self, message: bytes, caller: Caller) -> bytes: ...
+
+    def u2f(self, apdu: bytes, caller: Caller) -> bytes: ...
+
+
+class FidoInterface:
+    """A ``Part``."""
+
+    def __init__(
+        self,
+        link: Link,
+        application: Application,
+        caller_for: Callable[[Host], Caller],
+        answered: Callable[[], None],
+    ) -> None:
+        self._link = link
+        self._application = application
+        self._caller_for = caller_for
+        self._answered = answered
+
+    def wait(self) -> Wait:
+        return self._link.wait()
+
+    def stand_by(self) -> None:
+        self._link.stand_by()
+
+    def work(self) -> None:
+        if request := self._link.next_request():
+            cbor = request.command == Command.CBOR
+            answer = self._application.ctap2 if cbor else self._application.u2f
+            caller = self._caller_for(_HidHost(self._link, request))
+            self._link.reply(request, answer(request.payload, caller))
+            self._answered()
+
+
+class _HidHost:
+    def __init__(self, link: Link, request: Request) -> None:
+        self._link = link
+        self._request = request
+        self._waiting_since = 0.0
+        self.channel = request.conversation
+
+    @property
+    def cancelled(self) -> bool:
+        return self._request.cancelled
+
+    def begin_waiting(self) -> None:
+        self._waiting_since = time.monotonic()
+        self._link.announce(self._request, True)
+
+    def end_waiting(self, *, answered: bool) -> None:
+        self._request.needs_touch = False
+        if answered and time.monotonic() - self._waiting_since > KEEPALIVE_INTERVAL:
+            self._link.announce(self._request, False)  # so it stops asking one who has answered

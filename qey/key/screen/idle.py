@@ -1,0 +1,59 @@
+"""The page that says how the key is."""
+
+from qey.device.device import Device
+from qey.key.screen import words
+from qey.key.screen.pages import Question
+from qey.key.screen.words import Frame
+from qey.shared.modes import after_blocked_pin
+from qey.storage.errors import StoreError
+
+LIT_FOR = 30.0
+
+_REFRESH_INTERVAL = 1.0
+
+
+class Idle(Question):
+    def __init__(self, device: Device) -> None:
+        super().__init__(*_summary(device), "{a} menu", patience=LIT_FOR)
+        self._device = device
+        self._refreshed = device.clock()
+
+    def frame(self) -> Frame:
+        if self._device.clock() > self._refreshed + _REFRESH_INTERVAL:
+            (self.title, self.body), self._refreshed = _summary(self._device), self._device.clock()
+        return super().frame()
+
+
+def _summary(device: Device) -> tuple[str, list[str]]:
+    store = device.store
+    if device.condition.fault:
+        return "Qey: out of order", words.sentences(device.condition.fault)
+    try:
+        lines = [*_pin_state(device), _backup_state(device)]
+    except StoreError:
+        lines = ["The store has a fault."]
+    if device.allowances.seconds_left():
+        lines.append("A touch still lasts.")
+    shut = store.pin.locked and store.protection.mode.seals_all
+    if store.pin.locked and not shut:
+        lines.append("Passkeys are locked.")
+    return "Qey: locked" if shut else "Qey: ready", words.sentences(*lines)
+
+
+def _pin_state(device: Device) -> list[str]:
+    pin = device.store.pin
+    if not pin.is_set:
+        return ["No PIN is set."]
+    if pin.retries == 0:
+        return [f"The PIN is blocked; {after_blocked_pin(device.store.protection.mode)}"]
+    if device.pin.needs_replug:
+        return ["3 wrong PINs: replug."]
+    if pin.must_change:
+        return ["The PIN must change."]
+    return [] if pin.seals else ["It needs a new PIN to be sealed."]
+
+
+def _backup_state(device: Device) -> str:
+    if not device.unsaved().parts():
+        return "Nothing to back up." if device.store.empty else "Backed up."
+    return "A backup is due." if device.recovery else "No code, so no backup."

@@ -1,0 +1,17 @@
+"""The verdict on a store, whether it was read from a card or told by a running key."""
+
+from typing import NamedTuple
+
+from qey.shared.kinds import Tally
+
+
+class Health(NamedTuple):
+    protect: str
+    device_key: bool
+    held: Tally
+    problems: list[str]
+    damaged_passkeys: int = 0
+
+    @property
+    def passkeys(self) -> int:
+        return self.held.total

@@ -1,0 +1,77 @@
+"""The one loop, and what comes before it."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from qey.hid.link import Link
+from qey.hid.udp import UdpTransport
+from qey.host.client.connection import UdpConnection
+from qey.key import loop
+from qey.key.fido import FidoInterface
+from tests.support.wire import CBOR, KEEPALIVE, Wire
+
+# A key whose self-test lasts until a line comes.
+SLOW_START = """
+import sys
+from qey import config
+from qey.crypto import selftest
+from qey.key import service
+run = selftest.run
+selftest.run = lambda engine: (sys.stdin.readline(), run(engine))
+selftest.KNOWN_PUBLIC_KEYS["ES256"] += sys.argv[3]
+flags = {"transport": "udp", "presence": "auto", "port": int(sys.argv[1]), "state": sys.argv[2]}
+service.run(config.load(**flags), show_to_host=lambda: print("On USB.", flush=True))
+"""
+
+
+@pytest.mark.parametrize("flaw", ["", "wrong"])
+def test_the_first_request_gets_keepalives_until_the_self_test_has_passed(tmp_path, flaw):
+    with socket.socket(type=socket.SOCK_DGRAM) as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [sys.executable, "-c", SLOW_START, str(port), tmp_path / "key", flaw]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as key, contextlib.ExitStack() as undo:
+        undo.callback(key.kill)
+        assert key.stdout.readline().strip() == b"On USB."
+        client = Wire(undo.enter_context(contextlib.closing(UdpConnection(port, timeout=3))))
+        client.send(CBOR, b"\4")
+        assert [client.read() for _ in range(5)] == [(KEEPALIVE, b"\1")] * 5
+        key.stdin.write(b"\n")
+        if flaw:
+            with pytest.raises(OSError):
+                client.reply()
+            assert b"self-test of ES256 failed" in key.stderr.read()
+        else:
+            assert client.reply()[1][0] == 0
+
+
+def test_an_interface_keeps_its_host_waiting_while_another_works():
+    transports = [UdpTransport(0), UdpTransport(0)]
+    with contextlib.ExitStack() as opened:
+        links = [opened.enter_context(contextlib.closing(Link(each, bool))) for each in transports]
+        connections = [UdpConnection(each.port) for each in transports]
+        for link, connection in zip(links, connections, strict=True):
+            opened.callback(connection.close)
+            link.stand_by()
+        first, second = map(Wire, connections)
+        heard = []
+
+        class Application:
+            def ctap2(self, message, caller):
+                if message == b"1":
+                    second.send(CBOR, b"2")
+                    heard.append(second.read())
+                return message
+
+        parts = [FidoInterface(link, Application(), bool, bool) for link in links]
+        for part in parts:
+            part.wait()
+        first.send(CBOR, b"1")
+        loop.turn(parts)
+        assert heard == [(KEEPALIVE, b"\1")]
+        assert (first.reply(), second.reply()) == ((CBOR, b"1"), (CBOR, b"2"))
