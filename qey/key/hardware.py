@@ -26,7 +26,7 @@ class Hardware(NamedTuple):
 
 
 def open_hardware(settings: Settings) -> Hardware:
-    """A dead display looks like none, and must lock nobody out: its button A is then the button."""
+    """A dead display looks like none, and must lock nobody out: its button #5 is then the button."""
     if settings.screen == "terminal":
         from qey.key.screen.terminal import Terminal
 
@@ -39,7 +39,7 @@ def open_hardware(settings: Settings) -> Hardware:
     try:
         bonnet = _open_bonnet(settings)
     except (QeyError, OSError) as error:
-        trouble = f"The screen is not used, and A is a plain button. {cause(error)}"
+        trouble = f"The screen is not used, and #5 is a plain button. {cause(error)}"
     if bonnet:
         return _with_screen(open_board(settings), bonnet)
     return Hardware(open_board(settings, wiring.PINS["a"]), trouble=trouble)

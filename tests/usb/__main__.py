@@ -1,4 +1,4 @@
-"""``python -m tests.usb [--long | pytest arguments]``: run tests in a virtual machine."""
+"""``python -m tests.usb [--long | --extra | --release | pytest arguments]``, in a VM."""
 
 import os
 import shlex
@@ -21,14 +21,15 @@ NO_TESTS_COLLECTED = 5
 INI = ("testpaths=tests/usb", "faulthandler_timeout=1200", "faulthandler_exit_on_timeout=true")
 # A whole run takes two machines at a time, each with these test files.
 LONG = (
-    {"bad_card", "linux_tools", "power_cuts", "protection", "suites"},
-    {"chromium_pin", "recovery", "site", "ssh_age"},
+    {"bad_card", "linux_tools", "power_cuts", "protection", "ssh_age"},
+    {"chromium_pin", "recovery"},
 )
 EXTRA = ({"tpm"}, {"agent_at_login", "chromium_screen"})
+RELEASE = ({"suites"}, {"site"})  # which the desktop runs too, without USB
 FIRST = {"button", "installer", "lifetime"}
 ALL = {path.stem.removeprefix("test_") for path in Path(__file__).parent.glob("test_*.py")}
-USUAL = (FIRST, ALL.difference(FIRST, *LONG, *EXTRA))
-SETS = {(): USUAL, ("--long",): LONG, ("--extra",): EXTRA}
+USUAL = (FIRST, ALL.difference(FIRST, *LONG, *EXTRA, *RELEASE))
+SETS = {(): USUAL, ("--long",): LONG, ("--extra",): EXTRA, ("--release",): RELEASE}
 WITH_A_TPM = ("test_tpm.py", "test_chromium_screen.py")
 TIMES = ("--durations=5",)
 SCRIPT = """

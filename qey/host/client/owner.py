@@ -1,6 +1,7 @@
 """The person at the Qey, as a program that uses their SSH or age keys reaches them."""
 
 import contextlib
+import functools
 import hmac
 import threading
 import time
@@ -40,7 +41,6 @@ class Owner:
 
     def __init__(self) -> None:
         self.gone = threading.Event()
-        self._busy = Waiting(self.tell)
 
     def ask_pin(self, question: str) -> str:
         raise NoPin
@@ -60,6 +60,10 @@ class Owner:
         """The Qey serves another program. Raise, to wait no longer."""
         self.require_present()
         self._busy()
+
+    @functools.cached_property
+    def _busy(self) -> Waiting:
+        return Waiting(self.tell)
 
     def require_present(self) -> None:
         if self.gone.is_set():

@@ -29,8 +29,8 @@ class SetUp:
         if way == ways.index("From a backup"):
             yield notice("On the computer", "Run: qey restore FILE --usb", "Enter the code here.")
             return
-        has_code = device.settings_name_recovery or device.recovery
-        if not (has_code or (yield from self.choose_code())):
+        # Even if a reset has left a code here, since that may be an earlier owner's.
+        if not (device.settings_name_recovery or (yield from self.choose_code())):
             return
         if (yield from dialogs.change_pin(device, computer=False)) is None:
             yield notice("Done", "The key is set up.")

@@ -147,6 +147,7 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(ma
     key.replug()
     key.will("hold").ctap.reset()
     assert key.store.backups.own_recovery.belongs_to(paper[0])
+    assert key.alone("a", key.pick("file:"), "a").startswith("Recovery code\n* Make a new code")
 
 
 def test_a_locked_key_offers_to_unlock_and_then_goes_dark(make):

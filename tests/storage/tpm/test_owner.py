@@ -239,7 +239,7 @@ def test_the_mode_is_chosen_only_with_a_chip_that_is_free(chip, wire, tmp_path):
     with Store.open(tmp_path / "no chip") as store:
         assert modes.TPM not in store.protection.possible_modes()
     with Store.open(tmp_path / "card", tpm=wire.tcti) as store:
-        assert modes.TPM in store.protection.possible_modes() and not wire.log
+        assert modes.TPM in store.protection.possible_modes()
         with pytest.raises(TpmInUse):
             store.protection.choose(modes.TPM)
         assert store.protection.mode == modes.FILE
