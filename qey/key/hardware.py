@@ -26,7 +26,7 @@ class Hardware(NamedTuple):
 
 
 def open_hardware(settings: Settings) -> Hardware:
-    """A dead display looks like none, and must lock nobody out: its button #5 is then the button."""
+    """A dead display looks like none, and must lock nobody out: its #5 is then the button."""
     if settings.screen == "terminal":
         from qey.key.screen.terminal import Terminal
 

@@ -180,7 +180,8 @@ def test_windows_resets_within_ten_seconds_of_the_first_configuration(core, tmp_
     assert core.pin.get_pin_retries() == (8, True)
 
 
-def test_macos_finds_everything_loaded_before_the_key_connects(tmp_path, monkeypatch):
+def test_macos_finds_the_store_open_before_the_key_connects(tmp_path, monkeypatch):
+    """tests/key/test_loop.py shows that INIT is answered during the steps that follow."""
     from qey import config
     from qey.key import service
 
@@ -191,15 +192,15 @@ def test_macos_finds_everything_loaded_before_the_key_connects(tmp_path, monkeyp
         raise Connected(sorted(path.name for path in (tmp_path / "key").iterdir()), tested)
 
     tested = []
-    monkeypatch.setattr("qey.crypto.selftest.run", tested.append)
+    monkeypatch.setattr("qey.crypto.selftest.run_symmetric", lambda: tested.append(1))
     monkeypatch.setattr("qey.hid.udp.UdpTransport", connect)
     monkeypatch.setattr("qey.process.guard_memory", lambda: None)
     monkeypatch.setattr("threading.excepthook", None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     with pytest.raises(Connected) as caught:
         service.run(config.load(transport="udp", presence="never", state=str(tmp_path / "key")))
-    files, engines = caught.value.args
-    assert files == ["lock", "passkeys.db", "vital.0", "vital.1"] and len(engines) == 1
+    files, tests = caught.value.args
+    assert files == ["lock", "passkeys.db", "vital.0", "vital.1"] and tests == [1]
 
 
 def test_libfido2_reads_at_most_2048_bytes(key):

@@ -111,6 +111,7 @@ def test_verify_required_hides_nothing_but_needs_the_pin_for_this_very_input(cor
         2: "guarded",
         3: True,
         5: True,
+        6: core.store.credentials.vault().revision(),
     }
     with fails(ERR.PUAT_REQUIRED):
         ask(core, kind, made, inputs)

@@ -13,10 +13,10 @@ def test_both_tables_line_up_and_keep_text_text(capsys):
         r"a\x1b      7",
     ]
     assert markdown_table(("Name", "N", "Time"), ROWS).splitlines() == [
-        "| Name  |     N |  Time |",
-        "| ----- | ----: | ----: |",
-        "| \u9375    | 1,200 | 0.500 |",
-        r"| a\x1b |     7 |       |",
+        "| Name   |     N |   Time |",
+        "|:-------|------:|-------:|",
+        "| \u9375     | 1,200 |  0.500 |",
+        r"| a\x1b  |     7 |        |",
     ]
 
 

@@ -14,7 +14,7 @@ from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, hash_pin, normalized
 from qey.shared.words import counted
 from qey.storage.credential import User
 
-_WORDS_ARE_SLOW = "Digits are quickest:", "4 words, 180 presses"
+_WORDS_ARE_SLOW = "At each use, 4 words", "take 180 presses here"
 _SITE_ROWS = 2
 
 Objection = Callable[[str], str | None]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from qey.device.owner import Declined
 from qey.errors import QeyError
 from qey.key.screen.pages import PATIENCE, PATIENCE_FOR_PAPER, Moves, Page, Switch
-from qey.key.screen.words import COLUMNS, ROWS, Frame, sentences
+from qey.key.screen.words import COLUMNS, Frame, sentences
 from qey.shared import code
 from qey.shared.code import Code
 from qey.shared.limits import MAX_PIN_SIZE
@@ -51,10 +51,12 @@ class PinEntry(Page[str]):
     def frame(self) -> Frame:
         stars = "*" * len(self._text) if len(self._text) < COLUMNS - 3 else f"{len(self._text)} x *"
         shown, hidden = ("_", "_") if self._turned is None else (self._character(), "?")
-        push = f"Push stick: {self._NEXT_WHEEL[self._wheel]}"
+        push = f" push: {self._NEXT_WHEEL[self._wheel]}"
 
         def body(character: str) -> tuple[str, ...]:
-            return (*self._above, f"{stars}[{character}]", self._note, push)[:ROWS]
+            entry = f"{stars}[{character}]"
+            room = COLUMNS - len(entry)
+            return (*self._above, entry + push.rjust(room) * (room >= len(push)), self._note)
 
         left = "<computer" if self._leaves() else "<delete"
         return Frame(self._title, body(shown), f"{{a}} ok {{b}} no {left}", body(hidden))

@@ -122,7 +122,7 @@ class Question(Page[bool]):
     ) -> None:
         super().__init__(patience)
         self.title, self.body, self.hold, self.destroys = title, body, hold, destroys
-        self._hint = f"Hold {{a}} {hold:.0f} s  {{b}} no" if hold else hint
+        self._hint = f"Hold {{a}} for {hold:.0f} s {{b}} no" if hold else hint
         self._unread = must_read and len(body) > ROWS
         self._top = 0
 
@@ -166,10 +166,9 @@ class Choice(Page[int]):
 
     def frame(self) -> Frame:
         rows, place = self._items[self._at], f"{self._at + 1}/{len(self._items)}"
-        other = "push:all" if len(rows) > self._room else "{b} no"
-        hint = f"{{a}} {self._verb} {other} {place}"
-        if len(hint.format(a="#5", b="#6")) > COLUMNS:
-            hint = f"{{a}} {self._verb} {place}"
+        others = ["push:all "] * (len(rows) > self._room) + ["{b} no ", ""]
+        hints = (f"{{a}} {self._verb} {other}{place}" for other in others)
+        hint = next(each for each in hints if len(each.format(a="#5", b="#6")) <= COLUMNS)
         return Frame(self._title, (*self._head, *rows[self._top :][: self._room]), hint)
 
     def moves(self) -> Moves:

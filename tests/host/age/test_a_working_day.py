@@ -109,7 +109,7 @@ def test_each_reply_is_wrapped_for_a_key_of_its_own(qey, computer):
     keys, file_key = Keys(AGE, qey.port, Owner()), os.urandom(16)
     [key] = keys.held()
     wrapped = plugin.age_key.wrap(file_key, public_key, plugin.age_key.IN_FILE)
-    with mock.patch.object(keys, "use", wraps=keys.use) as use:
+    with mock.patch.object(keys, "decrypt", wraps=keys.decrypt) as use:
         assert [plugin._decrypt(keys, key, wrapped) for _ in "ab"] == [file_key] * 2
     first, second = (call.args[-1] for call in use.call_args_list)
     assert first[:-32] != second[:-32] and first[-32:] != second[-32:]

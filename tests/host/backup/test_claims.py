@@ -130,7 +130,6 @@ def test_an_interrupted_backup_does_not_block_the_next(owned, tmp_path):
     file, killed = tmp_path / "backup", "import os; os.fsync = lambda _: os._exit(9)"
     assert after(killed, "backup", file, "--udp", owned.emulator.port).returncode == 9
     assert not file.exists() and "none" in last_backup(owned)
-    file.touch()
     assert on(owned, "backup", file).returncode == 0 and file.stat().st_size
 
 

@@ -6,7 +6,7 @@ from fido2.ctap2 import Ctap2
 from qey.errors import QeyError
 from qey.host.client.access import PinSession
 from qey.host.client.keyring import Keyring
-from tests.host.support import PIN, accepts, add_passkey, info
+from tests.host.support import PIN, accepts, add_passkey
 
 
 @pytest.fixture
@@ -38,4 +38,4 @@ def test_a_listing_survives_the_end_of_its_token(key, ids, read_only_token):
 def test_endless_interruption_is_reported(key, ids):
     keyring = Keyring(PinSession(Ctap2(key.connect()), lambda what: PIN))
     with pytest.raises(QeyError, match="close other programs"):
-        keyring.passkeys(lambda done: info(key))
+        keyring.passkeys(lambda done: add_passkey(key, "c.example", "z"))

@@ -16,7 +16,8 @@ def test_set_then_change(new_key):
     assert "qey pin change" in qey(new_key, "pin", "set", typed=["other"]).refusal()
 
     decomposed, composed = "cafe\u0301 noir", "caf\xe9 noir"
-    changed = qey(new_key, "pin", "change", typed=[PIN, decomposed])
+    assert "one character" in qey(new_key, "pin", "change", typed=[PIN, decomposed]).refusal()
+    changed = qey(new_key, "pin", "change", typed=[PIN, composed])
     assert changed == (0, "The PIN is changed.\n", "")
     assert accepts(new_key, composed)
 

@@ -12,9 +12,11 @@ def test_a_key_set_up_on_its_screen_needs_its_chip_and_its_pin(flash, plug_in, t
     card, chip = flash(), tmp_path / "chip"
     with plug_in(card, screen=True, tpm=chip) as pi:
         owner = Owner(pi)
-        owner.choose("Set up", r"\* As a new key")
+        owner.see("Set up")
         assert pi.shell("ls /sys/bus/spi/devices") == ""
-        owner.choose("Protection", "tpm:")
+        owner.choose("Set up", r"\* As a new key")
+        owner.choose("Protection", r"\* tpm:")
+        owner.answer("Protection: tpm")
         owner.choose("Recovery code", r"\* No backups")
         owner.answer("If the TPM dies")
         owner.enter_pin("New PIN\n", PIN)

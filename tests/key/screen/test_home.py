@@ -133,7 +133,7 @@ def test_set_up_shows_every_protection_and_the_strongest_first(make):
     key = make(pin=None)
     assert key.alone().splitlines()[::3] == ["Set up?", "#5 ok  #6 skip"]
     assert key.alone("a").splitlines()[1:3] == ["* pin: seal all", "  file: seal passkeys"]
-    assert "4 words, 180 presses" in key.alone("b", "a", key.pick("Set a PIN"))
+    assert "4 words\ntake 180 presses" in key.alone("b", "a", key.pick("Set a PIN"))
 
 
 def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(make):

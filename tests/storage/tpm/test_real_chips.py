@@ -12,7 +12,7 @@ from qey.storage.errors import TpmUnfit
 from tests.storage.tpm.test_commands import on
 from tests.support.rig import ERR, PIN, fails
 
-REVISION, WRITE_RECOVERY = 0x102, 0x20E
+REVISION, WRITE_RECOVERY = 0x102, 0x212
 KERNELS_COMMANDS_FOR_EACH = 8  # its resource manager saves and loads every session
 
 
