@@ -95,11 +95,11 @@ def get_assertion(context: Context, params: Params) -> Reply:
     ceremony.check_pin_protocol(context, request.auth, step(2))
     uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(4, 3))
     present = _process_options(request, step(4))
+    uv |= present and _lost_its_flag(context, request)
     allowance = _allowance(context, request)
     verified = allowance is not None and allowance.verified
     if present and not verified:
         uv = _enforce_always_uv(context, request, step(5), uv=uv)
-    uv |= present and _lost_its_flag(context, request)
     token = ceremony.verify_token(
         context,
         request.auth,
