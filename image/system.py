@@ -42,8 +42,6 @@ _DROPPED = (
     "usr/lib/python3.13/sitecustomize.py",
     "usr/lib/python3.13/test",
 )
-# The boot reads most of these, and they shrink too little for what it costs to unpack them.
-_NOT_COMPRESSED = r"/lib(c|sqlite3)\.so"
 _UUID = "51657953-7973-4465-ad00-000000000001"
 _MOUNT_POINTS = ("boot", "dev", "proc", "run", "sys", "tmp", "var/lib/qey", "var/tmp")
 
@@ -65,9 +63,7 @@ def build(packages, wheels, scratch):
     bytecode.compile_all(root)
     _settle_modes(root)
     file = scratch / "system.erofs"
-    (scratch / "hints").write_text(f"0 {_NOT_COMPRESSED}\n")
-    options = ["-zlz4hc,12", "-C8192", f"--compress-hints={scratch / 'hints'}"]
-    options += ["-x-1", "--all-root", f"-T{EPOCH}"]
+    options = ["-zlz4hc,12", "-C8192", "-x-1", "--all-root", f"-T{EPOCH}"]
     run("mkfs.erofs", *options, f"-U{_UUID}", file, root)
     return checksums.append(file.read_bytes())
 

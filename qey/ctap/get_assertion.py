@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from qey.crypto.algorithms import ALGORITHMS
+from qey.crypto.algorithms import ALGORITHMS, ES256
 from qey.ctap import ceremony, verification
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
@@ -29,6 +29,7 @@ from qey.device.owner import USING, Action, Approval, account_name
 from qey.shared.kinds import Purpose
 from qey.storage.credential import CredProtect, Found, is_login
 from qey.storage.errors import Locked
+from qey.storage.vault import Recognized
 
 # So many of a site's passkeys are opened at once, which keeps damaged ones out of the count that
 # the platform is promised. The rest are opened as it asks for them.
@@ -113,9 +114,13 @@ def get_assertion(context: Context, params: Params) -> Reply:
     verified |= uv or token is not None
     signing_in = request.extensions.purpose == Purpose.SIGN_IN
     count, credentials = _locate(context, request, verified=verified)
+    if count == 0 and not present and (disk := _hidden_disk(context, request)):
+        return _answer_probe(disk, request.rp_id_hash)
     if context.store.pin.locked and _is_sealed_away(context, request, found=count > 0):
         if signing_in and not present and request.allow_list is not None:
-            return _answer_probe(context, request.allow_list, request.rp_id_hash)
+            recognized = context.vault().recognize(request.allow_list, request.rp_id_hash)
+            assert recognized is not None
+            return _answer_probe(recognized, request.rp_id_hash)
         _unlock(context, request, present=present)
         count, credentials = _locate(context, request, verified=verified)
     if count == 0:
@@ -186,8 +191,7 @@ def _lost_its_flag(context: Context, request: Request) -> bool:
         return False
     if found := ceremony.first_listed(context, ids, site, Purpose.SIGN_IN, verified=True):
         return found.credential.cred_protect == CredProtect.REQUIRED
-    # A locked key finds or recognizes each that needs no verification.
-    return context.store.pin.locked and not context.vault().recognize(ids, site)
+    return context.vault().first_hidden(ids, site) is not None
 
 
 def _approval(request: Request, found: Found | None = None) -> Approval:
@@ -214,13 +218,11 @@ def _choose_account(context: Context, accepted: _Accepted) -> _Accepted:
     return accepted._replace(credentials=iter([chosen]))
 
 
-def _answer_probe(context: Context, ids: list[bytes], rp_id_hash: bytes) -> Reply:
+def _answer_probe(recognized: Recognized, rp_id_hash: bytes) -> Reply:
     """§ 7.2.3: a locked key owns up to an id, with a signature that never verifies.
 
     OpenSSH, pam-u2f and systemd probe before they ask for the PIN, and give up at an error.
     """
-    recognized = context.vault().recognize(ids, rp_id_hash)
-    assert recognized is not None
     return {
         Response.credential: descriptor(recognized.id),
         Response.authData: ceremony.authenticator_data(
@@ -228,6 +230,14 @@ def _answer_probe(context: Context, ids: list[bytes], rp_id_hash: bytes) -> Repl
         ),
         Response.signature: ALGORITHMS[recognized.algorithm].void_signature,
     }
+
+
+def _hidden_disk(context: Context, request: Request) -> Recognized | None:
+    """systemd 257 enrols with credProtect 3 for a screen, and would not find a bare key."""
+    if request.rp_id not in verification.SYSTEMD_RPS:
+        return None
+    hidden = context.vault().first_hidden(request.allow_list or [], request.rp_id_hash)
+    return Recognized(hidden, ES256) if hidden else None
 
 
 def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:

@@ -93,6 +93,13 @@ class Marks:
                 return traits
         return None
 
+    def is_hidden(self, credential_id: bytes, rp_id_hash: bytes) -> bool:
+        """Whether it is this key's, for this RP, and one that ``read`` keeps from a probe."""
+        if not has_mark(credential_id):
+            return False
+        body, mark = _split(credential_id)
+        return hmac.compare_digest(self.mark(body, rp_id_hash, None), mark)
+
     def row_index(self, credential_id: bytes) -> bytes:
         return index(self._key, b"id", credential_id)
 

@@ -142,6 +142,12 @@ class Vault:
                 return Recognized(maybe[0], ES256)
         return None
 
+    def first_hidden(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> bytes | None:
+        """The first id of this key that credProtect 3 hides. Even a locked key can tell."""
+        marks = [ids.Marks(each.probe_key) for each in self.ring if each.probe_key]
+        hidden = (it for it in credential_ids for each in marks if each.is_hidden(it, rp_id_hash))
+        return next(hidden, None)
+
     def is_sealed(self, found: Found) -> bool:
         return not self.ring[found.secret].exposed
 

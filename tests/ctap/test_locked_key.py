@@ -134,3 +134,21 @@ def test_a_pin_hash_that_cannot_be_decrypted_is_a_wrong_pin(sealed, size):
     agreement, _ = sealed.protocol.encapsulate(sealed.ctap.client_pin(2, 2)[1])
     assert sealed.status(0x06, {1: 2, 2: 5, 3: agreement, 6: bytes(size)}) == ERR.PIN_INVALID
     assert (sealed.pin.get_pin_retries()[0], sealed.power.wrong_pins) == (7, 1)
+
+
+@pytest.mark.parametrize("locked", [False, True])
+def test_only_a_disks_probe_learns_of_a_credential_that_needs_the_pin(blank_core, locked):
+    key, disk = blank_core, "io.systemd.cryptsetup"
+    key.pin.set_pin(PIN)
+    made = {rp: key.register(rp=rp, uv=True, extensions={"credProtect": 3}) for rp in (disk, RP)}
+    if locked:
+        key.replug()
+    with pytest.raises(InvalidSignature):
+        verify(made[disk], key.sign_in(made[disk], rp=disk, up=False))
+    for credential, rp, up in (
+        (made[RP], RP, False),
+        (made[RP], disk, False),
+        (made[disk], disk, True),
+    ):
+        with fails(ERR.NO_CREDENTIALS):
+            key.sign_in(credential, rp=rp, up=up)
