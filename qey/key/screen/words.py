@@ -11,6 +11,7 @@ from qey.storage.credential import User
 COLUMNS, ROWS = 21, 4  # of the body
 
 _SITE, _CUT = ">", "..."
+_LEAST_LAST_ROW = 12
 _MOST_SITE_ROWS = 13  # which hold any domain
 # No capital I or O, which pass for l and 0. A domain has no capitals at all.
 _NOT_IN_A_SITE = re.compile(r"[^a-z0-9A-HJ-NP-Z._:/@-]")
@@ -120,8 +121,8 @@ def site(rp_id: str, rows: int = _MOST_SITE_ROWS) -> list[str]:
             broken[0] = label + broken[0]
         else:
             broken = [*_rows_from_the_end(label, width), *filter(None, broken)]
-    # A last row as short as "com" would hide the owner, and a cut must keep all that it can.
-    if len(broken) > rows or (len(broken) > 1 and "." not in broken[-1]):
+    # A last row as short as "co.uk" would hide the owner, and a cut must keep all that it can.
+    if len(broken) > rows or (len(broken) > 1 and len(broken[-1]) < _LEAST_LAST_ROW):
         if len(text) > rows * width:
             text = _CUT + text[len(_CUT) - rows * width :]
         broken = _rows_from_the_end(text, width)

@@ -109,6 +109,7 @@ def test_a_long_site_keeps_its_end_whatever_the_name(length, for_pin):
     [
         ("login.microsoftonline.com", [">login.", ">microsoftonline.com"]),
         ("accounts.google.com.evil.io", [">accounts.", ">google.com.evil.io"]),
+        ("login.microsoftonline.co.uk", [">login.m", ">icrosoftonline.co.uk"]),
         ("a" * 20 + ".com", [">aaaa", ">" + "a" * 16 + ".com"]),
     ],
 )

@@ -106,6 +106,18 @@ def test_nor_does_it_when_its_own_request_is_withdrawn(make):
     assert not any("Wrong" in frame for frame in key.frames)
 
 
+def test_a_pin_that_comes_as_its_request_is_withdrawn_is_not_tried(make):
+    key = make()
+
+    def withdraw(*, answered):
+        key.person.cancelled = True
+
+    key.person.end_waiting = withdraw
+    with fails(ERR.KEEPALIVE_CANCEL):
+        uv_token(key.will("type a wrong PIN"))
+    assert tries(key) == (8, 8)
+
+
 def test_a_pin_page_names_all_that_it_allows_and_for_how_long(make):
     key = make()
     everything = PERMISSION.CREDENTIAL_MGMT | PERMISSION.AUTHENTICATOR_CFG | 0x13
