@@ -23,6 +23,7 @@ OWNER = "tests/windows/wine"
 SUITE = (
     "tests/hid/test_link.py",
     "tests/host/card/test_drive.py",
+    "tests/host/client/test_silence_on_windows.py",
     "tests/storage/test_files.py",
     "tests/storage/test_released_formats.py",
     "tests/test_config.py",

@@ -20,8 +20,12 @@ _SETTLING_SECONDS = 0.2
 
 
 def resident(key: Emulator, passkeys: int) -> Result:
-    detail = "the peak, over sign-ins and listing" if _HAS_PROC else NEEDS_LINUX
-    return Result(f"Resident MiB with {passkeys:,} passkeys", peak_mib(key), 60, detail)
+    """Not the peak, which is that of Argon2id at the first PIN, whatever the store holds."""
+    name = f"Resident MiB with {passkeys:,} passkeys"
+    if not _HAS_PROC:
+        return Result(name, None, 60, NEEDS_LINUX)
+    now = _field(_proc(key) / "status", "VmRSS") / 1024
+    return Result(name, now, 60, f"after listing; {peak_mib(key):.0f} during Argon2id")
 
 
 def peak_mib(key: Emulator) -> float | None:

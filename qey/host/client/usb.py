@@ -134,9 +134,16 @@ if sys.platform == "win32":
             error = ctypes.WinError()
             connection.close()
             raise error
+        return cancellable(connection, connection.handle)
+
+    def cancellable(connection: CtapHidConnection, handle: int) -> Interrupted:
+        from ctypes import wintypes
+
+        from fido2.hid import windows
+
         cancel = windows.kernel32.CancelIoEx  # after which python-fido2's call raises OSError
         cancel.argtypes, cancel.restype = [wintypes.HANDLE, wintypes.LPVOID], wintypes.BOOL
-        return Interrupted(connection, lambda: cancel(connection.handle, None))
+        return Interrupted(connection, lambda: cancel(handle, None))
 
     def hides_a_key(listed: int) -> bool:
         return not ctypes.windll.shell32.IsUserAnAdmin()

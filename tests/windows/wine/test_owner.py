@@ -77,7 +77,7 @@ def test_an_upgrade_is_whole_or_absent_whichever_file_is_held_open(computer, car
 
 
 def test_a_pin_beyond_ascii_is_right_or_costs_no_try(computer):
-    qey, pin = computer.qey, "café 钥匙"
+    qey, pin = computer.qey, "café 钥匙 noir"
     with computer.key("key"):
         assert "may have altered" in qey("pin", "set", typed=[pin]).refusal()
         qey("pin", "set", typed=[pin], encoding="utf-8-sig").output()
