@@ -105,6 +105,7 @@ class Context:
 
     def remember(self, state: object, token: Token | None = None) -> None:
         """Keep state for the next command, for no longer than the token that allowed it lasts."""
+        self._last_cursor = None  # the state may hold this context, and so every earlier one
         deadline, changes = self.device.clock() + STATE_TIMEOUT, self.device.changes
         self.state.keep_cursor(self.caller.channel, Cursor(state, deadline, token, changes))
 

@@ -1,6 +1,7 @@
 """``qey run``: starting a key, in the order that gets it on USB soonest."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,7 @@ def run(
     if settings.transport != "udp" and sys.platform != "linux":
         raise QeyError(f"The {settings.transport} transport needs Linux; use --transport udp.")
     process.guard_memory()
+    gc.disable()  # what the start makes stays for good, so there is no garbage to find
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     threading.excepthook = _stop_with_thread
     with contextlib.closing(open_hardware(settings)) as hardware, contextlib.ExitStack() as opened:
@@ -117,6 +119,8 @@ def run(
             board.fault(holdings.fault)
         else:
             board.ready()
+        gc.freeze()
+        gc.enable()
         process.SUPERVISOR.ready()
         print(f"Qey {__version__} is ready on {place} ({_summary(engine, holdings)})", flush=True)
         loop.run(parts, process.SUPERVISOR.alive)

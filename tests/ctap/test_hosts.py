@@ -195,6 +195,7 @@ def test_macos_finds_the_store_open_before_the_key_connects(tmp_path, monkeypatc
     monkeypatch.setattr("qey.crypto.selftest.run_symmetric", lambda: tested.append(1))
     monkeypatch.setattr("qey.hid.udp.UdpTransport", connect)
     monkeypatch.setattr("qey.process.guard_memory", lambda: None)
+    monkeypatch.setattr("gc.disable", lambda: None)
     monkeypatch.setattr("threading.excepthook", None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     with pytest.raises(Connected) as caught:

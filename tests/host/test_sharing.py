@@ -1,6 +1,7 @@
 """Several programs use one key."""
 
 import contextlib
+import gc
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ import threading
 import pytest
 from fido2.ctap2 import Ctap2
 
+from qey.ctap.context import Context
 from qey.device.owner import Declined
 from qey.host.client import usb
 from qey.host.client.access import PinSession
@@ -77,6 +79,18 @@ def test_a_listing_goes_on_between_another_programs_questions(core):
 
     keyring = Keyring(PinSession(Ctap2(core), lambda what: PIN))
     assert len(keyring.passkeys(ask_between)) == 5
+
+
+def test_a_listing_keeps_no_chain_of_its_earlier_requests(blank_core):
+    key = blank_core
+    for number in range(20):
+        key.passkey(rp=f"{number}.example")
+    key.pin.set_pin(PIN)
+    manager = key.credman()
+    for site in manager.enumerate_rps():
+        manager.enumerate_creds(site[4])
+    gc.collect()
+    assert sum(type(each) is Context and each.store is key.store for each in gc.get_objects()) == 1
 
 
 def test_but_not_once_another_has_changed_the_passkeys(blank_core):

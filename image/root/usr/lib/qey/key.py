@@ -5,9 +5,7 @@ import sys
 
 if __name__ == "__main__":
     sys.path.append("/usr/lib/python3/dist-packages")
-    gc.disable()  # modules stay for good, so there is no garbage to find among them
+    gc.disable()  # until the key is ready
     from qey.key import appliance
 
-    gc.freeze()
-    gc.enable()
     appliance.main()
