@@ -1,7 +1,6 @@
 """A post-quantum FIDO2 security key.
 
-The public surface is the ``qey`` command and ``qey.testing``; see docs/architecture.md. Every other
-module is private.
+What the manual shows keeps working. Of the Python modules, that is ``qey.testing`` alone.
 
 PYTEST_DONT_REWRITE: or pytest would warn whenever this package is imported before its plugin.
 """
