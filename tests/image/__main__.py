@@ -10,7 +10,8 @@ from pathlib import Path
 from tests.image import kit
 
 BOOTS = Path(__file__).with_name("boots")
-HALVES = (("first_boot", "upgrade", "cuts", "tpm"), ("recovery", "faults", "screen"))
+HALVES = (("first_boot", "upgrade", "tpm"), ("faults", "screen"))
+RELEASE = (("cuts",), ("recovery",))  # which the USB tests do too, on an installed key
 
 
 def main(arguments):
@@ -31,10 +32,10 @@ def main(arguments):
             print(done.stdout, flush=True)
             return done.returncode
 
-        if arguments:
+        if arguments and arguments != ["--release"]:
             return pytest(arguments).returncode
         with ThreadPoolExecutor() as pool:
-            return any(list(pool.map(half, HALVES)))
+            return any(list(pool.map(half, RELEASE if arguments else HALVES)))
 
 
 if __name__ == "__main__":
