@@ -281,11 +281,8 @@ def _approval(permissions: Permission, rp_id: str | None) -> Approval:
     site, notes = rp_id if permissions & _FOR_ONE_RP else None, []
     if site and (purpose := purposes.of_rp(hash_rp_id(site))) != Purpose.SIGN_IN:
         for_keys = {Action.REGISTER: MAKING[purpose], Action.SIGN_IN: Action.USE_KEYS}
-        grants, site, notes = (
-            [for_keys.get(each, each) for each in grants],
-            None,
-            [f"{purpose.noun}s"],
-        )
+        grants = [for_keys.get(each, each) for each in grants]
+        site, notes = None, [f"{purpose.noun}s"]
     lasts = "until a new PIN" if grants == [Action.LIST] else _LIFETIME
     return Approval(grants[0], site, notes=tuple(notes), grants=tuple(grants), grants_last=lasts)
 

@@ -23,7 +23,7 @@ from qey.ctap.token import Permission, Token
 from qey.device.owner import Action, Approval, account_name
 from qey.shared import wire
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found
+from qey.storage.credential import Found
 
 
 class Subcommand(IntEnum):
@@ -138,8 +138,7 @@ def _enumerate_credentials_begin(context: Context, request: Request) -> Reply:
     rp_id_hash = request.authenticated_params(step).required(SubcommandMember.rpIDHash, bytes)
     token = _authorize_reading(context, request, step, rp_id_hash)
     marked = bool(request.params.optional(SubcommandMember.qeySealed, bool))
-    vault = context.vault()
-    passkeys = list(vault.passkeys_at(vault.positions(rp_id_hash, CredProtect.REQUIRED)))
+    passkeys = list(context.vault().passkeys_of(rp_id_hash))
     if not passkeys:
         raise CtapError(Status.NO_CREDENTIALS, "the key holds no passkey for this RP", step)
     listing = _Credentials(_describe(context, found, marked=marked) for found in passkeys)

@@ -27,7 +27,7 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
 from qey.device.owner import MAKING, Action, Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, CredProtect, Found, Passkey, User
+from qey.storage.credential import Credential, Found, Passkey, User
 from qey.storage.ids import ID_SIZE
 
 _MAX_USER_ID_SIZE = 64
@@ -169,8 +169,7 @@ def _approval(request: Request, credential: Credential) -> Approval:
 
 
 def _replaces(context: Context, request: Request) -> bool:
-    vault = context.vault()
-    held = vault.passkeys_at(vault.positions(request.rp_id_hash, CredProtect.REQUIRED))
+    held = context.vault().passkeys_of(request.rp_id_hash)
     return any(each.passkey and each.passkey.user.id == request.user.id for each in held)
 
 

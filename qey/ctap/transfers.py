@@ -36,7 +36,6 @@ class Transfers:
     @contextlib.contextmanager
     def held_up(self) -> Iterator[None]:
         """The time for which a request has the key does not count against those that wait."""
-        self.expire()
         waiting, start = dict(self._kept), self._clock()
         try:
             yield

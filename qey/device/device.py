@@ -24,9 +24,9 @@ class Condition(NamedTuple):
 
 
 class Device:
-    """An application reads the store as it likes, and changes the key's state only through this.
+    """An application reads the store as it likes, and tells this of each change that it makes.
 
-    So a lock, a new PIN or a reset from any side ends what every application had been allowed:
+    A lock, a new PIN or a reset from any side ends what every application had been allowed:
     each lists a function in ``on_withdrawal``. And whatever waits on the state, like a listing
     or a page of the screen, is void once ``changes`` has moved.
     """

@@ -146,9 +146,8 @@ def _pack(credential: Credential) -> bytes:
     )
     signs_in = credential.purpose == Purpose.SIGN_IN  # any other purpose implies its algorithm
     number = credential.algorithm if signs_in else credential.touch_lasts
-    more = (credential.origin is Origin.U2F) * _FROM_U2F | bool(
-        credential.uv_secret
-    ) * _HAS_UV_SECRET
+    from_u2f = credential.origin is Origin.U2F
+    more = from_u2f * _FROM_U2F | bool(credential.uv_secret) * _HAS_UV_SECRET
     return _CONTENT.pack(credential.seed, number, flags) + _MORE.pack(more, credential.uv_secret)
 
 

@@ -1,6 +1,5 @@
 """The PIN: its retries, and the ring while the key is unlocked."""
 
-import contextlib
 import hmac
 import os
 from collections.abc import Callable
@@ -159,10 +158,11 @@ class Pin:
         held = self._unsealed or Unsealed.open(self._vital.record, master_key)
         record = held.stored_in(self._vital.record)._replace(pin_retries=PIN_RETRIES)
         if record != self._vital.record:
-            with contextlib.suppress(
-                *[StoreError] * record.mode.uses_tpm
-            ):  # the chip has its count
+            try:
                 self._vital.save(record)
+            except StoreError:
+                if not record.mode.uses_tpm:  # whose chip has restored the tries by itself
+                    raise
         power.set_wrong_pins(0)
         self._unsealed = self._drop_verifier(held, pin_hash) if record.pin_verifier else held
         return True

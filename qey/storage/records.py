@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_NAME_SIZE
-from qey.storage.credential import Credential, CredProtect, Found, Passkey, User
+from qey.storage.credential import Credential, Found, Passkey, User
 from qey.storage.credentials import Credentials
 
 MAX_HANDLE_SIZE, MAX_DATA_SIZE = 64, 256
@@ -55,6 +55,5 @@ class Records:
                 self._credentials.vault_to_write().delete(found)
 
     def _rows(self) -> Iterator[tuple[Found, Passkey]]:
-        vault = self._credentials.vault()
-        positions = vault.positions(self._purpose.rp_id_hash, CredProtect.REQUIRED)
-        return ((each, each.passkey) for each in vault.passkeys_at(positions) if each.passkey)
+        held = self._credentials.vault().passkeys_of(self._purpose.rp_id_hash)
+        return ((each, each.passkey) for each in held if each.passkey)

@@ -175,9 +175,6 @@ class Vault:
 
     # Passkeys
 
-    def count(self) -> int:
-        return self._database.count()
-
     def revision(self) -> bytes:
         """Random, and new whenever a passkey has changed."""
         return self._database.revision()
@@ -211,6 +208,10 @@ class Vault:
     def passkeys(self) -> Iterator[Found]:
         for positions in self._database.positions_by_site():
             yield from self.passkeys_at(positions)
+
+    def passkeys_of(self, rp_id_hash: bytes) -> Iterator[Found]:
+        """All of one site, newest first, whatever their credProtect."""
+        return self.passkeys_at(self.positions(rp_id_hash, CredProtect.REQUIRED))
 
     def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
         """Open passkeys one by one, passing over any whose row is damaged or sealed."""

@@ -91,18 +91,17 @@ def fits_pin_title(approval: Approval) -> bool:
     return len(approval.grants) <= 1 or approval.grants == _ON_ONE_SITE
 
 
-def body(approval: Approval, rows: int = ROWS) -> list[str]:
-    """The end of the site and the start of the name are within ``rows``. The rest may run on."""
+def body(approval: Approval) -> list[str]:
+    """The end of the site and the start of the name are on the first page. The rest may run on."""
     listed = approval.for_pin or not fits_pin_title(approval)
     lines = [_ACTIONS[each][0] for each in approval.grants or [approval.action] if listed]
     later = [f"Lasts {approval.lasts} s"] if approval.lasts else []
     if isinstance(approval.rp_id, bytes):
         lines += ["U2F gives no site,", "only this hash:", _SITE + approval.rp_id.hex()[:16]]
     elif approval.rp_id is not None:
-        whole = site(approval.rp_id)
-        lines += (
-            shown := site(approval.rp_id, max(rows - len(lines) - (approval.user is not None), 2))
-        )
+        room = max(ROWS - len(lines) - (approval.user is not None), 2)
+        shown, whole = site(approval.rp_id, room), site(approval.rp_id)
+        lines += shown
         later += ["The whole site:", *whole] if shown != whole else []
     if approval.read:
         lines += labelled(*approval.read)
