@@ -327,5 +327,6 @@ def _sign_next(context: Context, accepted: _Accepted) -> Reply:
         reply[Response.user] = user_entity(found.passkey.user, with_names=with_names)
     if assertion.large_blob_key:
         reply[Response.largeBlobKey] = assertion.large_blob_key
+    if assertion.large_blob_key and present:  # or it would borrow some earlier touch
         context.state.last_touch.gave(assertion.large_blob_key)
     return reply

@@ -151,6 +151,19 @@ def test_whatever_destroys_has_a_page_and_a_press_of_its_own(make):
     assert key.will("a").sign_in(made) and key.info.min_pin_length == 8
 
 
+def test_consent_to_a_pin_is_no_press_for_dropping_a_blob(make):
+    key, asked = make(), {"largeBlobKey": True}
+    with key.without_screen():
+        blob_key = key.passkey(extensions=asked).large_blob_key
+        writing = key.token(PERMISSION.LARGE_BLOB_WRITE)
+        LargeBlobs(key.ctap, key.protocol, writing).put_blob(blob_key, b"kept")
+    token = key.will("a").token(PERMISSION.GET_ASSERTION | PERMISSION.LARGE_BLOB_WRITE, RP)
+    assert key.will("b").sign_in(up=False, token=token, extensions=asked).large_blob_key
+    with fails(ERR.OPERATION_DENIED):
+        LargeBlobs(key.ctap, key.protocol, token).write_blob_array([])
+    assert LargeBlobs(key.ctap).get_blob(blob_key) == b"kept"
+
+
 LONG = "christopher.richardson@contoso-corp"
 
 
