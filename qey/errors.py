@@ -5,6 +5,10 @@ class QeyError(Exception):
     """A failure that the owner can act on. Its message is one sentence that gives the cause."""
 
 
+class Slip(QeyError):
+    """What the owner has typed will not do, and they may type it again."""
+
+
 def cause(error: QeyError | OSError) -> str:
     """The sentence for the owner."""
     if isinstance(error, QeyError):

@@ -25,7 +25,8 @@ from qey.ctap.trace import Trace
 from qey.ctap.u2f import ApduError, StatusWord
 from qey.device.device import Device
 from qey.device.owner import Caller
-from qey.storage.errors import Locked, StoreError, StoreFull
+from qey.shared.wire import Refused
+from qey.storage.errors import Locked, RingFull, StoreError, StoreFull
 
 HANDLERS = {
     Command.authenticatorMakeCredential: make_credential.HANDLER,
@@ -115,6 +116,8 @@ class Authenticator:
             return CtapError(
                 Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", STATUS_CODES
             )
+        if isinstance(error, RingFull):
+            return CtapError(Refused.NO_MORE_SECRETS, "the ring is full", STATUS_CODES)
         self._report(error)
         if isinstance(error, StoreFull):
             return CtapError(Status.KEY_STORE_FULL, "the store is full", STATUS_CODES)

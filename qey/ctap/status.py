@@ -72,4 +72,4 @@ class Refusal(Exception):
 
 
 class CtapError(Refusal):
-    """A refusal of CTAP2, with a ``Status``."""
+    """A refusal of CTAP2, with a ``Status``, or with one of Qey's own codes."""

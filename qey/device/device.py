@@ -1,5 +1,6 @@
 """The one device that all applications and the screen share."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,11 +9,15 @@ from qey.device.allowances import Allowances
 from qey.device.pin import PinCheck
 from qey.shared.code import CardPart
 from qey.shared.kinds import Unsaved
+from qey.shared.modes import Mode
+from qey.shared.wire import SpareReport
 from qey.storage.archive import Backup
 from qey.storage.credential import Found
 from qey.storage.power import PowerUp
 from qey.storage.store import Store
 from qey.storage.vault import Vault
+
+_TIME_TO_BACK_UP = 30.0
 
 
 class Condition(NamedTuple):
@@ -40,19 +45,18 @@ class Device:
         *,
         condition: Condition,
         on_fault: Callable[[str], None],
-        recovery_file: CardPart | None = None,
     ) -> None:
         self.store = store
         self.engine = engine
         self.power = power
         self.clock = clock
         self.condition = condition
-        self.recovery_file = recovery_file
         self.changes = 0
         self.on_withdrawal: list[Callable[[], None]] = []
         self.allowances = Allowances(clock)
         self.pin = PinCheck(store, power, clock, self.note_change)
         self._on_fault = on_fault
+        self._backup_allowed_until = -math.inf
 
     def note_change(self) -> None:
         self.changes += 1
@@ -70,6 +74,7 @@ class Device:
         """End whatever an earlier PIN or touch still allows."""
         self.note_change()
         self.allowances.clear()
+        self._backup_allowed_until = -math.inf
         for withdraw in self.on_withdrawal:
             withdraw()
 
@@ -81,9 +86,20 @@ class Device:
         self.withdraw_permissions()
         self.store.pin.set(pin)
 
+    def set_up(self, mode: Mode, pin: str, card: CardPart) -> None:
+        self.withdraw_permissions()
+        self.store.set_up(mode, pin, card)
+        self.allow_backup()
+
+    def protect(self, mode: Mode, new_pin: str | None, old_hash: bytes) -> None:
+        self.withdraw_permissions()
+        self.store.protection.move(mode, new_pin, old_hash)
+        self.allow_backup()
+
     def reset(self) -> None:
         self.withdraw_permissions()
         self.pin.take_back_from_computer()
+        self.power.note_reset(self.recovery.name if self.recovery else b"")
         self.store.reset()
         self.power.set_wrong_pins(0)
 
@@ -91,25 +107,37 @@ class Device:
 
     @property
     def recovery(self) -> CardPart | None:
-        """What backups are encrypted to. A file that the settings name wins, even a bad one."""
-        named = self.settings_name_recovery
-        return self.recovery_file if named else self.store.backups.own_recovery
+        """What backups are encrypted to."""
+        return self.store.codes.current
 
-    @property
-    def settings_name_recovery(self) -> bool:
-        return self.recovery_file is not None or "recovery" in self.condition.troubles
+    def needs_replug_for(self, code_name: bytes) -> bool:
+        """Whether a program could pass this code's touch off as the second half of a reset."""
+        return self.power.has_seen_reset and not self.power.had_code(code_name)
 
     def keep_recovery(self, card: CardPart) -> None:
         self.note_change()
-        self.store.backups.keep_recovery(card)
+        self.store.codes.keep(card)
+
+    def allow_backup(self) -> None:
+        """The PIN and the touch that have made a secret also serve for one backup of it."""
+        self._backup_allowed_until = self.clock() + _TIME_TO_BACK_UP
+
+    def spend_backup_allowance(self) -> bool:
+        allowed, self._backup_allowed_until = self.clock() < self._backup_allowed_until, -math.inf
+        return allowed
 
     def unsaved(self) -> Unsaved:
-        return self.store.backups.unsaved(self.recovery)
+        return self.store.backups.unsaved()
 
     def is_backed_up(self, found: Found) -> bool:
-        secrets = self.store.credentials.vault().secrets_needed(found)
-        return self.store.backups.hold(found, secrets, self.recovery)
+        return self.store.backups.hold(found, self.store.credentials.vault().secrets_needed(found))
 
-    def restore(self, backup: Backup, now: int, opener: bytes, new_pin: str | None) -> None:
+    def restore(
+        self, backup: Backup, now: int, card: CardPart, new_pin: str | None, mode: Mode
+    ) -> None:
         self.withdraw_permissions()
-        self.store.backups.restore(backup, now, opener, new_pin)
+        self.store.backups.restore(backup, now, card, new_pin, mode)
+
+    def update_spare(self, backup: Backup, now: int, card: CardPart | None) -> SpareReport:
+        self.withdraw_permissions()
+        return self.store.twins.update(backup, now, card)

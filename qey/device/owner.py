@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from qey.shared.code import Code
 from qey.shared.kinds import Purpose
+from qey.shared.limits import LONG_TOUCH
+from qey.shared.modes import Mode
 from qey.storage.credential import Found, User
 
 
@@ -23,6 +25,12 @@ class Action(Enum):
     BACK_UP = auto()
     RESTORE = auto()
     RESTORE_WEAKER = auto()
+    SET_UP = auto()
+    PROTECT = auto()
+    PROTECT_WEAKER = auto()
+    UPDATE_SPARE = auto()
+    UPDATE_WEAKER_SPARE = auto()
+    PAIR_SPARE = auto()
     RESET = auto()
     DELETE = auto()
     # What a PIN is given for
@@ -37,6 +45,8 @@ class Action(Enum):
     WRITE_BLOBS = auto()
 
 
+# These give the key a recovery code.
+FILLING = (Action.SET_UP, Action.RESTORE, Action.RESTORE_WEAKER, Action.PAIR_SPARE)
 USING = {
     Purpose.SIGN_IN: Action.SIGN_IN,
     Purpose.SSH: Action.SIGN_WITH_SSH_KEY,
@@ -88,11 +98,19 @@ class Display(Protocol):
     def change_pin(self) -> Declined | None:
         """Or set the first."""
 
-    def enter_pin_for_restore(self, min_length: int, *, optional: bool) -> str | Declined:
+    def protect(self, mode: Mode) -> Declined | None:
+        """Take the key through a change of its protection."""
+
+    def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
         """An ``optional`` one may be empty. It cannot be left to the computer."""
 
-    def enter_code(self, name: bytes) -> Code | Declined:
-        """The recovery code that has this name."""
+    def enter_code(self, name: bytes, purpose: str) -> Code | Declined:
+        """The recovery code that has this name. ``purpose`` is a verb, such as "restore"."""
+
+    def choose_code(self, *, existing: bool) -> Code | Declined:
+        """One that the owner has, or a new one that they have written down."""
+
+    def tell(self, title: str, *sentences: str) -> None: ...
 
 
 class Caller(Protocol):
@@ -113,6 +131,11 @@ class Caller(Protocol):
 
     def poll_touch(self, approval: Approval, request: bytes) -> bool:
         """Ask for a touch without waiting, and say whether one has come for this very request."""
+
+
+def protecting(old: Mode, new: Mode) -> Approval:
+    action = Action.PROTECT_WEAKER if old.outranks(new) else Action.PROTECT
+    return Approval(action, hold=LONG_TOUCH, notes=(f"From {old.name} to {new.name}.",))
 
 
 def account_name(found: Found) -> str | None:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 from qey.shared.limits import MAX_WRONG_PINS_IN_A_ROW, TRIES_THAT_NEED_A_TOUCH, hash_pin
+from qey.shared.modes import Mode
 from qey.storage.power import PowerUp
 from qey.storage.store import Store
 
@@ -20,6 +21,7 @@ class PinCheck:
         self, store: Store, power: PowerUp, clock: Callable[[], float], changed: Callable[[], None]
     ) -> None:
         self._stored = store.pin
+        self._takes_new_pin = store.protection.takes_new_pin
         self._power = power
         self._clock = clock
         self._changed = changed
@@ -52,6 +54,11 @@ class PinCheck:
         """A PIN that must change cannot stay as it is, and one that has leaked cannot come back."""
         stays = self._stored.must_change and hmac.compare_digest(hash_pin(pin), old_hash)
         return not (stays or self._stored.would_unseal(hash_pin(pin)))
+
+    def may_move_to(self, mode: Mode, old_hash: bytes, pin: str) -> bool:
+        """As ``may_replace``, for a change of protection."""
+        stays = hmac.compare_digest(hash_pin(pin), old_hash)
+        return self.may_replace(old_hash, pin) and not (stays and self._takes_new_pin(mode))
 
     @property
     def is_left_to_computer(self) -> bool:

@@ -55,7 +55,6 @@ def assemble(
             time.monotonic,
             condition=condition,
             on_fault=on_fault,
-            recovery_file=holdings.recovery,
         )
         fido = Authenticator(device, MAX_MESSAGE, list_ml_dsa=settings.list_ml_dsa, trace=trace)
 

@@ -2,8 +2,11 @@
 
 from typing import Protocol
 
-from qey.device.owner import Action, Approval, Declined
+from qey.device.owner import FILLING, Action, Approval, Declined
+from qey.key.board.base import Stake
 from qey.key.board.presence import Presence
+
+_STAKES = {Action.RESET: Stake.ERASES} | dict.fromkeys(FILLING, Stake.FILLS)
 
 
 class Host(Protocol):
@@ -32,7 +35,7 @@ class HostCaller:
 
 
 class ButtonCaller(HostCaller):
-    """The LED tells only a reset from all else, so the words are ignored."""
+    """The LED tells only what is at stake, so the words are ignored."""
 
     display = None
 
@@ -45,7 +48,7 @@ class ButtonCaller(HostCaller):
             approval.hold,
             self._host.begin_waiting,
             lambda: self.cancelled,
-            erases=approval.action is Action.RESET,
+            _STAKES.get(approval.action, Stake.ORDINARY),
         )
         self._host.end_waiting(answered=touched)
         return None if touched else Declined.TIMED_OUT

@@ -37,7 +37,7 @@ def command(parser: "argparse.ArgumentParser") -> None:
         "transport": "the Pi's USB port, loopback UDP, or a virtual HID device on Linux",
         "presence": "what counts as a touch; auto approves everything",
         "screen": "the OLED bonnet; or this terminal, in place of --presence",
-        "protect": "how a new or reset store guards its secrets",
+        "protect": "how an empty key is to guard its secrets",
         "engine": "what computes ML-DSA",
     }.items():
         parser.add_argument(f"--{name}", choices=config.CHOICES[name], help=summary)

@@ -5,18 +5,19 @@ import contextlib
 from qey.config import Settings, tpm_of
 from qey.errors import QeyError, cause
 from qey.key.board.base import Fault
-from qey.shared.code import CardPart
+from qey.shared.code import CardPart, read_stamp
 from qey.storage import medium
 from qey.storage.errors import StoreBusy, TpmInUse, WrongProtection
 from qey.storage.protection import read_device_key
 from qey.storage.store import Store
+from qey.storage.vital import VitalFiles
 
 
 class Holdings:
     """With a fault the key is out of order, and its store, if any, serves only for a rescue.
 
     A key on USB has no other way to say what is wrong, so it comes up whatever is. An emulator has
-    a terminal, so it raises, unless it has a recovery file to be rescued with, or a TPM that can
+    a terminal, so it raises, unless it has a recovery code to be rescued with, or a TPM that can
     be erased only through it.
     """
 
@@ -55,6 +56,8 @@ class Holdings:
                 self._require_durable()
                 store = Store.as_found(settings.state, device_key, tpm=tpm_of(settings))
                 self.store = opened.enter_context(store)
+        if self.store and settings.recovery:
+            self.store.codes.name_file(self.recovery, read_stamp(settings.recovery))
 
     def start(self) -> None:
         if self.fault or self.store is None:
@@ -63,10 +66,6 @@ class Holdings:
             self.store.start()
         except (QeyError, OSError) as error:
             self._fail(error, Fault.STORE)
-            return
-        if self.recovery and self.store.backups.own_recovery:
-            with contextlib.suppress(QeyError):  # or it would come back, with its paper long gone
-                self.store.backups.keep_recovery(None)
 
     def _read_recovery(self) -> None:
         try:
@@ -82,8 +81,16 @@ class Holdings:
         if self._on_usb:
             medium.require_durable(self._settings.state)
 
+    def _has_code(self) -> bool:
+        if self.recovery:
+            return True
+        with contextlib.suppress(QeyError, OSError):
+            vital = VitalFiles(self._settings.state, read_device_key(self._settings.device_key))
+            return vital.newest is not None and vital.record.own_recovery is not None
+        return False
+
     def _fail(self, error: QeyError | OSError, fault: Fault) -> None:
-        comes_up = self._on_usb or self.recovery or isinstance(error, TpmInUse)
+        comes_up = self._on_usb or self._has_code() or isinstance(error, TpmInUse)
         if isinstance(error, StoreBusy) or not comes_up:
             raise error
         self.fault, self.cause = fault, cause(error)

@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.hpke import AEAD
 
 from qey.crypto import hybrid
 from qey.crypto.symmetric import derive
-from qey.errors import QeyError, too_new
+from qey.errors import QeyError, Slip, too_new
 
-_SECRET_SIZE, _CHECKSUM_SIZE = 20, 5
+SECRET_SIZE, _CHECKSUM_SIZE = 20, 5
 LENGTH, GROUP = 40, 5
 NAME_SIZE = 8
 
@@ -39,6 +39,12 @@ class KeyPair(hybrid.HybridKey):
 
 def encrypt(plaintext: bytes, public_key: bytes, info: bytes) -> bytes:
     return hybrid.wrap(_SUITE, plaintext, public_key, info)
+
+
+def plain(text: str) -> str:
+    """The characters of a code, or of a part of one, however it was typed."""
+    typed = filter(str.isalnum, unicodedata.normalize("NFKC", text).upper())
+    return "".join(typed).translate(_LOOKALIKES)
 
 
 class CardPart(NamedTuple):
@@ -82,29 +88,42 @@ class CardPart(NamedTuple):
         return "<a recovery file>"
 
 
+def read_stamp(file: Path) -> bytes:
+    """A digest that tells one entry of a code from another, or nothing."""
+    try:
+        with stamp_beside(file).open("rb") as opened:
+            return hashlib.sha256(opened.read(_FILE_SIZE)).digest()[:NAME_SIZE]
+    except OSError:
+        return b""
+
+
+def stamp_beside(file: Path) -> Path:
+    """A code gives the same file each time, so this one says that it has been entered again."""
+    return file.with_name(f"{file.name}.entered")
+
+
 class Code:
     def __init__(self, secret: bytes) -> None:
         self.secret = secret
 
     @classmethod
     def new(cls) -> "Code":
-        return cls(os.urandom(_SECRET_SIZE))
+        return cls(os.urandom(SECRET_SIZE))
 
     @classmethod
     def parse(cls, text: str) -> "Code":
         """Case, spaces and dashes do not matter."""
-        typed = filter(str.isalnum, unicodedata.normalize("NFKC", text).upper())
-        characters = "".join(typed).translate(_LOOKALIKES)
+        characters = plain(text)
         if len(characters) != LENGTH:
-            raise QeyError(
+            raise Slip(
                 f"A recovery code has {LENGTH} letters and digits, and that has {len(characters)}."
             )
         if set(characters) <= set(ALPHABET):
             data = base64.b32decode(characters.translate(str.maketrans(ALPHABET, _RFC_4648)))
-            code = cls(data[:_SECRET_SIZE])
-            if hmac.compare_digest(code._checksum(), data[_SECRET_SIZE:]):
+            code = cls(data[:SECRET_SIZE])
+            if hmac.compare_digest(code._checksum(), data[SECRET_SIZE:]):
                 return code
-        raise QeyError("The recovery code has a slip in it; compare it with the paper.")
+        raise Slip("The recovery code has a slip in it; compare it with the paper.")
 
     def key_pair(self) -> KeyPair:
         return KeyPair(self.secret)

@@ -1,44 +1,66 @@
-"""What crosses USB: a backup on its way out, and the owner's order to restore one."""
+"""What crosses USB: a backup, which its recovery code and a spare can open, and an order."""
 
+import contextlib
 import hmac
 import os
 import struct
-from typing import NamedTuple
+from collections.abc import Iterable
 
-import cbor2
-
-from qey.crypto.symmetric import Seal, derive
+from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, derive
 from qey.errors import QeyError, too_new
 from qey.shared import code
 from qey.shared.code import CardPart, Code, KeyPair
 
-MAGIC, VERSION = b"QEYSEALED", 1
+MAGIC, VERSION = b"QEYSEALED", 2
 
 _HEADER = struct.Struct(">9sH8s")  # magic, version, the name of the code
-_MAC_SIZE = 32
-_ORDER_INFO = b"Qey restore order"
+_KEY_SIZE = _MAC_SIZE = 32
+HEAD_SIZE = _HEADER.size + _KEY_SIZE + SEAL_OVERHEAD  # up to the end of a spare's file key
+_BODY = HEAD_SIZE + 1168  # which follows the code's file key
+_ORDER_INFO = b"Qey order"
 
 
-def seal(plaintext: bytes, card: CardPart) -> bytes:
+def pairing_key(secret: bytes, card: CardPart) -> bytes:
+    """From a secret that the PIN seals. So a fresh secret ends the pairing, as a new code does."""
+    return derive(secret + card.shared_key, "pairing")
+
+
+def seal(plaintext: bytes, card: CardPart, pairing: bytes | None = None) -> bytes:
     """Anyone who had the public key could encrypt to it, so a MAC shows that a card did."""
-    header = _HEADER.pack(MAGIC, VERSION, card.name)
-    content = header + code.encrypt(plaintext, card.public_key, header)
+    header, file_key = _HEADER.pack(MAGIC, VERSION, card.name), os.urandom(_KEY_SIZE)
+    for_a_spare = Seal(pairing or os.urandom(_KEY_SIZE)).close(file_key, header)
+    for_the_code = code.encrypt(file_key, card.public_key, header)
+    content = header + for_a_spare + for_the_code + Seal(file_key).close(plaintext, header)
     return content + _mac(card, content)
 
 
 def unseal(data: bytes | bytearray, recovery_code: Code, name: object) -> bytes:
-    card = recovery_code.card_part()
+    card, pair = recovery_code.card_part(), recovery_code.key_pair()
     if len(data) >= _HEADER.size + _MAC_SIZE:
-        if (version := _HEADER.unpack_from(data)[1]) > VERSION:
+        header = bytes(data[: _HEADER.size])
+        if (version := _HEADER.unpack(header)[1]) > VERSION:
             raise QeyError(too_new(name, version, VERSION))
         if not hmac.compare_digest(code_name(data), card.name):
             raise QeyError(f"{name} was made for another recovery code, or is damaged.")
         content, mac = memoryview(data)[:-_MAC_SIZE], data[-_MAC_SIZE:]
         if hmac.compare_digest(_mac(card, content), mac):
-            header, ciphertext = bytes(content[: _HEADER.size]), content[_HEADER.size :]
-            if plaintext := recovery_code.key_pair().unwrap(ciphertext, header):
+            if version == 1:
+                plaintext = pair.unwrap(content[_HEADER.size :], header)
+            else:
+                file_key = pair.unwrap(content[HEAD_SIZE:_BODY], header)
+                plaintext = open_with(data, file_key) if file_key else None
+            if plaintext:
                 return plaintext
     raise QeyError(f"{name} has been altered or cut short.")
+
+
+def paired_file_key(head: bytes, pairing_keys: Iterable[bytes]) -> bytes | None:
+    header, sealed = head[: _HEADER.size], head[_HEADER.size : HEAD_SIZE]
+    return next(filter(None, (Seal(each).open(sealed, header) for each in pairing_keys)), None)
+
+
+def open_with(data: bytes | bytearray, file_key: bytes) -> bytes | None:
+    return Seal(file_key).open(bytes(data[_BODY:-_MAC_SIZE]), bytes(data[: _HEADER.size]))
 
 
 def code_name(data: bytes | bytearray) -> bytes:
@@ -46,48 +68,23 @@ def code_name(data: bytes | bytearray) -> bytes:
     return bytes(data[_HEADER.size - code.NAME_SIZE : _HEADER.size])
 
 
-class Order(NamedTuple):
-    """Restore the file with this digest, and no other."""
-
-    code_secret: bytes
-    size: int
-    digest: bytes
-    new_pin: str | None
-    allow_weaker: bool
-    now: int
-
-    def seal(self, public_key: bytes) -> bytes:
-        """For the key that has just made ``public_key``, and only if it has this code's file.
-
-        So a device that poses as the key learns nothing, nor does one who records the bus and
-        later steals the card.
-        """
-        inner = _order_seal(Code(self.code_secret).card_part()).close(cbor2.dumps(self), public_key)
-        return code.encrypt(inner, public_key, _ORDER_INFO)
-
-    def __repr__(self) -> str:
-        return "<an order to restore>"
+def seal_order(order: bytes, subcommand: int, public_key: bytes) -> bytes:
+    """For the key that has just made ``public_key``, so a recording of the bus shows nothing."""
+    return code.encrypt(order, public_key, _ORDER_INFO + bytes([subcommand]))
 
 
 class OrderReader:
-    """The key's end of one restore."""
+    """The key's end of one order."""
 
-    def __init__(self, card: CardPart) -> None:
-        self._card = card
+    def __init__(self) -> None:
         self._pair = KeyPair(os.urandom(32))
         self.public_key = self._pair.public_bytes()
 
-    def open(self, sealed: bytes) -> Order | None:
-        """None unless it holds the very code that the card's file was made from."""
-        inner = self._pair.unwrap(sealed, _ORDER_INFO)
-        fields = _order_seal(self._card).open(inner or b"", self.public_key)
-        order = Order(*cbor2.loads(fields)) if fields else None
-        return order if order and self._card.belongs_to(Code(order.code_secret)) else None
+    def open(self, sealed: bytes, subcommand: int) -> bytes | None:
+        with contextlib.suppress(ValueError):
+            return self._pair.unwrap(sealed, _ORDER_INFO + bytes([subcommand]))
+        return None
 
 
 def _mac(card: CardPart, content: bytes | memoryview) -> bytes:
     return hmac.digest(derive(card.shared_key, "recovery/backup"), content, "sha256")
-
-
-def _order_seal(card: CardPart) -> Seal:
-    return Seal(derive(card.shared_key, "recovery/order"))

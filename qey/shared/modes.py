@@ -19,6 +19,9 @@ class Mode(NamedTuple):
     def pin_floor(self, setting: int | None) -> int:
         return max(setting or self.min_pin_length, self.shortest_pin)
 
+    def outranks(self, other: "Mode") -> bool:
+        return self.strength > other.strength
+
 
 FILE = Mode(
     "file",
@@ -56,7 +59,23 @@ MODES = {mode.name: mode for mode in (FILE, PIN, TPM)}
 DEFAULT = FILE
 
 
-def after_blocked_pin(mode: Mode) -> str:
-    if mode.seals_all:
-        return "reset the key, and restore a backup."
-    return "second factors still work. For the rest, reset the key and restore a backup."
+def consequences(old: Mode, new: Mode) -> list[str]:
+    """What the owner of a key in use must know before its protection changes."""
+    if new.outranks(old):
+        said = ["Second factors will need the PIN once after each plug-in."] * (not old.seals_all)
+        said += ["With no backup, a dead TPM is the end of the key."] * new.uses_tpm
+        readable = "Old blocks of the card may still give away "
+        if old.seals_all:
+            return [*said, f"{readable}all that was made before, to one who guesses the old PIN."]
+        return [
+            *said,
+            f"{readable}the second factors that were made before, and the rest to one who guesses "
+            "the old PIN.",
+        ]
+    said = ["A thief with the card will have any number of guesses at the PIN."] * old.uses_tpm
+    if not new.seals_all:
+        said += [
+            "Second factors will be readable from the card, and so will all that was made with "
+            "Qey 1.2 or before."
+        ]
+    return said

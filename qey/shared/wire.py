@@ -1,7 +1,8 @@
 """The numbers of Qey's vendor command, for the key and for the owner's tools."""
 
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from qey.shared.kinds import Tally
 
@@ -22,6 +23,16 @@ class Member(IntEnum):
     order = 0x07
     size = 0x08
     codeName = 0x09
+    protect = 0x0A
+    asSpare = 0x0B
+    allowWeaker = 0x0C
+    head = 0x0D
+    existingCode = 0x0E
+    # Only within an order
+    code = 0x20
+    newPin = 0x21
+    pinHash = 0x22
+    digest = 0x23
 
 
 class Subcommand(IntEnum):
@@ -30,13 +41,30 @@ class Subcommand(IntEnum):
     backupBegin = 0x03
     backupRead = 0x04
     backupSaved = 0x05
-    restoreBegin = 0x06
+    orderBegin = 0x06
     restoreOrder = 0x07
     restoreWrite = 0x08
     restoreOnKey = 0x09
     enterNewPin = 0x0A
     lock = 0x0B
     eraseTpm = 0x0C
+    getModes = 0x0D
+    setUp = 0x0E
+    protect = 0x0F
+    spareBegin = 0x10
+    checkOnKey = 0x11
+
+
+class Refused(IntEnum):
+    """Status codes from the vendor's range."""
+
+    NEEDS_REPLUG = 0xF0
+    WEAKER = 0xF1
+    NOT_PAIRED = 0xF2
+    NO_TWIN = 0xF3
+    OWN_BACKUP = 0xF4
+    OLDER = 0xF5
+    NO_MORE_SECRETS = 0xF6
 
 
 class Response(IntEnum):
@@ -62,7 +90,7 @@ class Response(IntEnum):
     damage = 0x10
     # backupRead
     fragment = 0x11
-    # restoreBegin
+    # orderBegin
     publicKey = 0x12
     # diagnose: what is wrong besides the store, by part
     troubles = 0x13
@@ -82,10 +110,37 @@ class Response(IntEnum):
     minNewPinLength = 0x1C
     unsavedNewestSecret = 0x1D
     unsavedChanges = 0x1E
+    codeHasEnded = 0x1F
+    wasReset = 0x20
+    # getModes: the shortest PIN of each that the key can have; the one that its settings or its
+    # screen have chosen; and why a TPM that answers cannot be used
+    modes = 0x21
+    chosenMode = 0x22
+    tpmObstacle = 0x23
+    tpmIsTaken = 0x24
+    # checkOnKey
+    created = 0x25
+    # protect
+    unsealed = 0x26
 
 
-# What a token authenticates for backupBegin, in the form of CTAP 2.1 § 6.5.8.
-BACKUP_MESSAGE = b"\xff" * 32 + bytes([COMMAND, Subcommand.backupBegin])
+def token_message(subcommand: Subcommand) -> bytes:
+    """What a token authenticates, in the form of CTAP 2.1 § 6.5.8."""
+    return b"\xff" * 32 + bytes([COMMAND, subcommand])
+
+
+class SpareReport(NamedTuple):
+    """What an update has done to a spare. A passkey is named by its site and its user."""
+
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    own: int = 0  # which the spare has, and the backup has not
+    lacking: int = 0  # which were deleted on the spare
+    conflicts: Sequence[tuple[str, str]] = ()  # accounts for which it keeps a passkey of its own
+    keeps_large_blob: bool = False
+    counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
+    others_may_count: bool = False
 
 
 def tally_members(

@@ -27,11 +27,13 @@ _MAX_PASSES = _MAX_LANES = 16
 class Backup(NamedTuple):
     contents: Contents
     created: int  # in Unix time
+    writer: bytes = b""  # the name of the key that made it
 
     def encode(self) -> bytes:
-        portable = self.contents.record._replace(guard_state=b"", own_recovery=None)
+        portable = self.contents.record._replace(guard_state=b"", own_recovery=None, ended_codes=())
         record = {"record": portable._asdict(), "record_version": vital.VERSION}
-        return cbor2.dumps({**self.contents._asdict(), **record, "created": self.created})
+        origin = {"created": self.created, "writer": self.writer}
+        return cbor2.dumps({**self.contents._asdict(), **record, **origin})
 
     @classmethod
     def decode(cls, plaintext: bytes, name: object) -> "Backup":
@@ -40,12 +42,16 @@ class Backup(NamedTuple):
         require_known_format(version, vital.VERSION, name)
         record = Record.from_fields(fields["record"], version, name)
         rows = [Row(*columns) for columns in fields["rows"]]
-        contents = Contents(record, rows, fields["large_blob"], fields["had_device_key"])
-        return cls(contents, fields["created"])
+        edits = fields.get("edits", {})
+        contents = Contents(record, rows, fields["large_blob"], fields["had_device_key"], edits)
+        return cls(contents, fields["created"], fields.get("writer", b""))
 
 
 def seal_backup(backup: Backup, card: CardPart) -> bytes:
-    return envelope.seal(backup.encode(), card)
+    """With no PIN there is nothing to seal a pairing key under, so only the code opens it."""
+    ring = backup.contents.record.ring
+    secret = ring[ring.newest(needs_pin=True)].value if ring.seals_new_passkeys else None
+    return envelope.seal(backup.encode(), card, secret and envelope.pairing_key(secret, card))
 
 
 def open_backup(data: bytes | bytearray, code: Code, name: object) -> Backup:

@@ -1,18 +1,22 @@
 """Taking a backup of a running key, knowing what the last one lacks, and restoring one."""
 
+import contextlib
+
 from qey.shared.code import CardPart
 from qey.shared.kinds import Unsaved
-from qey.shared.limits import PIN_RETRIES, hash_pin
+from qey.shared.limits import PIN_RETRIES
+from qey.shared.modes import Mode
 from qey.storage import counter, pin, reprotect, snapshot
 from qey.storage.archive import Backup
+from qey.storage.codes import Codes
 from qey.storage.credential import Found
 from qey.storage.errors import Locked, StoreError
 from qey.storage.files import Files
 from qey.storage.large_blob import LargeBlob
-from qey.storage.pin import Pin, Unsealed
+from qey.storage.pin import NewPin, Pin, Unsealed
 from qey.storage.protection import Protection
 from qey.storage.snapshot import Contents, Extent, Snapshot
-from qey.storage.vital import BY_PASSPHRASE, Record
+from qey.storage.vital import BY_PASSPHRASE, Record, Twin
 
 
 class Backups:
@@ -21,22 +25,26 @@ class Backups:
     So no change has to remember to mark the backup as stale.
     """
 
-    def __init__(self, files: Files, pin: Pin, protection: Protection, blob: LargeBlob) -> None:
+    def __init__(
+        self, files: Files, pin: Pin, protection: Protection, blob: LargeBlob, codes: Codes
+    ) -> None:
         self._files = files
         self._vital = files.vital
         self._database = files.database
         self._pin = pin
         self._protection = protection
         self._blob = blob
+        self._codes = codes
 
-    @property
-    def own_recovery(self) -> CardPart | None:
-        """The code that was chosen on the key, where the settings name no file."""
-        kept = self._vital.record.own_recovery
-        return CardPart(*kept) if kept else None
-
-    def keep_recovery(self, card: CardPart | None) -> None:
-        self._vital.save(self._vital.record._replace(own_recovery=card))
+    def take(self, now: int, *, may_write: bool = True) -> tuple[Backup, Snapshot]:
+        """Its serial is above all that the key has made or taken in, whatever the clock says."""
+        record, taken = self._vital.record, self.export()
+        serial = max(record.backup_serial + 1, now)
+        if may_write:
+            with contextlib.suppress(StoreError):  # a card that is failing needs its backup most
+                self._vital.save(record._replace(backup_serial=serial))
+        numbered = taken.contents.record._replace(backup_serial=serial)
+        return Backup(taken.contents._replace(record=numbered), now, self._vital.keying.name), taken
 
     def export(self) -> Snapshot:
         """A snapshot that needs no PIN to be restored. Raises Locked."""
@@ -65,9 +73,9 @@ class Backups:
         if extent.epoch == record.epoch and not self._vital.outdated:
             self._vital.save(extent.noted_in(record, opener))
 
-    def unsaved(self, recovery: CardPart | None) -> Unsaved:
+    def unsaved(self) -> Unsaved:
         """No backup holds a damaged row, so none is counted."""
-        record, position = self._vital.record, self._last_position(recovery)
+        record, position = self._vital.record, self._last_position()
         blob = snapshot.blob_digest(self._blob.read())
         if position is None:
             held = snapshot.tally(record, self._database.sites())
@@ -82,16 +90,16 @@ class Backups:
             changes=self._state(position) != record.backed_up_state,
         )
 
-    def hold(self, found: Found, secrets: int, recovery: CardPart | None) -> bool:
+    def hold(self, found: Found, secrets: int) -> bool:
         """Whether the last backup holds a credential, which needs so many of the ring's secrets."""
-        position = self._last_position(recovery)
+        position = self._last_position()
         if position is None or secrets > self._vital.record.backed_up_secrets:
             return False
         return not found.credential.discoverable or 0 < found.position <= position
 
-    def _last_position(self, recovery: CardPart | None) -> int | None:
-        """A backup for another code than this counts for nothing."""
-        record = self._vital.record
+    def _last_position(self) -> int | None:
+        """A backup for another code than the present one counts for nothing."""
+        record, recovery = self._vital.record, self._codes.current
         if record.backed_up_position is None or record.backed_up_for == BY_PASSPHRASE:
             return record.backed_up_position
         counts = recovery is not None and record.backed_up_for == recovery.name
@@ -102,48 +110,64 @@ class Backups:
         return snapshot.state_digest(self._vital.record, rows, self._database.last_rename())
 
     def restore(
-        self, backup: Backup, now: int, opener: bytes = BY_PASSPHRASE, new_pin: str | None = None
+        self,
+        backup: Backup,
+        now: int,
+        card: CardPart | None = None,
+        new_pin: str | None = None,
+        mode: Mode | None = None,
     ) -> None:
         """Fill an empty store. The rows do not count until the last write names their epoch.
 
-        With a new PIN, the backup's ring must be in the open, and the store keeps its own mode.
+        ``card`` is that of the code which has opened the backup, and becomes the store's. With a
+        new PIN, the backup's ring must be in the open.
         """
         self._vital.require_empty()
-        (contents, created), own = backup, self._vital.record
-        ceiling = counter.after_restore(contents.record.counter_ceiling, created, now)
-        record = self._protected(contents, opener, new_pin)._replace(
+        contents, own, mode = backup.contents, self._vital.record, mode or self._protection.mode
+        theirs = contents.record
+        ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
+        record = contents.extent().noted_in(theirs, card.name if card else BY_PASSPHRASE)
+        record = self._codes.adopted(record, card) if card else self._codes.carried_into(record)
+        record = record._replace(
             counter_ceiling=max(ceiling, own.counter_ceiling),
-            database_version=self._vital.record.database_version,
+            database_version=own.database_version,
             pin_retries=PIN_RETRIES,
-            own_recovery=own.own_recovery,
+            twin=Twin.of(theirs, mode),
         )
-        self._vital.settle()
-        self._database.recreate()
         try:
-            with self._files.changing_epoch():
-                self._database.enter(record.epoch)
-                self._database.put_all(contents.rows)
-                if contents.large_blob is not None:
-                    sealed = self._vital.keying.seal_large_blob(contents.large_blob)
-                    self._database.set_large_blob(sealed)
-                self._vital.commit(record)
+            self._fill(contents, self._protected(contents, record, mode, new_pin))
         finally:
             self._files.tidy()
+            if self._vital.record.guard_state or mode != own.mode:
+                self._protection.settle_chip()
 
-    def _protected(self, contents: Contents, opener: bytes, new_pin: str | None) -> Record:
-        """The backup's record in this store's mode. Its policy stays, so all works as it did."""
-        mode, has_device_key = self._protection.mode, self._protection.has_device_key
-        record = contents.extent().noted_in(contents.record, opener)
-        record = record._replace(protect=mode.name, pin_floor=self._protection.pin_floor)
+    def _fill(self, contents: Contents, record: Record) -> None:
+        blob = contents.large_blob
+        sealed = None if blob is None else self._vital.keying.seal_large_blob(blob)
+        self._vital.settle()
+        self._database.recreate()
+        with self._files.changing_epoch():
+            self._database.enter(record.epoch)
+            self._database.take_in(
+                contents.rows, contents.edits, sealed, snapshot.blob_digest(blob)
+            )
+            self._vital.commit(record)
+
+    def _protected(
+        self, contents: Contents, record: Record, mode: Mode, new_pin: str | None
+    ) -> Record:
+        """The backup's record in this mode. Its policy stays, so all works as it did."""
+        record = record._replace(
+            protect=mode.name, pin_floor=self._protection.pin_floor, guard_state=self._pin.claim()
+        )
         if record.ring.locked:
             assert record.protect == contents.record.protect and new_pin is None
             return record
-        ring = record.ring.in_mode(mode)
+        ring, has_device_key = record.ring.in_mode(mode), self._protection.has_device_key
         if reprotect.is_stronger(contents, mode.name, has_device_key=has_device_key):
             ring = reprotect.renewed(ring, mode.name, with_pin=new_pin is not None)
         if new_pin is None:
             assert not mode.seals_all
             return record._replace(ring=ring)
-        pin_hash = hash_pin(new_pin)
-        held = Unsealed.of(ring).for_new_pin(pin_hash)
-        return self._pin.guarded(record, held, pin_hash, len(new_pin))
+        new = NewPin.of(new_pin)
+        return self._pin.guarded(record, Unsealed.of(ring).for_new_pin(new.hash), new)

@@ -1,5 +1,6 @@
 """The signature counter of U2F and of old ids. There is one, and it must never go back."""
 
+import contextlib
 import os
 
 from qey.storage.credential import Credential, Origin
@@ -32,6 +33,12 @@ class Counter:
         # No lower than any value given out, and lower than the next.
         self._current = self._reserved = self._vital.record.counter_ceiling
         self._block = _FIRST_BLOCK
+
+    def note_counting_id(self) -> None:
+        """So that the owner of a spare can be told. That is no reason to refuse a registration."""
+        if not self._vital.record.has_counting_ids:
+            with contextlib.suppress(StoreError):
+                self._vital.save(self._vital.record._replace(has_counting_ids=True))
 
     def for_signature(self, credential: Credential) -> int:
         if credential.origin is Origin.CTAP2:

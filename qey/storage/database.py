@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from qey.storage import medium
@@ -17,11 +17,18 @@ CAPACITY = 10_000
 
 # A deletion needs room for its journal, so a file keeps some for when the card is full.
 _RESERVE_NAME, _RESERVE_SIZE = "reserve", 128 * 1024
+DELETED = (1 << 64) - 1  # as a number of edits, which no other can pass
+_EDITS = "edits/"
+_CREDENTIAL_OF = "SELECT CAST(credential AS BLOB) FROM passkey WHERE account = ?"
 _OTHER_EPOCHS = "WHERE epoch < ?1 OR epoch > ?1"
 
 
 class Database:
-    """Only what belongs to ``epoch`` exists; the rest is waiting to be swept."""
+    """Only what belongs to ``epoch`` exists; the rest is waiting to be swept.
+
+    It also counts how often each row has been rewritten, and remembers each that was deleted. That
+    is all that two twins need to agree on which of them has the newer state of a row.
+    """
 
     def __init__(self, directory: Path, epoch: int) -> None:
         self.sql = Connection(directory / NAME)
@@ -128,21 +135,59 @@ class Database:
             raise StoreFull(f"The key holds {CAPACITY:,} passkeys, which is all it can.")
         with self._changing_passkeys():
             self.keep_reserve()
+            for account in accounts:
+                if old := self.sql.value(_CREDENTIAL_OF, account):
+                    self._set_edits(old, self._edits(old) + 1 if old == row.credential else DELETED)
             self._insert(row, accounts)
             if renaming:
                 self._set_item("last rename", os.urandom(16))
         self._count = count
 
-    def put_all(self, rows: Iterable[Row]) -> None:
+    def take_in(
+        self,
+        rows: Iterable[Row],
+        edits: Mapping[bytes, int],
+        large_blob: bytes | None,
+        twins_blob: bytes,
+        *,
+        renaming: bool = False,
+    ) -> None:
+        """From a backup, in one transaction. ``twins_blob`` is the digest of its array."""
+        last = self.next_position() - 1
         with self._changing_passkeys():
             self.keep_reserve()
+            for credential, count in edits.items():
+                self._set_edits(credential, count)
+                if count == DELETED:
+                    self.sql.query("DELETE FROM passkey WHERE credential = ?", credential)
             for row in rows:
                 self._insert(row, [row.account])
+            if large_blob is not None:
+                self._set_item("large blob", large_blob)
+            if renaming:
+                self._set_item("last rename", os.urandom(16))
+            self._set_item("twin's blob", twins_blob)
+            self._set_item("last position", last.to_bytes(8))
 
     def _insert(self, row: Row, in_place_of: Sequence[bytes]) -> None:
         for account in in_place_of:
             self.sql.query("DELETE FROM passkey WHERE account = ?", account)
         self.sql.query("INSERT INTO passkey VALUES (?,?,?,?,?,?,?)", *row[:-1], row.pack())
+
+    def edits(self) -> dict[bytes, int]:
+        """By a row's ``credential``. One that was never rewritten or deleted is left out."""
+        select = "SELECT name, CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
+        found = {}
+        for name, count in self.sql.query(select, self._epoch, f"{_EDITS}*"):
+            with contextlib.suppress(ValueError):  # which damage gives
+                found[bytes.fromhex(name.decode().removeprefix(_EDITS))] = int.from_bytes(count[:8])
+        return found
+
+    def _edits(self, credential: bytes) -> int:
+        return int.from_bytes(self._item(_EDITS + credential.hex()) or b"")
+
+    def _set_edits(self, credential: bytes, count: int) -> None:
+        self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
 
     def delete(self, credential: bytes) -> None:
         try:
@@ -158,6 +203,7 @@ class Database:
         last = self.next_position() - 1
         with self._changing_passkeys():
             self._set_item("last position", last.to_bytes(8))
+            self._set_edits(credential, DELETED)
             self.sql.query("DELETE FROM passkey WHERE credential = ?", credential)
 
     @contextlib.contextmanager
@@ -176,6 +222,9 @@ class Database:
     def last_rename(self) -> bytes:
         """Changes whenever a row is rewritten in its position."""
         return self._item("last rename") or b""
+
+    def twins_blob(self) -> bytes:
+        return self._item("twin's blob") or b""
 
     def large_blob(self) -> bytes | None:
         return self._item("large blob")

@@ -19,7 +19,11 @@ class StoreBusy(StoreError):
 
 
 class WrongProtection(StoreError):
-    """The settings ask for another protection than the store has."""
+    """The settings give a device key to a store that is in use without one."""
+
+
+class RingFull(StoreError):
+    """The key has as many secrets as it can have."""
 
 
 class StoreDamaged(StoreError):
@@ -31,7 +35,11 @@ class TpmError(StoreError):
 
     @classmethod
     def silent(cls, tcti: str) -> "TpmError":
-        return cls(f"The TPM does not answer at {tcti}; check that it is fitted, and replug.")
+        return TpmSilent(f"The TPM does not answer at {tcti}; check that it is fitted, and replug.")
+
+
+class TpmSilent(TpmError):
+    """No chip answers."""
 
 
 class TpmUnfit(TpmError):
@@ -39,7 +47,7 @@ class TpmUnfit(TpmError):
 
 
 class TpmInUse(TpmError):
-    """An empty key's chip holds something else, which only the owner may have destroyed."""
+    """The chip holds something else, which only the owner may have destroyed."""
 
 
 class Locked(Exception):

@@ -45,8 +45,13 @@ class Guard(ABC):
         """Finish what a cut or a reset left off the card, and name the part that is there."""
         return None
 
-    def state_after_reset(self) -> bytes:
-        return b""
+    def claim(self) -> bytes:
+        """What notes a part off the card as the key's own, so that it is cleared later."""
+        return self._vital.record.guard_state
+
+    def release(self) -> None:
+        """Clear what the record claims."""
+        return
 
 
 def with_new_pin(record: Record, length: int) -> Record:

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from qey.shared.advice import after_blocked_pin
 from qey.shared.health import Health
-from qey.shared.modes import after_blocked_pin
 from qey.storage import medium, protection, snapshot
 from qey.storage.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
@@ -13,11 +13,11 @@ from qey.storage.snapshot import Damage
 from qey.storage.vital import Record
 
 
-def examine(directory: Path, device_key: bytes | None, protect: str | None = None) -> Health:
+def examine(directory: Path, device_key: bytes | None) -> Health:
     """Raises StoreError if the vital record cannot be read, or does not suit the settings."""
     contents, damage, stale_files, _ = snapshot.take(directory, device_key)
     record, bound = contents.record, contents.had_device_key
-    protection.check(directory, protect, device_key)
+    protection.check(directory, device_key)
     problems = [f"{path} is damaged or stale; restart the key." for path in stale_files]
     problems += (*_damage(damage), *_dead_ends(record), *_card(directory))
     return Health(record.protect, bound, contents.tally(), problems, damage.passkeys)
@@ -37,9 +37,12 @@ def _damage(damage: Damage) -> Iterator[str]:
 
 def _dead_ends(record: Record) -> Iterator[str]:
     if record.counter_ceiling > COUNTER_MAX - MAX_STEP:
-        yield "The signature counter is used up; sign in with your spare key, and reset this one."
+        yield (
+            "The signature counter is used up, so U2F and credentials of Qey 1.2 or before no "
+            "longer sign; all else works, so register again at those sites."
+        )
     if record.pin_retries == 0:
-        yield f"The PIN is blocked; {after_blocked_pin(record.mode)}"
+        yield after_blocked_pin(record.mode, always_uv=record.always_uv)
     if record.always_uv and not record.has_pin and not record.empty:
         yield "The key always asks for a PIN and has none; run 'qey pin set'."
 

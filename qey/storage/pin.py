@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cbor2
 
 from qey.crypto.symmetric import Seal, derive
-from qey.shared.limits import PIN_RETRIES, hash_pin
+from qey.shared.limits import PIN_HASH_SIZE, PIN_RETRIES, hash_pin
 from qey.shared.modes import Mode
 from qey.storage.errors import Locked, StoreDamaged, StoreError
 from qey.storage.files import Files
@@ -19,12 +19,24 @@ from qey.storage.ring import Ring, Secret
 from qey.storage.vital import Record
 
 
+class NewPin(NamedTuple):
+    hash: bytes
+    length: int
+
+    @classmethod
+    def of(cls, pin: str) -> "NewPin":
+        return cls(hash_pin(pin), len(pin))
+
+    def __repr__(self) -> str:
+        return "<a PIN>"
+
+
 class Unsealed(NamedTuple):
     """All that the right PIN gives."""
 
     master_key: bytes
     ring: Ring
-    leaked_pin: bytes = b""  # the hash of one that an old block of the card gives away
+    leaked_pin: bytes = b""  # the hashes of those that old blocks of the card give away
 
     @classmethod
     def of(cls, ring: Ring, leaked_pin: bytes = b"") -> "Unsealed":
@@ -55,7 +67,8 @@ class Unsealed(NamedTuple):
         return self.stored_in(record)._replace(sealed_ring=sealed)
 
     def has_leaked(self, pin_hash: bytes) -> bool:
-        return hmac.compare_digest(pin_hash, self.leaked_pin)
+        leaked, starts = self.leaked_pin, range(0, len(self.leaked_pin), PIN_HASH_SIZE)
+        return any(hmac.compare_digest(pin_hash, leaked[at : at + PIN_HASH_SIZE]) for at in starts)
 
     def for_new_pin(self, pin_hash: bytes) -> "Unsealed":
         """With a secret that this PIN alone guards, if it has none and the PIN is fit for that."""
@@ -133,21 +146,39 @@ class Pin:
     def set(self, pin: str) -> None:
         """Set or replace the PIN. To replace it, an attempt must have passed."""
         self._files.clear_database_if_empty()
-        record, pin_hash = self._vital.record, hash_pin(pin)
-        if self.is_set and self._unsealed is None:
-            raise Locked
-        held = self._unsealed or Unsealed.of(record.ring or new_secrets(Ring(), record.mode))
-        held = held.for_new_pin(pin_hash)
+        record, new = self._vital.record, NewPin.of(pin)
+        held = self.held(record.mode).for_new_pin(new.hash)
         if record.mode.uses_tpm:
             self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
-        guarded = self.guarded(record, held, pin_hash, len(pin))
-        self.guard(record.mode).finish(guarded)
+        self.put(record, held, new)
+
+    def held(self, mode: Mode) -> Unsealed:
+        """For the store alone. An empty key gets first secrets, for this mode. Raises Locked."""
+        if self.is_set and self._unsealed is None:
+            raise Locked
+        return self._unsealed or Unsealed.of(self._vital.record.ring or new_secrets(Ring(), mode))
+
+    def put(self, record: Record, held: Unsealed, new: NewPin) -> None:
+        """For the store alone: save the record, with this ring under this PIN."""
+        self.guard(record.mode).finish(self.guarded(record, held, new))
         self._unsealed = held
 
-    def guarded(self, record: Record, held: Unsealed, pin_hash: bytes, length: int) -> Record:
+    def put_ring(self, record: Record, ring: Ring) -> None:
+        """For the store alone: save the record, with a longer ring under the PIN that it has."""
+        held = self.held(record.mode)._replace(ring=ring)
+        self._vital.commit(held.sealed_in(record))
+        self._unsealed = held
+
+    def guarded(self, record: Record, held: Unsealed, new: NewPin) -> Record:
         """The record with a new PIN, which guards the ring as the record's mode says."""
-        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), length))
-        return self.guard(record.mode).seal(record, held.master_key, pin_hash)
+        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), new.length))
+        if not record.mode.uses_tpm:
+            record = record._replace(guard_state=self.claim())
+        return self.guard(record.mode).seal(record, held.master_key, new.hash)
+
+    def claim(self) -> bytes:
+        """The ``guard_state`` of a record that is to need no chip, and must yet clear its own."""
+        return self.guard(self._vital.record.mode).claim()
 
     def attempt(self, pin_hash: bytes | None, power: PowerUp) -> bool:
         """Pay for a guess, then compare it. The right PIN restores the retries, and unlocks."""

@@ -5,6 +5,7 @@ import struct
 import threading
 from pathlib import Path
 
+from qey.shared.code import NAME_SIZE
 from qey.storage import medium
 from qey.storage.errors import StoreError
 
@@ -20,6 +21,10 @@ class PowerUp:
         self.connected_at: float | None = None
         self.wrong_pins = 0
         self._is_first_connection = False
+        self._reset_file = path and path.with_name("reset")
+        self._codes_before_reset: bytes | None = None
+        if self._reset_file and self._reset_file.exists():
+            self._codes_before_reset = self._reset_file.read_bytes()
         if path and path.exists():
             try:
                 connected, when, self.wrong_pins = _STATE.unpack(path.read_bytes())
@@ -42,6 +47,21 @@ class PowerUp:
     def set_wrong_pins(self, count: int) -> None:
         self.wrong_pins = count
         self._save()
+
+    def note_reset(self, code_name: bytes) -> None:
+        """With the name of the recovery code that the key had, if any."""
+        self._codes_before_reset = (self._codes_before_reset or b"") + code_name
+        if self._reset_file:
+            with medium.reporting(self._reset_file.parent):
+                self._reset_file.write_bytes(self._codes_before_reset)
+
+    @property
+    def has_seen_reset(self) -> bool:
+        return self._codes_before_reset is not None
+
+    def had_code(self, name: bytes) -> bool:
+        names = self._codes_before_reset or b""
+        return name in [names[at : at + NAME_SIZE] for at in range(0, len(names), NAME_SIZE)]
 
     def _save(self) -> None:
         if self._path is None:

@@ -14,6 +14,10 @@ def weakens_mode(contents: Contents, protect: str) -> bool:
     return MODES[protect].strength < contents.record.mode.strength
 
 
+def is_weaker(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
+    return weakens_mode(contents, protect) or (contents.had_device_key and not has_device_key)
+
+
 def is_stronger(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
     gains_device_key = has_device_key and not contents.had_device_key
     return MODES[protect].strength > contents.record.mode.strength or gains_device_key

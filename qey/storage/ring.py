@@ -10,8 +10,9 @@ import os
 from typing import NamedTuple
 
 from qey.crypto.symmetric import derive
+from qey.shared.advice import NO_MORE_SECRETS
 from qey.shared.modes import Mode
-from qey.storage.errors import StoreError
+from qey.storage.errors import RingFull
 
 MAX_SECRETS = 16  # as many as the vital record has room for
 NAME_SIZE = 3
@@ -60,11 +61,15 @@ class Ring(tuple[Secret, ...]):
 
     def plus(self, *secrets: Secret) -> "Ring":
         if len(self) + len(secrets) > MAX_SECRETS:
-            raise StoreError(
-                "This key has moved to a stronger protection as often as it can; restore the "
-                "backup with the protection that it has (nothing was changed)."
-            )
+            raise RingFull(NO_MORE_SECRETS)
         return Ring((*self, *secrets))
+
+    def joined(self, other: "Ring") -> "Ring":
+        """With the secrets of a twin. One is exposed if either card has exposed it."""
+        exposed = {each.value for each in other if each.exposed}
+        own = Ring(each._replace(exposed=each.exposed or each.value in exposed) for each in self)
+        known = {each.value for each in self}
+        return own.plus(*(each for each in other if each.value not in known))
 
     def in_mode(self, mode: Mode) -> "Ring":
         """A mode that leaves second factors open exposes their secrets for good."""

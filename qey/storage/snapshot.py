@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Contents(NamedTuple):
     rows: list[Row]
     large_blob: bytes | None
     had_device_key: bool
+    edits: Mapping[bytes, int] = {}  # as the database counts them
 
     def extent(self, last_rename: bytes = b"") -> Extent:
         record, last = self.record, max((each.position for each in self.rows), default=0)
@@ -116,29 +118,36 @@ def take_running(vital: VitalFiles) -> Snapshot:
 def _of(vital: VitalFiles, image: Image) -> Snapshot:
     directory, record, keying = vital.directory, vital.record, vital.keying
     try:
-        (rows, large_blob, damage), last_rename = _list(directory, image, record, keying)
+        found = _list(directory, image, record, keying)
     except StoreDamaged:
-        (rows, large_blob, damage), last_rename = _salvage(image, record.epoch, keying), b""
-    contents = Contents(record, rows, large_blob, had_device_key=keying.device_key is not None)
-    return Snapshot(contents, damage, vital.behind, last_rename)
+        found = _salvage(image, record.epoch, keying)
+    bound = keying.device_key is not None
+    contents = Contents(record, found.rows, found.large_blob, bound, found.edits)
+    return Snapshot(contents, found.damage, vital.behind, found.last_rename)
 
 
-_Found = tuple[list[Row], bytes | None, Damage]
+class _Found(NamedTuple):
+    rows: list[Row]
+    large_blob: bytes | None
+    damage: Damage
+    last_rename: bytes = b""
+    edits: Mapping[bytes, int] = {}
 
 
-def _list(directory: Path, image: Image, record: Record, keying: Keying) -> tuple[_Found, bytes]:
+def _list(directory: Path, image: Image, record: Record, keying: Keying) -> _Found:
     if record.empty and not image.data and image.faithful:  # the key will make it
-        return ([], None, Damage()), b""
+        return _Found([], None, Damage())
     source = Database(directory, record.epoch)
     with contextlib.closing(source.sql):
         source.sql.open_copy(image.data)
         source.sql.require_sound()
         listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
+        edits = source.edits()
     rows, damage = [each for each in listed if each], Damage(not image.faithful, listed.count(None))
     try:
-        return (rows, keying.open_large_blob(sealed_blob), damage), last_rename
+        return _Found(rows, keying.open_large_blob(sealed_blob), damage, last_rename, edits)
     except StoreDamaged:
-        return (rows, None, damage._replace(large_blob=True)), last_rename
+        return _Found(rows, None, damage._replace(large_blob=True), last_rename, edits)
 
 
 def _salvage(image: Image, epoch: int, keying: Keying) -> _Found:
@@ -149,5 +158,5 @@ def _salvage(image: Image, epoch: int, keying: Keying) -> _Found:
     candidates = list(sqlite_file.large_blobs(image.data, epoch))
     for sealed in candidates:
         with contextlib.suppress(StoreDamaged):
-            return rows, keying.open_large_blob(sealed), Damage(database=True)
-    return rows, None, Damage(database=True, large_blob=bool(candidates))
+            return _Found(rows, keying.open_large_blob(sealed), Damage(database=True))
+    return _Found(rows, None, Damage(database=True, large_blob=bool(candidates)))

@@ -5,16 +5,21 @@ from pathlib import Path
 from typing import Self
 
 from qey.shared import modes
+from qey.shared.code import CardPart
 from qey.shared.health import Health
+from qey.shared.modes import Mode
 from qey.storage import counter, health, medium, protection, snapshot
 from qey.storage.backups import Backups
+from qey.storage.codes import Codes
 from qey.storage.counter import Counter
 from qey.storage.credentials import Credentials
+from qey.storage.errors import TpmError
 from qey.storage.files import Files
 from qey.storage.large_blob import LargeBlob
 from qey.storage.pin import Pin
 from qey.storage.policy import Policy
 from qey.storage.protection import Protection
+from qey.storage.twins import Twins
 from qey.storage.vital import Keying, Record, VitalFiles
 
 
@@ -35,7 +40,9 @@ class Store:
         self.protection = Protection(files, self.pin, tcti)
         self.credentials = Credentials(files, self.pin)
         self.large_blob = LargeBlob(files)
-        self.backups = Backups(files, self.pin, self.protection, self.large_blob)
+        self.codes = Codes(files.vital)
+        self.backups = Backups(files, self.pin, self.protection, self.large_blob, self.codes)
+        self.twins = Twins(files, self.pin, self.codes, self.counter, self.backups)
         files.on_new_epoch += [self.pin.lock, self.counter.restart]
 
     @classmethod
@@ -57,7 +64,7 @@ class Store:
         tpm: str | None = None,
         pin_floor: int | None = None,
     ) -> Self:
-        """It is made where there is none. ``protect=None`` keeps its mode."""
+        """It is made where there is none. ``protect`` chooses the mode of an empty store."""
         new = Record.new(protect or modes.DEFAULT.name)._replace(pin_floor=pin_floor)
         with contextlib.ExitStack() as opened, medium.reporting(directory):
             store = cls._claimed(directory, device_key, tpm, new)
@@ -68,6 +75,7 @@ class Store:
             if must_change:
                 store.protection.change(modes.MODES[protect or vital.record.protect], device_key)
             store.protection.pin_floor = pin_floor
+            store.protection.chosen = modes.MODES[protect] if protect else None
             if store.empty and vital.record.pin_floor != pin_floor:
                 vital.save(vital.record._replace(pin_floor=pin_floor))
             opened.pop_all()
@@ -107,6 +115,7 @@ class Store:
         with medium.reporting(self._files.directory):
             self.protection.start()
             self._files.tidy()
+            self.codes.start()
 
     def close(self) -> None:
         self._claim.close()
@@ -121,18 +130,28 @@ class Store:
     def empty(self) -> bool:
         return self._files.vital.record.empty
 
+    @property
+    def epoch(self) -> int:
+        """It changes at each reset."""
+        return self._files.vital.record.epoch
+
+    def set_up(self, mode: Mode, pin: str, card: CardPart) -> None:
+        """Give an empty store all three in one write."""
+        vital = self._files.vital
+        vital.require_empty()
+        self.protection.move(mode, pin, record=self.codes.adopted(vital.record, card))
+
     def reset(self) -> None:
-        """Return to the empty state. The mode stays, and so does the recovery code."""
-        vital, guard = self._files.vital, self.pin.guard(self.protection.mode)
+        """Return to the empty state, with no recovery code. The mode stays, unless one is set."""
+        vital, protection = self._files.vital, self.protection
         record = Record.new(vital.record.protect, counter.after_reset(vital.record.counter_ceiling))
-        record = record._replace(
-            own_recovery=vital.record.own_recovery,
-            guard_state=guard.state_after_reset(),
-            pin_floor=self.protection.pin_floor,
-        )
-        self._files.switch(Keying.new(vital.keying.device_key), record)
-        guard.start()
+        record = record._replace(guard_state=self.pin.claim(), pin_floor=protection.pin_floor)
+        self._files.switch(Keying.new(vital.keying.device_key), self.codes.without_any(record))
+        self.pin.guard(protection.mode).start()
         self._files.clear_database_if_empty()
+        with contextlib.suppress(TpmError):  # which the next start will tell of
+            if protection.chosen:
+                protection.choose(protection.chosen)
 
     def examine(self) -> Health:
         return health.examine(self._files.directory, self._files.vital.keying.device_key)

@@ -151,6 +151,10 @@ class Vault:
     def is_sealed(self, found: Found) -> bool:
         return not self.ring[found.secret].exposed
 
+    def count_unsealed(self) -> int:
+        """Of the stored credentials, those that some card gives away without a PIN."""
+        return sum(not self.is_sealed(each) for each in self.passkeys())
+
     def secrets_needed(self, found: Found) -> int:
         """How much of the ring a backup must have, to hold this credential whole."""
         return max(found.secret, self._uv_secret(found.credential) or 0) + 1

@@ -22,9 +22,21 @@ BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
 
 _MAGIC = b"QEYVITAL"
 _HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
-_FILE_SIZE = 4096
+_BLOCK = 4096
 _CHECKSUM_SIZE = 32
-_BODY_SIZE = _FILE_SIZE - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
+_BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
+
+
+class Twin(NamedTuple):
+    """Of the last backup that the key has taken in."""
+
+    serial: int = 0
+    always_uv: bool | None = None
+    modes: str = ""  # that backup's and the key's, so that the owner allows a weaker spare once
+
+    @classmethod
+    def of(cls, backup: "Record", mode: Mode) -> "Twin":
+        return cls(backup.backup_serial, backup.always_uv, f"{backup.protect} to {mode.name}")
 
 
 class Record(NamedTuple):
@@ -59,8 +71,12 @@ class Record(NamedTuple):
     backed_up_secrets: int = 1
     backed_up_state: bytes = b""
     backed_up_for: bytes = b""
-    # In place of a recovery file, for a code that was made on the key's screen.
+    # In place of a recovery file, for a code that came over USB or by the screen.
     own_recovery: tuple[bytes, bytes] | None = None
+    ended_codes: tuple[bytes, ...] = ()  # see ``codes.Codes``
+    has_counting_ids: bool = False
+    backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
+    twin: Twin = Twin()
 
     @classmethod
     def new(cls, protect: str, counter_ceiling: int = 0) -> "Record":
@@ -76,11 +92,13 @@ class Record(NamedTuple):
             secret, probe_key = fields.pop("secret"), fields.pop("probe_key", None) or b""
             only = Secret(False, not MODES[fields["protect"]].seals_all, secret, probe_key)
             fields["ring"] = [only] if secret or fields["sealed_secret"] else []
+            fields["has_counting_ids"] = bool(fields["ring"])
         if fields.keys() - cls._fields:
             raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
         record = cls(**fields)._replace(
             ring=Ring(map(Secret._make, fields["ring"])),
             stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
+            twin=Twin(*fields.get("twin", ())),
         )
         if version == 1:  # in which the mode implied alwaysUv
             return record._replace(
@@ -125,6 +143,11 @@ class Keying(NamedTuple):
         power_up_secret = derive(self.root + (self.device_key or b""), "power-up secret")
         return Seal(derive(power_up_secret, purpose))
 
+    @property
+    def name(self) -> bytes:
+        """Tells a key's own backups from its twin's."""
+        return derive(self.root, "name", 8)
+
     def seal_large_blob(self, array: bytes) -> bytes:
         return self.seal("large blob").close(array, b"")
 
@@ -148,7 +171,8 @@ class Copy(NamedTuple):
     def encode(self) -> bytes:
         bound = self.keying.device_key is not None
         header = _HEADER.pack(_MAGIC, VERSION, bound, self.generation, self.keying.root)
-        body = pad(cbor2.dumps(self.record._asdict()), _BODY_SIZE)
+        fields = cbor2.dumps(self.record._asdict())
+        body = pad(fields, _BODY_SIZE + _BLOCK * (len(fields) + 2 > _BODY_SIZE))
         content = header + self.keying.seal("vital record").close(body, header)
         return content + hashlib.sha256(content).digest()
 
@@ -218,8 +242,8 @@ class VitalFiles:
     def require_empty(self) -> None:
         if self.newest and not self.record.empty:
             raise StoreError(
-                f"The store in {self.directory} is in use; reset the key or move the directory "
-                "aside first (nothing was changed)."
+                f"The store in {self.directory} is in use, and 'qey backup' saves what it holds; "
+                "then reset the key or move the directory aside (nothing was changed)."
             )
 
     def save(self, record: Record) -> None:

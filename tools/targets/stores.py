@@ -54,5 +54,5 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
     database = Database(state, epoch)
     database.sql.open(may_create=False)
     with contextlib.closing(database.sql):
-        database.put_all(rows)
+        database.take_in(rows, {}, None, b"")
     return Filled(state, passkeys)

@@ -12,6 +12,14 @@ class Fault(Enum):
     USB = auto()
 
 
+class Stake(Enum):
+    """What a touch would do. The LED tells each from the others."""
+
+    ORDINARY = auto()
+    ERASES = auto()
+    FILLS = auto()  # it gives the key a recovery code
+
+
 class Prompt:
     """One request for a touch.
 
@@ -20,10 +28,10 @@ class Prompt:
     the deadline while the prompt is shown.
     """
 
-    def __init__(self, deadline: float, hold: float = 0.0, *, erases: bool = False) -> None:
+    def __init__(self, deadline: float, hold: float = 0.0, stake: Stake = Stake.ORDINARY) -> None:
         self.deadline = deadline
         self.hold = hold
-        self.erases = erases  # so that the LED tells it from a sign-in
+        self.stake = stake
         self.touched = False
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from qey.key.board.base import Board, Fault, Prompt
+from qey.key.board.base import Board, Fault, Prompt, Stake
 from qey.key.board.pins import Pins, RpiGpioPins
 
 DEBOUNCE = 0.03
@@ -18,6 +18,8 @@ _STEP = 0.05
 READY = "#"
 WAITING = ".....#####"
 ERASING = "." * 14 + "##..##..##"
+FILLING = "#" * 24 + "..##..##.."
+ASKING = {Stake.ORDINARY: WAITING, Stake.ERASES: ERASING, Stake.FILLS: FILLING}
 WINK = ".#"
 UNANSWERED = "#" * 36 + "...."  # ready, but no computer has answered on USB
 # The Pi's firmware has codes on the same LED. None starts with a flicker, or has these counts.
@@ -83,7 +85,7 @@ class GpioBoard(Board):
         with self._changed:
             if prompt is not self._prompt:
                 self._detector = TouchDetector(prompt.hold)
-                self._show(ERASING if prompt.erases else WAITING, prompt)
+                self._show(ASKING[prompt.stake], prompt)
 
     def wink(self) -> None:
         with self._changed:

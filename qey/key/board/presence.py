@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from qey.key.board.base import Board, Prompt
+from qey.key.board.base import Board, Prompt, Stake
 
 _POLL_INTERVAL = 0.005
 U2F_PATIENCE = 2.0  # a U2F client that stays silent for this long has given up
@@ -20,14 +20,13 @@ class Presence:
         hold: float,
         announce: Callable[[], None],
         cancelled: Callable[[], bool],
-        *,
-        erases: bool = False,
+        stake: Stake = Stake.ORDINARY,
     ) -> bool:
         """Wait for a touch, and return False at the time-out or once ``cancelled()``.
 
         The host is told only when the board is watching, so that no touch comes too early.
         """
-        prompt = Prompt(time.monotonic() + self._timeout + hold, hold, erases=erases)
+        prompt = Prompt(time.monotonic() + self._timeout + hold, hold, stake)
         self._polled = None
         self._board.ask(prompt)
         try:

@@ -6,7 +6,12 @@ import sys
 import threading
 import time
 
-from qey.key.board.base import Board, Prompt
+from qey.key.board.base import Board, Prompt, Stake
+
+_WARNINGS = {
+    Stake.ERASES: " That ERASES the key.",
+    Stake.FILLS: " That gives the key a RECOVERY CODE from the computer.",
+}
 
 
 class TerminalBoard(Board):
@@ -21,7 +26,7 @@ class TerminalBoard(Board):
 
     def ask(self, prompt: Prompt) -> None:
         self._prompt = prompt
-        warning = " That ERASES the key." if prompt.erases else ""
+        warning = _WARNINGS.get(prompt.stake, "")
         print(f"Touch needed: press Enter.{warning}", file=sys.stderr, flush=True)
 
     def wink(self) -> None:

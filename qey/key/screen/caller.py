@@ -12,9 +12,10 @@ from qey.key.board.base import Board, Prompt
 from qey.key.caller import Host, HostCaller
 from qey.key.screen import dialogs
 from qey.key.screen.entries import PinEntry
-from qey.key.screen.pages import PATIENCE_UNATTENDED, Dialog, Page
+from qey.key.screen.pages import PATIENCE_UNATTENDED, Dialog, Page, ask, notice
 from qey.key.screen.screen import Screen
 from qey.shared.code import Code
+from qey.shared.modes import Mode
 from qey.storage.credential import User
 
 T = TypeVar("T")
@@ -54,11 +55,20 @@ class ScreenCaller(HostCaller):
     def change_pin(self) -> Declined | None:
         return self._hold(dialogs.change_pin(self._device, computer=True))
 
-    def enter_pin_for_restore(self, min_length: int, *, optional: bool) -> str | Declined:
-        return self._hold(dialogs.pin_for_restore(min_length, optional=optional))
+    def protect(self, mode: Mode) -> Declined | None:
+        return self._hold(dialogs.protect(self._device, mode, computer=True))
 
-    def enter_code(self, name: bytes) -> Code | Declined:
-        return self._hold(dialogs.enter_code(name, "Code, to restore", computer=True))
+    def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
+        return self._hold(dialogs.first_pin(min_length, optional=optional))
+
+    def enter_code(self, name: bytes, purpose: str) -> Code | Declined:
+        return self._hold(dialogs.enter_code(name, f"Code, to {purpose}", computer=True))
+
+    def choose_code(self, *, existing: bool) -> Code | Declined:
+        return self._hold(dialogs.existing_code() if existing else dialogs.new_code())
+
+    def tell(self, title: str, *sentences: str) -> None:
+        self._hold(ask(notice(title, *sentences)))
 
     def _hold(self, dialog: Dialog[T]) -> T | Declined:
         """Nothing is done with an answer once the host has withdrawn the question."""

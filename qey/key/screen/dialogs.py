@@ -3,17 +3,28 @@
 import hmac
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from qey.device.device import Device
-from qey.device.owner import Action, Approval, Declined
+from qey.device.owner import Action, Approval, Declined, protecting
 from qey.key.screen import words
-from qey.key.screen.entries import CodeEntry, PinEntry
-from qey.key.screen.pages import PATIENCE, PATIENCE_UNATTENDED, Choice, Dialog, Question, ask
+from qey.key.screen.entries import CodeEntry, PinEntry, code_rows
+from qey.key.screen.pages import (
+    PATIENCE,
+    PATIENCE_FOR_PAPER,
+    PATIENCE_UNATTENDED,
+    Choice,
+    Dialog,
+    Question,
+    ask,
+)
 from qey.shared.code import Code
 from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, hash_pin, normalized, pin_flaw
+from qey.shared.modes import Mode
 from qey.shared.words import counted
 from qey.storage.credential import User
 
+FROM_THE_PAPER = "Code, from the paper"
 _WORDS_ARE_SLOW = "At each use, 4 words", "take 180 presses here"
 _SITE_ROWS = 2
 
@@ -81,25 +92,53 @@ def verify(device: Device, approval: Approval, *, computer: bool) -> Dialog[byte
 
 def change_pin(device: Device, *, computer: bool) -> Dialog[Declined | None]:
     """Or set the first."""
-    old_hash: bytes | Declined = b""
-    if device.store.pin.is_set:
-        old_hash = yield from verify(device, Approval(Action.CHANGE_PIN), computer=computer)
+    old_hash = yield from _present_pin(device, Action.CHANGE_PIN, computer=computer)
     if isinstance(old_hash, Declined):
         return old_hash
-    flaw = _flaw(device.store.policy.min_new_pin_length)
-
-    def objection(pin: str) -> str | None:
-        return flaw(pin) or (None if device.pin.may_replace(old_hash, pin) else "Take another PIN")
-
-    note = f"At least {device.store.policy.min_new_pin_length} long"
-    pin = yield from _twice(note, objection, computer=computer)
+    length, allowed = device.store.policy.min_new_pin_length, device.pin.may_replace
+    pin = yield from _other_pin(length, partial(allowed, old_hash), computer=computer)
     if isinstance(pin, Declined):
         return pin
     device.set_pin(pin)
     return None
 
 
-def pin_for_restore(min_length: int, *, optional: bool) -> Dialog[str | Declined]:
+def protect(device: Device, mode: Mode, *, computer: bool) -> Dialog[Declined | None]:
+    protection = device.store.protection
+    old_hash = yield from _present_pin(device, Action.PROTECT, computer=computer)
+    if isinstance(old_hash, Declined):
+        return old_hash
+    pin: str | Declined | None = None
+    if protection.takes_new_pin(mode):
+        allowed = partial(device.pin.may_move_to, mode, old_hash)
+        pin = yield from _other_pin(protection.min_pin_length(mode), allowed, computer=computer)
+    if isinstance(pin, Declined):
+        return pin
+    approval = protecting(protection.mode, mode)
+    title, body = words.title(approval), words.body(approval)
+    page = Question(title, body, hold=approval.hold, destroys=True)
+    if isinstance(answer := (yield from ask(page)), Declined):
+        return answer
+    device.protect(mode, pin, old_hash)
+    return None
+
+
+def _present_pin(device: Device, action: Action, *, computer: bool) -> Dialog[bytes | Declined]:
+    if not device.store.pin.is_set:
+        return b""
+    return (yield from verify(device, Approval(action), computer=computer))
+
+
+def _other_pin(
+    min_length: int, allowed: Callable[[str], bool], *, computer: bool
+) -> Dialog[str | Declined]:
+    def objection(pin: str) -> str | None:
+        return _flaw(min_length)(pin) or (None if allowed(pin) else "Take another PIN")
+
+    return _twice(f"At least {min_length} long", objection, computer=computer)
+
+
+def first_pin(min_length: int, *, optional: bool) -> Dialog[str | Declined]:
     flaw = _flaw(min_length)
     note = "Or none: just ok" if optional else f"At least {min_length} long"
     return _twice(note, lambda pin: flaw(pin) if pin or not optional else None, computer=False)
@@ -123,6 +162,24 @@ def enter_code(name: bytes, title: str, *, computer: bool) -> Dialog[Code | Decl
         return hmac.compare_digest(code.card_part().name, name)
 
     return ask(CodeEntry(title, accepts, computer=computer))
+
+
+def new_code() -> Dialog[Code | Declined]:
+    """The key takes it only once it has been entered back."""
+    code = Code.new()
+    rows = [*code_rows(str(code).replace(" ", "")), "Keep it from the key"]
+    while True:
+        hint = "{a} done   {b} no"
+        page = Question("Write this on paper", rows, hint, patience=PATIENCE_FOR_PAPER)
+        if isinstance(shown := (yield from ask(page)), Declined):
+            return shown
+        confirmed = yield from enter_code(code.card_part().name, FROM_THE_PAPER, computer=False)
+        if confirmed is not Declined.DENIED:  # B shows it again
+            return confirmed
+
+
+def existing_code() -> Dialog[Code | Declined]:
+    return ask(CodeEntry("Your recovery code", lambda code: True, computer=False))
 
 
 def _flaw(min_length: int) -> Objection:

@@ -66,7 +66,8 @@ class Home:
             ("Passkeys", self._passkeys, in_order and pin.is_set),
             ("Change the PIN" if pin.is_set else "Set a PIN", self._new_pin, in_order),
             ("Check the paper", self._set_up.check_paper, device.recovery is not None),
-            ("New recovery code", self._new_code, in_order and not device.settings_name_recovery),
+            ("New recovery code", self._new_code, in_order and not self._store.codes.file_holds),
+            ("Protection", self._set_up.change_protection, in_order and not empty),
             ("Lock", device.lock, in_order and not pin.locked and not empty),
         ]
         items = {label: activity for label, activity, applies in offered if applies}

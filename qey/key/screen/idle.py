@@ -4,7 +4,7 @@ from qey.device.device import Device
 from qey.key.screen import words
 from qey.key.screen.pages import Question
 from qey.key.screen.words import Frame
-from qey.shared.modes import after_blocked_pin
+from qey.shared.advice import still_works
 from qey.storage.errors import StoreError
 
 LIT_FOR = 30.0
@@ -45,7 +45,9 @@ def _pin_state(device: Device) -> list[str]:
     if not pin.is_set:
         return ["No PIN is set."]
     if pin.retries == 0:
-        return [f"The PIN is blocked; {after_blocked_pin(device.store.protection.mode)}"]
+        store = device.store
+        works = still_works(store.protection.mode, always_uv=store.policy.always_uv_once_unlocked)
+        return ["The PIN is blocked.", works, "Run qey doctor."]
     if device.pin.needs_replug:
         return ["3 wrong PINs: replug."]
     if pin.must_change:

@@ -128,8 +128,10 @@ class Question(Page[bool]):
 
     def frame(self) -> Frame:
         hint = "{a} more  {b} no" if self._unread else self._hint
-        rows = tuple(self.body[self._top : self._top + ROWS])
-        return Frame(self.title, rows, hint, more=self._top + ROWS < len(self.body))
+        rows, more = self.body[self._top :][:ROWS], self._top + ROWS < len(self.body)
+        if more and self.hold:  # the mark for more takes a column
+            hint = hint.replace(" for", "")
+        return Frame(self.title, tuple(rows), hint, more=more)
 
     def moves(self) -> Moves:
         return {

@@ -3,14 +3,11 @@
 from qey.device.device import Device
 from qey.device.owner import Declined
 from qey.key.screen import dialogs, words
-from qey.key.screen.entries import CodeEntry, code_rows
-from qey.key.screen.pages import PATIENCE_FOR_PAPER, Dialog, Menu, Question, ask, notice
-from qey.shared.code import Code
+from qey.key.screen.pages import Dialog, Menu, Question, ask, notice
+from qey.shared.advice import NO_MORE_SECRETS
 from qey.shared.limits import LONG_TOUCH
-from qey.shared.modes import Mode
+from qey.shared.modes import Mode, consequences
 from qey.storage.errors import TpmInUse
-
-_FROM_THE_PAPER = "Code, from the paper"
 
 
 class SetUp:
@@ -27,43 +24,59 @@ class SetUp:
         if isinstance(way, Declined) or not (self._mode_is_set or (yield from self._choose_mode())):
             return
         if way == ways.index("From a backup"):
-            yield notice("On the computer", "Run: qey restore FILE --usb", "Enter the code here.")
+            yield notice("On the computer", "Run: qey restore FILE", "Enter the code here.")
             return
-        # Even if a reset has left a code here, since that may be an earlier owner's.
-        if not (device.settings_name_recovery or (yield from self.choose_code())):
+        if not (device.store.codes.file_holds or (yield from self.choose_code())):
             return
         if (yield from dialogs.change_pin(device, computer=False)) is None:
             yield notice("Done", "The key is set up.")
 
     def _choose_mode(self) -> Dialog[bool]:
-        modes = self._protection.possible_modes()
+        mode = yield from self._pick(self._protection.possible_modes())
+        if mode:
+            self._protection.choose(mode)
+        return mode is not None
+
+    def change_protection(self) -> Dialog[None]:
+        own = self._protection.mode
+        mode = yield from self._pick([m for m in self._protection.possible_modes() if m != own])
+        if mode and not self._protection.has_secrets_for(mode):
+            yield notice("Nothing changed", NO_MORE_SECRETS)
+        elif mode and (yield from dialogs.protect(self._device, mode, computer=False)) is None:
+            yield notice("Done", f"The protection is {mode.name}.")
+
+    def _pick(self, modes: list[Mode]) -> Dialog[Mode | None]:
+        """One that the key can have. Raises TpmError."""
         while True:
             chosen = yield from ask(Menu("Protection", [each.headline for each in modes]))
             if isinstance(chosen, Declined):
-                return False
-            mode = modes[chosen]
-            page = Question(f"Protection: {mode.name}", words.sentences(mode.summary))
-            if (yield from ask(page)) is True:
-                return mode == self._protection.mode or (yield from self._change_mode(mode))
+                return None
+            mode, in_use = modes[chosen], not self._device.store.empty
+            said = consequences(self._protection.mode, mode) if in_use else []
+            rows = words.sentences(mode.summary, *said)
+            if (
+                yield from ask(Question(f"Protection: {mode.name}", rows, must_read=in_use))
+            ) is True:
+                return mode if (yield from self._clear_the_way(mode)) else None
 
-    def _change_mode(self, mode: Mode) -> Dialog[bool]:
-        try:
-            self._protection.choose(mode)
-        except TpmInUse:
+    def _clear_the_way(self, mode: Mode) -> Dialog[bool]:
+        obstacle = self._protection.obstacle(mode)
+        if isinstance(obstacle, TpmInUse):
             lost = words.sentences("It holds something else, which is then lost for good.")
             page = Question("ERASE the TPM?", lost, hold=LONG_TOUCH, destroys=True)
             if (yield from ask(page)) is not True:
                 return False
             self._protection.erase_tpm()
-            self._protection.choose(mode)
+        elif obstacle:
+            raise obstacle
         return True
 
     def choose_code(self) -> Dialog[bool]:
         """Return whether the owner has settled it, if only by doing without."""
         replacing = self._device.recovery is not None
         ways = {
-            "Make a new code": self._new_code,
-            "Enter one I have": self._existing_code,
+            "Make a new code": dialogs.new_code,
+            "Enter one I have": dialogs.existing_code,
             "Keep the old one" if replacing else "No backups": None,
         }
         chosen = yield from ask(Menu("Recovery code", list(ways)))
@@ -84,25 +97,9 @@ class SetUp:
             yield notice("Done", "Keep the old paper until you have made a new backup.")
         return True
 
-    def _new_code(self) -> Dialog[Code | Declined]:
-        code = Code.new()
-        rows = [*code_rows(str(code).replace(" ", "")), "Keep it from the key"]
-        while True:
-            hint = "{a} done   {b} no"
-            page = Question("Write this on paper", rows, hint, patience=PATIENCE_FOR_PAPER)
-            if isinstance(shown := (yield from ask(page)), Declined):
-                return shown
-            name = code.card_part().name
-            confirmed = yield from dialogs.enter_code(name, _FROM_THE_PAPER, computer=False)
-            if confirmed is not Declined.DENIED:  # B shows it again
-                return confirmed
-
-    def _existing_code(self) -> Dialog[Code | Declined]:
-        return ask(CodeEntry("Your recovery code", lambda code: True, computer=False))
-
     def check_paper(self) -> Dialog[None]:
         assert self._device.recovery is not None
         name = self._device.recovery.name
-        entered = yield from dialogs.enter_code(name, _FROM_THE_PAPER, computer=False)
+        entered = yield from dialogs.enter_code(name, dialogs.FROM_THE_PAPER, computer=False)
         if not isinstance(entered, Declined):
             yield notice("The paper is right", "It has this key's recovery code.")

@@ -11,7 +11,7 @@ import sys
 import warnings
 from typing import TYPE_CHECKING
 
-from qey.storage.errors import TpmError
+from qey.storage.errors import TpmError, TpmSilent
 from qey.storage.vital import VitalFiles
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _ATTACH = "/run/qey-tpm"  # on the card image, which binds the driver only when 
 
 def open_guard(vital: VitalFiles, tcti: str | None) -> "TpmGuard":
     if tcti is None:
-        raise TpmError('With protect = "tpm", name the chip: add --tpm, as in swtpm:path=SOCKET.')
+        raise TpmSilent('With protect = "tpm", name the chip: add --tpm, as in swtpm:path=SOCKET.')
     if tcti.startswith(_DEVICE):
         _await_driver()
         if not os.path.exists(tcti.partition(":")[2]):

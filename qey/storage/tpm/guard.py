@@ -20,13 +20,14 @@ from qey.storage.tpm.lock import Lock
 from qey.storage.vital import Record, VitalFiles
 
 _IN_USE = (
-    "The TPM holds something else, such as an earlier card's key; to destroy that for good, run: "
+    "The TPM holds something else, such as an earlier card's key; to destroy that for good, and "
+    "nothing on this card, run: "
     "qey reset --erase-tpm"
 )
 
 
 class State(NamedTuple):
-    """The record's ``guard_state``. In an empty record, it claims a chip that is to be cleared."""
+    """The record's ``guard_state``. In one that needs no chip, it claims one to be cleared."""
 
     name: bytes  # of the chip's identity
     public_key: bytes = b""
@@ -44,8 +45,13 @@ class TpmGuard(Guard):
         self._tcti = tcti
         self._tries: int | None = None
 
+    @property
+    def _in_force(self) -> bool:
+        """Whether the key's secrets depend on the chip."""
+        return self._vital.record.mode.uses_tpm and not self._vital.record.empty
+
     def start(self) -> str:
-        if self._vital.record.empty:
+        if not self._in_force:
             with connect(self._tcti) as bus:
                 self._require_blank(bus)
                 return chip.describe(bus)
@@ -56,7 +62,7 @@ class TpmGuard(Guard):
     def examine(self) -> tuple[str, int]:
         """The chip's name and the tries left, with nothing changed. The key may be running."""
         with connect(self._tcti) as bus:
-            if not self._vital.record.empty:
+            if self._in_force:
                 tries = min(self._lock_on(bus).tries_left(), self._vital.record.pin_retries)
                 return chip.describe(bus), tries
             chip.require_fit(bus)
@@ -103,7 +109,7 @@ class TpmGuard(Guard):
 
     def seal(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
         self._tries = None
-        if self._vital.record.empty:
+        if not self._in_force:
             return self._set_up(record, master_key, pin_hash)
         return self._change_pin(record, master_key, pin_hash)
 
@@ -112,7 +118,7 @@ class TpmGuard(Guard):
         try:
             super().finish(record)
         except StoreError:
-            if self._vital.record.empty:
+            if not self._in_force:
                 raise
 
     def _set_up(self, record: Record, master_key: bytes, pin_hash: bytes) -> Record:
@@ -142,15 +148,21 @@ class TpmGuard(Guard):
             lock.change_password(owner, _password(pin_key))
         return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
 
-    def state_after_reset(self) -> bytes:
-        if self._vital.record.empty:
+    def claim(self) -> bytes:
+        if not self._in_force:
             return self._vital.record.guard_state
         with self._own_lock():
             return State(self._state.name).encode()
 
+    def release(self) -> None:
+        if not self._in_force:
+            with connect(self._tcti) as bus:
+                self._release(bus)
+
     def erase(self) -> None:
-        """Clear the chip of an empty key, whatever it holds."""
-        self._vital.require_empty()
+        """Clear a chip that the key does not depend on, whatever it holds."""
+        if self._in_force:
+            self._vital.require_empty()
         with connect(self._tcti) as bus:
             chip.clear(bus)
 
@@ -161,7 +173,7 @@ class TpmGuard(Guard):
             raise TpmInUse(_IN_USE)
 
     def _release(self, bus: Bus) -> None:
-        """Clear the chip that an empty record claims."""
+        """Clear the chip that the record claims."""
         if self._vital.record.guard_state:
             self._vital.settle()  # or a record that needs the chip might yet win
             if self._claims(bus):
