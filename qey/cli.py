@@ -15,6 +15,12 @@ from qey.errors import QeyError, cause
 # chosen command's module is imported, so the key starts quickly and never loads the owner's tools.
 COMMANDS = {
     "run": ("qey.key.service:command", "be a security key, on USB or emulated"),
+    "setup": (
+        "qey.host.manage.setup:command",
+        "give a new key a PIN, a recovery code and a backup",
+    ),
+    "protect": ("qey.host.manage.protect:command", "change the protection, and keep everything"),
+    "spare": ("qey.host.backup.spare:command", "make this key a twin of another, or update it"),
     "doctor": ("qey.host.doctor:command", "check a key, over USB or on the Pi itself"),
     "backup": ("qey.host.backup.save:command", "save the key to one encrypted file"),
     "restore": ("qey.host.backup.restore:command", "fill an empty key from a backup, or check one"),

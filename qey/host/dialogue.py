@@ -1,16 +1,22 @@
 """The client joined to the terminal: what a command tells the owner, and asks, about a key."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from fido2.ctap2 import Ctap2
 
-from qey.host import prompts, terminal
-from qey.host.client import session
+from qey.host import paper, prompts, terminal
+from qey.host.client import erasing, session, vendor
 from qey.host.client.access import PinSession
 from qey.host.client.owner import Owner
+from qey.host.client.status import Status
 from qey.host.terminal import Progress, tell
+from qey.shared.code import Code
+
+T = TypeVar("T")
 
 
 class AtTerminal:
@@ -23,6 +29,16 @@ class AtTerminal:
 
     def __init__(self, *, yes: bool = False) -> None:
         self._yes = yes
+
+    @property
+    def can_answer_again(self) -> bool:
+        return sys.stdin.isatty()
+
+    def wants_to_retry(self) -> bool:
+        return self.can_answer_again and terminal.says_yes("The key was not touched. Try again?")
+
+    def take_down(self, code: Code) -> None:
+        paper.take_down(code, self)
 
     def confirm(self, question: str) -> None:
         terminal.confirm(question, yes=self._yes)
@@ -45,6 +61,27 @@ class TerminalOwner(Owner):
 
 def connected(udp_port: int | None) -> AbstractContextManager[Ctap2]:
     return session.connected(udp_port, tell)
+
+
+def after_any_replug(udp_port: int | None, job: Callable[[Ctap2], T]) -> T:
+    """Do a job that brings a recovery code. On a terminal, wait for a replug if it needs one."""
+    try:
+        with connected(udp_port) as ctap:
+            return job(ctap)
+    except vendor.NeedsReplug:
+        if not sys.stdin.isatty():
+            raise
+    tell("A key that has just been reset takes another recovery code only after a replug.")
+    erasing.await_replug(udp_port, AtTerminal())
+    with connected(udp_port) as ctap:
+        return job(ctap)
+
+
+def agree_to_no_backup(state: Status, at_stake: str) -> None:
+    """Before a secret is made that nothing else can replace. A script is only warned."""
+    if not state.has_recovery and sys.stdin.isatty():
+        tell(f"{at_stake} {state.without_code}")
+        terminal.confirm("Go on without a backup?", yes=False)
 
 
 def pin_session(ctap: Ctap2) -> PinSession:

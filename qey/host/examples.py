@@ -2,10 +2,13 @@
 
 EXAMPLES = (
     "qey run --transport udp --state my-key",
-    "qey doctor --usb",
-    "qey backup key.backup --usb",
-    "qey restore key.backup --dry-run",
-    "qey restore key.backup --usb",
+    "qey setup",
+    "qey protect tpm",
+    "qey spare",
+    "qey doctor",
+    "qey backup",
+    "qey restore --dry-run",
+    "qey restore key.backup",
     "qey recovery new recovery.qey",
     "qey recovery file recovery.qey",
     "qey card setup /media/you/QEY",

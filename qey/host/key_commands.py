@@ -5,11 +5,16 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from fido2.ctap2 import Ctap2
+
 from qey.errors import QeyError, cause
 from qey.host import new_file
 from qey.host.arguments import Actions, add_action
+from qey.host.backup import saving
+from qey.host.client import status
 from qey.host.client.keys import Held, Keys
-from qey.host.dialogue import TerminalOwner
+from qey.host.client.status import Status
+from qey.host.dialogue import AtTerminal, TerminalOwner
 from qey.host.terminal import tell
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS, normalized
@@ -29,8 +34,12 @@ class KeyCommands:
         """Of its JSON."""
         raise NotImplementedError
 
-    def advise(self, keys: Keys, made: Held, udp_port: int | None) -> None:
-        """Tell the owner of a new key what they should know."""
+    def before_new(self, ctap: Ctap2, state: Status) -> None:
+        """Raise QeyError, to make no key."""
+
+    def after_new(self, ctap: Ctap2, state: Status) -> None:
+        if state.has_recovery:
+            saving.after_new_secret(ctap, AtTerminal())
 
     def add_to(self, actions: Actions) -> "argparse._MutuallyExclusiveGroup":
         """Return the choice of what ``list`` prints."""
@@ -62,14 +71,25 @@ class KeyCommands:
     def _new(self, args: argparse.Namespace) -> None:
         keys = self._keys(args)
         key = keys.new(
-            args.name, verify_required=args.verify_required, touch_lasts=args.touch_lasts
+            args.name,
+            verify_required=args.verify_required,
+            touch_lasts=args.touch_lasts,
+            check=self.before_new,
         )
         try:
             _put(self.text(key, args), args.output)
         except (QeyError, OSError) as error:
             again = f"The key was made; print it with: qey {self.kind.word} list"
             raise QeyError(f"{cause(error)} {again}") from None
-        self.advise(keys, key, args.udp)
+        finally:
+            self._end_with_backup(keys, key)
+
+    def _end_with_backup(self, keys: Keys, made: Held) -> None:
+        try:
+            with keys.reach(made.path) as ctap:
+                self.after_new(ctap, status.read(ctap))
+        except QeyError as error:
+            tell(f"Warning: no backup holds that yet. {error}")
 
     def _list(self, args: argparse.Namespace) -> None:
         word, noun = self.kind.word, self.kind.noun

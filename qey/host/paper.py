@@ -1,16 +1,13 @@
 """Getting a new recovery code onto paper, before anything depends on it."""
 
-import hmac
 import os
 import stat
 import sys
 
-from qey.errors import QeyError
-from qey.host.prompts import ask_secret
-from qey.host.terminal import tell
+from qey.errors import QeyError, Slip
+from qey.host.client.entries import recovery_code
+from qey.host.client.person import Person
 from qey.shared.code import Code
-
-_ATTEMPTS = 3
 
 
 def show(code: Code) -> None:
@@ -25,20 +22,22 @@ def show(code: Code) -> None:
         ) from None
 
 
-def have_typed_back(code: Code) -> None:
+def take_down(code: Code, person: Person) -> None:
     """A slip on the paper shows now, and not on the day of a restore.
 
-    This is for a terminal, unless the code went to a file or to a program.
+    The code is typed back on a terminal, unless it went to a file or to a program.
     """
+    person.tell(
+        "Write this recovery code on paper, and keep it away from the key and from your backups. "
+        "It is kept nowhere else, and not shown again."
+    )
+    show(code)
     if not (sys.stdin.isatty() and stat.S_ISCHR(os.fstat(sys.stdout.fileno()).st_mode)):
         return
-    tell("Now type it from the paper, not from the screen.")
-    for _ in range(_ATTEMPTS):
-        typed = ask_secret("recovery code")
-        try:
-            if hmac.compare_digest(Code.parse(typed).secret, code.secret):
-                return
-            tell("That is another recovery code.")
-        except QeyError as slip:
-            tell(str(slip))
-    raise QeyError("The paper does not have the code, so it is void; nothing was changed.")
+    person.tell("Now type it from the paper, not from the screen.")
+    try:
+        recovery_code(person, code.card_part().name)
+    except Slip:
+        raise QeyError(
+            "The paper does not have the code, so it is void; nothing was changed."
+        ) from None

@@ -4,7 +4,7 @@ import codecs
 import getpass
 import sys
 
-from qey.errors import QeyError
+from qey.errors import QeyError, Slip
 from qey.host.terminal import read_line
 
 _pipe_is_marked = False  # as UTF-8, by a byte order mark
@@ -30,7 +30,7 @@ def ask_new_secret(what: str) -> str:
     """As ``ask_secret``, but twice on a terminal, where a slip cannot be seen."""
     secret = ask_secret(what)
     if sys.stdin.isatty() and ask_secret(f"{what} again") != secret:
-        raise QeyError(f"The two entries of the {what} differ; nothing was changed.")
+        raise Slip(f"The two entries of the {what} differ.")
     return secret
 
 

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from qey import process
-from qey.host import new_file, paper
+from qey.host import new_file
 from qey.host.arguments import add_subcommand
-from qey.host.prompts import ask_secret
+from qey.host.client.entries import recovery_code
+from qey.host.dialogue import AtTerminal
 from qey.host.terminal import tell
 from qey.shared.code import Code
 
@@ -25,12 +26,7 @@ def _new(args: argparse.Namespace) -> None:
     process.guard_memory()
     new_file.require_unused(args.file)
     code = Code.new()
-    paper.show(code)
-    tell(
-        "Write this code on paper, and keep it away from the key and from your backups. It is "
-        "not shown again."
-    )
-    paper.have_typed_back(code)
+    AtTerminal().take_down(code)
     new_file.write(args.file, code.card_part().encode())
     tell(f"{args.file} goes on the card, where the setting 'recovery' names it.")
 
@@ -38,5 +34,5 @@ def _new(args: argparse.Namespace) -> None:
 def _file(args: argparse.Namespace) -> None:
     process.guard_memory()
     new_file.require_unused(args.file)
-    new_file.write(args.file, Code.parse(ask_secret("recovery code")).card_part().encode())
+    new_file.write(args.file, recovery_code(AtTerminal()).card_part().encode())
     print(f"Wrote {args.file}. It goes on the card, where the setting 'recovery' names it.")

@@ -1,7 +1,6 @@
 """Whether a command means a running key, or the files of a store."""
 
 import argparse
-import sys
 
 from qey import config
 from qey.errors import QeyError
@@ -17,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def is_running_key(args: argparse.Namespace) -> bool:
-    """``QEY_UDP`` yields to a flag that names a store. Only Linux has an installed one."""
+    """``QEY_UDP`` yields to a flag that names a store. Only an installed Pi has its own."""
     names_store = args.state or args.device_key or args.config not in (None, config.INSTALLED)
     if names_store and (args.usb or args.udp != port_from_environment()):
         raise QeyError(
@@ -25,4 +24,4 @@ def is_running_key(args: argparse.Namespace) -> bool:
         )
     if args.usb and args.udp is not None:
         tell(f"Warning: this is the emulator on UDP port {args.udp}, not a key on USB.")
-    return not names_store and (args.usb or args.udp is not None or sys.platform != "linux")
+    return not names_store and (args.usb or args.udp is not None or args.config is None)

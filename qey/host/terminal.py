@@ -1,5 +1,6 @@
 """Talking to the owner. Results go to standard output, all else to standard error."""
 
+import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -66,6 +67,17 @@ def read_line() -> bytes:
     return line
 
 
+def has_piped_input() -> bool:
+    """It waits for the first byte, or for the end."""
+    stream = sys.stdin.buffer
+    return not sys.stdin.isatty() and isinstance(stream, io.BufferedReader) and bool(stream.peek(1))
+
+
+def says_yes(question: str) -> bool:
+    tell(f"{question} [y/N] ", end="")
+    return read_line().strip().lower() in (b"y", b"yes")
+
+
 def require_way_to_confirm(*, yes: bool) -> None:
     if not yes and not sys.stdin.isatty():
         raise QeyError("This cannot be undone and there is no terminal to ask on; add --yes.")
@@ -73,10 +85,8 @@ def require_way_to_confirm(*, yes: bool) -> None:
 
 def confirm(question: str, *, yes: bool) -> None:
     require_way_to_confirm(yes=yes)
-    if not yes:
-        tell(f"{question} [y/N] ", end="")
-        if read_line().strip().lower() not in (b"y", b"yes"):
-            raise QeyError("Not confirmed; nothing was changed.")
+    if not (yes or says_yes(question)):
+        raise QeyError("Not confirmed; nothing was changed.")
 
 
 class Progress:

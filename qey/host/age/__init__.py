@@ -2,10 +2,14 @@
 
 import argparse
 
+from fido2.ctap2 import Ctap2
+
 from qey.host.age.identity import identity, recipient
-from qey.host.client import status, vendor
+from qey.host.backup import saving
 from qey.host.client.access import has_pin
-from qey.host.client.keys import Held, Keys
+from qey.host.client.keys import Held
+from qey.host.client.status import Status
+from qey.host.dialogue import AtTerminal, agree_to_no_backup
 from qey.host.key_commands import KeyCommands
 from qey.host.terminal import tell
 from qey.shared.kinds import AGE
@@ -36,16 +40,13 @@ class _Commands(KeyCommands):
     def members(self, key: Held) -> dict[str, str]:
         return {"recipient": recipient(key.public_key), "identity": identity(key.public_key)}
 
-    def advise(self, keys: Keys, made: Held, udp_port: int | None) -> None:
-        tell(
-            "Files for this key are lost with this Qey, until you make a backup: "
-            + vendor.backup_command(udp_port)
-        )
-        with keys.reach(made.path) as ctap:
-            state, protected = status.read(ctap), has_pin(ctap)
-        if not state.has_recovery:
-            tell(f"Warning: That backup cannot be made yet. {status.NO_RECOVERY_FILE}")
-        if not protected:
+    def before_new(self, ctap: Ctap2, state: Status) -> None:
+        agree_to_no_backup(state, "Files for this key are lost with this Qey.")
+
+    def after_new(self, ctap: Ctap2, state: Status) -> None:
+        if not saving.after_new_secret(ctap, AtTerminal()):
+            tell("Files for this key are lost with this Qey, until you make a backup.")
+        if not has_pin(ctap):
             tell(
                 "The Qey has no PIN, so this key is not sealed, and a copy of the card opens its "
                 "files. To seal the keys that you make from now on, run: qey pin set"

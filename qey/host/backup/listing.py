@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from qey.host.backup.checking import Checked
 from qey.host.backup.opened import date
 from qey.host.client.session import algorithm_name
 from qey.host.terminal import print_table
@@ -12,7 +13,7 @@ from qey.storage.vault import Ciphers
 
 
 def describe(backup: Backup, path: Path) -> None:
-    record, rows, large_blob, had_device_key = backup.contents
+    record, rows, large_blob, had_device_key, _ = backup.contents
     print(f"{path} is whole. Nothing was restored.\n")
     print_table(
         [
@@ -29,6 +30,12 @@ def describe(backup: Backup, path: Path) -> None:
         print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, found))])
     if sealed := (len(rows) - len(found)) * record.ring.locked:
         print(f"\nThe sites and names of {sealed:,} of them are sealed under the key's PIN.")
+
+
+def describe_checked(checked: Checked, path: Path) -> None:
+    """The key gives the computer no names."""
+    print(f"{path} is whole. Nothing was restored.\n")
+    print_table([("Made", date(checked.created)), ("Stored on the key", str(checked.held))])
 
 
 def _line(found: Found) -> tuple[str, str, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qey.errors import QeyError
+from qey.host.client.entries import recovery_code
 from qey.host.client.person import Person
 from qey.shared import envelope
 from qey.shared.code import Code
@@ -34,8 +35,13 @@ def needs_code(data: bytes) -> bool:
 def unlock(data: bytes, path: Path, person: Person) -> Opened:
     if not needs_code(data):
         return Opened(archive.unpack(data, person.ask_secret("passphrase"), path), None)
-    code = Code.parse(person.ask_secret("recovery code"))
+    code = ask_code(data, person)
     return Opened(archive.open_backup(data, code, path), code)
+
+
+def ask_code(data: bytes, person: Person) -> Code:
+    """One who cannot be asked again hears from the opening what is wrong with the code."""
+    return recovery_code(person, envelope.code_name(data) if person.can_answer_again else None)
 
 
 def date(unix_time: int) -> str:

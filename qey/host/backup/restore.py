@@ -1,20 +1,26 @@
 """``qey restore``"""
 
 import argparse
+import contextlib
 from pathlib import Path
 
 from qey import config, process
 from qey.host import target
-from qey.host.backup import listing, opened
+from qey.host.backup import folder, listing, opened
+from qey.host.backup.checking import check_on_key
 from qey.host.backup.restoring import Choices, Restore, Restored
-from qey.host.dialogue import AtTerminal, connected
+from qey.host.client.connection import NoKey, Waiting, all_qeys, port_from_environment
+from qey.host.client.session import conversation
+from qey.host.dialogue import AtTerminal, after_any_replug
+from qey.host.terminal import has_piped_input, tell
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="the backup to read")
+    summary = "the backup to read (default: the newest in your folder for data)"
+    parser.add_argument("file", type=Path, nargs="?", help=summary)
     target.add_arguments(parser)
     parser.add_argument(
-        "--protect", choices=config.CHOICES["protect"], help="the mode, for a store's directory"
+        "--protect", choices=config.CHOICES["protect"], help="the restored key's mode"
     )
     pin = parser.add_mutually_exclusive_group()
     for group, flag, summary in [
@@ -30,21 +36,40 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
+    file = file_or_newest(args.file)
     if args.dry_run:
-        unlocked = opened.unlock(opened.read(args.file), args.file, AtTerminal())
-        listing.describe(unlocked.backup, args.file)
+        _check(file, args)
         return
     choices = Choices._make(getattr(args, flag) for flag in Choices._fields)
-    restore = Restore(args.file, choices, AtTerminal())
+    restore = Restore(file, choices, AtTerminal())
     if target.is_running_key(args):
         restore.require_fit_for_a_key()
-        with connected(args.udp) as ctap:
-            restored = restore.to_key(ctap)
-        _report(restored, "the key")
+        _report(after_any_replug(args.udp, restore.to_key), "the key")
     else:
         settings = config.from_arguments(args)
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
         _report(restored, str(settings.state))
+
+
+def file_or_newest(file: Path | None) -> Path:
+    if file is None:
+        tell(f"The newest backup is {(file := folder.newest())}")
+    return file
+
+
+def _check(file: Path, args: argparse.Namespace) -> None:
+    """A key with a screen takes the code itself. A script that pipes the code needs no key."""
+    data, person = opened.read(file), AtTerminal()
+    names_key = args.usb or args.udp != port_from_environment()
+    if opened.needs_code(data) and (names_key or not has_piped_input()):
+        with contextlib.suppress(NoKey), all_qeys(args.udp, Waiting(tell)) as qeys:
+            for device in qeys:
+                with conversation(device) as ctap:
+                    checked = check_on_key(ctap, data, person)
+                if checked:
+                    listing.describe_checked(checked, file)
+                    return
+    listing.describe(opened.unlock(data, file, person).backup, file)
 
 
 def _report(restored: Restored, where: str) -> None:

@@ -3,37 +3,34 @@
 import hashlib
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fido2.ctap2 import Ctap2
 
 from qey.config import Settings
 from qey.errors import QeyError
 from qey.host.backup import opened
-from qey.host.client import management, status, vendor
+from qey.host.client import entries, status, vendor
 from qey.host.client.person import Person
-from qey.host.client.session import ERR, when_waiting
+from qey.host.client.session import ERR
+from qey.host.client.status import Modes
 from qey.host.ownership import as_owner_of
 from qey.shared import envelope
-from qey.shared.envelope import Order
 from qey.shared.kinds import Tally
 from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
-from qey.shared.wire import Member, Response, Subcommand
+from qey.shared.wire import Member, Response, SpareReport, Subcommand
 from qey.storage import counter, reprotect
-from qey.storage.archive import Backup
 from qey.storage.protection import read_device_key
 from qey.storage.snapshot import Contents, tally
 from qey.storage.store import Store
 from qey.storage.tpm import open_guard
-from qey.storage.vital import BY_PASSPHRASE, VitalFiles
+from qey.storage.vital import VitalFiles
 
-_IN_USE = "The key is in use; erase it with 'qey reset' first (nothing was changed)."
-_REFUSALS: dict[int, str] = {
-    ERR.NOT_ALLOWED: _IN_USE,
-    ERR.NO_CREDENTIALS: "That is not the code of this key's recovery file; nothing was changed.",
-    ERR.INTEGRITY_FAILURE: "The backup has been altered or cut short; nothing was changed.",
+ALTERED: dict[int, str] = {
+    ERR.INTEGRITY_FAILURE: "The backup has been altered or cut short; nothing was changed."
 }
+_REFUSALS = ALTERED | {ERR.NOT_ALLOWED: "Another program has begun to use the key meanwhile."}
 
 
 class Choices(NamedTuple):
@@ -52,6 +49,7 @@ class Restored(NamedTuple):
     renewed: bool  # the key has a fresh secret
     one_pin_per_plug_in: bool
     kept_pin: bool = False
+    report: SpareReport | None = None
 
 
 class Restore:
@@ -59,70 +57,92 @@ class Restore:
 
     def __init__(self, file: Path, choices: Choices, person: Person) -> None:
         self._file = file
-        self._data = opened.read(file)
+        self.data = opened.read(file)
         self._choices = choices
         self._person = person
 
     def require_fit_for_a_key(self) -> None:
-        if not opened.needs_code(self._data):
+        if not opened.needs_code(self.data):
             raise QeyError(
                 f"{self._file} is a passphrase backup, and a key accepts over USB only what was "
                 "made for its recovery code; restore it to the card's directory with --state."
             )
 
-    def to_key(self, ctap: Ctap2) -> Restored:
-        """The key checks all this again. It is checked here to say why, and before the touch."""
-        self.require_fit_for_a_key()
-        data, tell, now = self._data, self._person.tell, int(time.time())
-        state = status.of_qey(ctap).require_in_order()
-        assert state.mode is not None
-        if not (state.has_recovery or state.has_screen):
-            raise QeyError(status.NO_RECOVERY_FILE)
-        if not state.empty:
-            raise QeyError(_IN_USE)
-        if self._choices.protect not in (None, protect := state.mode.name):
-            raise QeyError(f'The key has protect = "{protect}", which only its card can change.')
+    def to_key(self, ctap: Ctap2, *, as_spare: bool = False) -> Restored:
+        """The key checks all this again. It is checked here to say why, and before the touch.
 
-        file = {Member.size: len(data), Member.codeName: envelope.code_name(data), Member.time: now}
+        Raises NeedsReplug before it has asked for anything.
+        """
+        self.require_fit_for_a_key()
+        data, tell, now = self.data, self._person.tell, int(time.time())
+        state = status.of_qey(ctap).require_in_order()
+        if not state.empty:
+            raise QeyError(state.refusal_of_a_key_in_use())
+        members: dict[Member, Any] = {Member.size: len(data), Member.asSpare: as_spare}
+        if protect := self._choices.protect:
+            Modes.of(ctap).min_pin_length(MODES[protect])
+            members[Member.protect] = protect
+        named = members | {Member.codeName: envelope.code_name(data), Member.time: now}
+        contents, enter = None, "Enter the recovery code on the key."
         with vendor.refusals(_REFUSALS):
-            on_key = state.has_screen and vendor.on_the_key(
-                ctap, Subcommand.restoreOnKey, file, tell, "Enter the recovery code on the key."
-            )
-            contents = None if on_key else self._order(ctap, state, protect)
-            with self._person.transfer("Sent", len(data)) as progress:
-                reply = vendor.upload(ctap, data, progress, tell)
-        if on_key and reply[Response.clockLooksWrong]:
+            if not state.has_screen or (
+                vendor.on_the_key(ctap, Subcommand.restoreOnKey, named, tell, enter) is None
+            ):
+                contents = self._order(ctap, state, members)
+            reply = vendor.upload(ctap, data, self._person, "Finish the restore on the key.")
+            report = vendor.spare_report(ctap, reply) if as_spare else None
+        if contents is None and reply[Response.clockLooksWrong]:
             self._warn_of_clock(now)
+        state = status.of_qey(ctap)
+        assert state.mode is not None
         return Restored(
             contents.tally() if contents else vendor.held(reply),
             now,
-            renewed=status.of_qey(ctap).has_unsaved_secret,
-            one_pin_per_plug_in=bool(contents and _asks_once(contents, protect)),
+            renewed=state.has_unsaved_secret,
+            one_pin_per_plug_in=bool(contents and _asks_once(contents, state.mode.name)),
+            report=report,
         )
 
-    def _order(self, ctap: Ctap2, state: status.Status, protect: str) -> Contents:
+    def _order(self, ctap: Ctap2, state: status.Status, members: dict[Member, Any]) -> Contents:
         """With the code and the new PIN typed here."""
-        if not state.has_recovery:
-            raise QeyError(status.NO_RECOVERY_FILE)
-        (contents, _), code = self._unlock()
+        vendor.require_no_replug(ctap, envelope.code_name(self.data))
+        backup, code = self._unlock()
         assert code is not None
-        self._require_no_weakening(contents, protect, state.has_device_key)
-        order = Order(
-            code.secret,
-            size=len(self._data),
-            digest=hashlib.sha256(self._data).digest(),
-            new_pin=self._new_pin(contents, protect, state.min_new_pin_length),
-            allow_weaker=self._choices.allow_weaker or self._choices.without_device_key,
-            now=int(time.time()),
-        )
-        public_key = vendor.call(ctap, Subcommand.restoreBegin)[Response.publicKey]
-        waiting = when_waiting(self._person.tell, "Hold the key's button for 5 s.")
-        vendor.call(ctap, Subcommand.restoreOrder, {Member.order: order.seal(public_key)}, waiting)
+        contents, choices = backup.contents, self._choices
+        mode, min_length = self._mode(ctap, state, contents.record.mode)
+        self._require_no_weakening(contents, mode.name, state.has_device_key)
+        order = members | {
+            Member.code: code.secret,
+            Member.protect: mode.name,
+            Member.digest: hashlib.sha256(self.data).digest(),
+            Member.newPin: self._new_pin(contents, mode.name, min_length),
+            Member.allowWeaker: choices.allow_weaker or choices.without_device_key,
+            Member.time: int(time.time()),
+        }
+        vendor.with_long_touch(ctap, Subcommand.restoreOrder, {}, order, self._person)
         return contents
+
+    def _mode(self, ctap: Ctap2, state: status.Status, old: Mode) -> tuple[Mode, int]:
+        """The restored key's, and its shortest PIN.
+
+        Where nobody has chosen one, an owner who is there to read it gets the old key's strength.
+        """
+        choices = self._choices
+        mode = MODES[choices.protect] if choices.protect else state.mode
+        assert mode is not None
+        if mode == state.mode and not old.outranks(mode):
+            return mode, state.min_new_pin_length
+        offer = Modes.of(ctap)
+        chosen = choices.protect or choices.allow_weaker or offer.chosen
+        if old in offer.min_pin_lengths and self._person.can_answer_again and not chosen:
+            self._person.tell(f"This key gets the backup's protection, which is {old.name}.")
+            mode = old
+        return mode, offer.min_pin_length(mode)
 
     def to_directory(self, settings: Settings, tpm: str | None) -> Restored:
         state, device_key = settings.state, read_device_key(settings.device_key)
-        (contents, created), code = self._unlock()
+        backup, code = self._unlock()
+        contents = backup.contents
         vital = VitalFiles(state, device_key)
         vital.require_empty()
         old, here = contents.record.mode, vital.record.protect if vital.newest else None
@@ -138,14 +158,14 @@ class Restore:
             protect = old.name
             self._require_same_mode(old, settings.protect, here)
             self._require_no_weakening(contents, protect, device_key is not None)
-        now, opener = int(time.time()), code.card_part().name if code else BY_PASSPHRASE
+        now, card = int(time.time()), code.card_part() if code else None
         if MODES[protect].uses_tpm:
             open_guard(vital, tpm)  # the store's owner may be unable to read the library
         with (
             as_owner_of(state),
             Store.open(state, protect, device_key, tpm=tpm, pin_floor=floor) as store,
         ):
-            store.backups.restore(Backup(contents, created), now, opener, new_pin)
+            store.backups.restore(backup._replace(contents=contents), now, card, new_pin)
             renewed = len(store.credentials.vault().ring) > len(contents.record.ring)
         kept_pin = not (code or self._choices.new_pin)
         return Restored(contents.tally(), now, renewed, _asks_once(contents, protect), kept_pin)
@@ -167,8 +187,8 @@ class Restore:
         return part
 
     def _unlock(self) -> opened.Opened:
-        unlocked, now = opened.unlock(self._data, self._file, self._person), int(time.time())
-        contents, created = unlocked.backup
+        unlocked, now = opened.unlock(self.data, self._file, self._person), int(time.time())
+        contents, created, _ = unlocked.backup
         if counter.clock_looks_wrong(contents.record.counter_ceiling, created, now):
             self._warn_of_clock(now)
         return unlocked
@@ -202,8 +222,8 @@ class Restore:
         if reprotect.weakens_mode(contents, protect) and not self._choices.allow_weaker:
             old = contents.record.protect
             raise QeyError(
-                f'The backup is of a key with protect = "{old}", and "{protect}" is weaker; set '
-                f'protect = "{old}" for the new key, or add --allow-weaker.'
+                f'The backup is of a key with protect = "{old}", and "{protect}" is weaker; add '
+                f"--protect {old}, or else --protect {protect} --allow-weaker."
             )
         if contents.had_device_key and not (has_device_key or self._choices.without_device_key):
             raise QeyError(
@@ -218,7 +238,7 @@ class Restore:
             return None
         if contents.record.pin_length and MODES[protect].strength > contents.record.mode.strength:
             self._person.tell("Warning: the old card may give its PIN away, so choose another.")
-        return management.new_pin(self._person, reprotect.min_pin_length(contents, protect, floor))
+        return entries.new_pin(self._person, reprotect.min_pin_length(contents, protect, floor))
 
 
 def _asks_once(contents: Contents, protect: str) -> bool:

@@ -13,20 +13,27 @@ from qey.shared.words import counted
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="the backup to write; it must not exist yet")
+    summary = "a new file to write (default: a dated one in your folder for data)"
+    parser.add_argument("file", type=Path, nargs="?", help=summary)
     target.add_arguments(parser)
     parser.set_defaults(run=_backup)
 
 
 def _backup(args: argparse.Namespace) -> None:
     process.guard_memory()
-    new_file.require_unused(args.file)
+    if args.file:
+        new_file.require_unused(args.file)
     if target.is_running_key(args):
         with connected(args.udp) as ctap:
-            held, damage = saving.from_key(ctap, args.file, AtTerminal())
+            file, held, damage = saving.from_key(ctap, args.file, AtTerminal())
     else:
-        held, damage = saving.from_directory(config.from_arguments(args), args.file, AtTerminal())
-    print(f"Saved {with_secrets(held)} to {args.file}.")
+        settings = config.from_arguments(args)
+        file, held, damage = saving.from_directory(settings, args.file, AtTerminal())
+    if args.file:
+        print(f"Saved {with_secrets(held)} to {file}.")
+    else:
+        tell(f"Saved {with_secrets(held)} to:")
+        print(file)
     if damage.database:
         tell("The database is damaged, so some passkeys may be missing.")
     if damage.passkeys:

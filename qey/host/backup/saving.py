@@ -9,12 +9,14 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.config import Settings
-from qey.errors import QeyError
+from qey.errors import QeyError, Slip
 from qey.host import new_file
+from qey.host.backup import folder
 from qey.host.client import status, vendor
-from qey.host.client.access import PERMISSION, PinSession, has_pin
+from qey.host.client.access import PERMISSION, PinSession, Token, has_pin
+from qey.host.client.entries import patiently
 from qey.host.client.person import Person
-from qey.host.client.session import ERR
+from qey.host.client.session import ERR, explained
 from qey.host.ownership import as_owner_of
 from qey.shared.kinds import Tally
 from qey.shared.limits import normalized
@@ -31,19 +33,21 @@ MIN_PASSPHRASE_LENGTH = 12
 
 
 class Saved(NamedTuple):
+    file: Path
     held: Tally
     damage: Damage
 
 
-def from_key(ctap: Ctap2, file: Path, person: Person) -> Saved:
-    """The key counts it as made only once it is on the disk."""
+def from_key(ctap: Ctap2, file: Path | None, person: Person) -> Saved:
+    """With no file, into the usual folder. The key counts it only once it is on the disk."""
     state = status.of_qey(ctap)
     if state.mode is None:
         raise QeyError(f"The key cannot read its secrets: {visible(state.fault or '')}")
     if not state.has_recovery:
-        raise QeyError(status.NO_RECOVERY_FILE)
+        raise QeyError(state.without_code)
     if state.empty:
         raise QeyError("The key is empty, so there is nothing to back up.")
+    file = file or folder.new_file()
     try:
         session = PinSession.of(ctap, person)
         token = session.token(PERMISSION.CREDENTIAL_MGMT) if has_pin(ctap) else None
@@ -51,7 +55,30 @@ def from_key(ctap: Ctap2, file: Path, person: Person) -> Saved:
         if error.code == ERR.OTHER:  # as when the TPM is what is out of order
             status.require_in_order(ctap)
         raise
-    summary = vendor.begin_backup(ctap, token, person.tell)
+    return _fetch(ctap, token, file, person)
+
+
+def after_new_secret(ctap: Ctap2, person: Person) -> Path | None:
+    """Straight after the command that made it, whose PIN and touch serve for this too.
+
+    That command has done its work, so a failure here is only told.
+    """
+    try:
+        with explained():
+            state = status.of_qey(ctap)
+            if not state.has_recovery:
+                raise QeyError(state.without_code)
+            saved = _fetch(ctap, None, folder.new_file(), person)
+    except QeyError as error:
+        person.tell(f"Warning: no backup holds that yet. {error}")
+        return None
+    person.tell(f"A backup that holds it is in {saved.file}")
+    return saved.file
+
+
+def _fetch(ctap: Ctap2, token: Token | None, file: Path, person: Person) -> Saved:
+    with vendor.refusals({ERR.PUAT_REQUIRED: "The key wants its PIN for that; run: qey backup"}):
+        summary = vendor.begin_backup(ctap, token, person.tell)
     with person.transfer("Read", summary[Response.size]) as progress:
         data = vendor.download(ctap, summary[Response.size], progress)
     try:
@@ -62,10 +89,10 @@ def from_key(ctap: Ctap2, file: Path, person: Person) -> Saved:
         vendor.call(ctap, Subcommand.backupSaved)
     except (CtapError, OSError):
         person.tell("Warning: the backup is good, but the key has not noted it.")
-    return Saved(vendor.held(summary), Damage(*summary[Response.damage]))
+    return Saved(file, vendor.held(summary), Damage(*summary[Response.damage]))
 
 
-def from_directory(settings: Settings, file: Path, person: Person) -> Saved:
+def from_directory(settings: Settings, file: Path | None, person: Person) -> Saved:
     state, device_key = settings.state, read_device_key(settings.device_key)
     snapshot.require_store(state)
     with as_owner_of(state), medium.claim(state):
@@ -76,12 +103,11 @@ def from_directory(settings: Settings, file: Path, person: Person) -> Saved:
     if contents.record.mode.uses_tpm:
         raise QeyError(
             f"The store in {state} opens only with its TPM, so a backup of it would die with the "
-            "chip; start the key with a recovery file, and run: qey backup FILE --usb"
+            "chip; plug the key in, and run: qey backup"
         )
 
-    passphrase = person.ask_new_secret("passphrase")
-    if len(normalized(passphrase)) < MIN_PASSPHRASE_LENGTH:
-        raise QeyError(f"The passphrase needs at least {MIN_PASSPHRASE_LENGTH} characters.")
+    file = file or folder.new_file()
+    passphrase = patiently(person, lambda: _new_passphrase(person))
     new_file.write(file, archive.pack(archive.Backup(contents, int(time.time())), passphrase))
     if not any(damage) and not stale_files:  # a card in trouble is left as it is
         with (
@@ -90,4 +116,11 @@ def from_directory(settings: Settings, file: Path, person: Person) -> Saved:
             Store.as_found(state, device_key) as store,
         ):
             store.backups.note(taken.extent(), BY_PASSPHRASE)
-    return Saved(contents.tally(), damage)
+    return Saved(file, contents.tally(), damage)
+
+
+def _new_passphrase(person: Person) -> str:
+    passphrase = person.ask_new_secret("passphrase")
+    if len(normalized(passphrase)) < MIN_PASSPHRASE_LENGTH:
+        raise Slip(f"The passphrase needs at least {MIN_PASSPHRASE_LENGTH} characters.")
+    return passphrase

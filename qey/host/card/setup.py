@@ -1,6 +1,7 @@
 """``qey card setup``. Without a terminal, each answer is one line of standard input."""
 
 import re
+import secrets
 import stat
 import sys
 from pathlib import Path
@@ -9,44 +10,50 @@ import tomlkit
 
 from qey import config
 from qey.errors import QeyError
-from qey.host import paper
 from qey.host.card import drive
-from qey.host.prompts import ask_secret
+from qey.host.client.entries import recovery_code
+from qey.host.dialogue import AtTerminal
 from qey.host.terminal import confirm, read_line, tell
 from qey.process import guard_memory
 from qey.shared.card import SETTINGS, read_settings
-from qey.shared.code import CardPart, Code
+from qey.shared.code import CardPart, Code, stamp_beside
 from qey.shared.modes import DEFAULT, MODES
 
 RECOVERY = "qey-recovery.bin"
 
 _PROTECT = "\n".join(
-    ["How should the key keep its secrets? This can change only while the key is empty."]
+    ["How should the key keep its secrets? For a key in use, run 'qey protect' instead."]
     + [f"  {mode.name:4}  {mode.summary}" for mode in MODES.values()]
 )
 _RECOVERY = """\
 A backup needs a recovery code, which you keep on paper.
   new       Make one.
   existing  Type one that you have, as for a replacement card."""
-_NONE = "\n  none      Do without backups."
+_NONE = "\n  none      Change nothing. A code from 'qey setup' or from the screen stays."
 _KEEP = "\n  keep      Keep this card's code. Its backups open only with that one."
 
 
-def set_up(place: Path) -> None:
+def set_up(place: Path, *, only_the_code: bool = False) -> None:
     guard_memory()
     place = drive.find(place)
     settings = read_settings(place)
     changes, files = {}, {}
 
-    if protect := _ask(_PROTECT, tuple(MODES), settings.protect or DEFAULT.name):
+    protect = "" if only_the_code else _ask(_PROTECT, tuple(MODES), settings.protect or "no change")
+    if protect:
         changes["protect"] = protect
-    source = _ask_for_source(settings.recovery, place / RECOVERY)
+    if only_the_code:
+        source = _ask(_RECOVERY, ("new", "existing"), "new") or "new"
+    else:
+        source = _ask_for_source(settings.recovery, place / RECOVERY)
     code = None
     if source in ("new", "existing"):
-        code = Code.new() if source == "new" else Code.parse(ask_secret("recovery code"))
+        code = Code.new() if source == "new" else recovery_code(AtTerminal())
         if settings.recovery != place / RECOVERY:
             _require_word_to_replace(place / RECOVERY, code)
         files[RECOVERY] = code.card_part().encode()
+        if source == "existing" and (place / RECOVERY).exists():  # a reset may have ended its hold
+            files[stamp_beside(place / RECOVERY).name] = f"{secrets.token_hex(16)}\r\n".encode()
     if code or (source == "keep" and not settings.recovery):
         changes["recovery"] = RECOVERY
 
@@ -55,12 +62,10 @@ def set_up(place: Path) -> None:
         if not path.stat().st_mode & stat.S_IWUSR:
             raise QeyError(f"{path} is read-only; nothing was changed.")
     if code and source == "new":
-        tell("Write this recovery code on paper. It is kept nowhere else, and not shown again.")
-        paper.show(code)
-        paper.have_typed_back(code)
+        AtTerminal().take_down(code)
     drive.replace(place, files)
     if MODES[protect or settings.protect or DEFAULT.name].uses_tpm:
-        remedy = "run this again for a recovery code" if source == "none" else "make one often"
+        remedy = "run 'qey setup' for a recovery code" if source == "none" else "make one often"
         tell(f"With no backup, a dead TPM is the end of the key and its accounts; {remedy}.")
     tell(f"{place} is set up. Eject it before you take it out.")
 
@@ -74,10 +79,10 @@ def _ask_for_source(named: Path | None, usual: Path) -> str:
         damage = str(error) if path.exists() else f"The settings name {path}, which is missing."
     else:
         answers = ("new", "existing", "keep") + (() if named else ("none",))
-        return _ask(_RECOVERY + _KEEP, answers, "keep") or "keep"
+        unchanged = "keep" if named else "none"
+        return _ask(_RECOVERY + _KEEP + _NONE * (not named), answers, unchanged) or unchanged
     if not named and not path.exists():
-        default = "new" if sys.stdin.isatty() else "none"
-        return _ask(_RECOVERY + _NONE, ("new", "existing", "none"), default) or default
+        return _ask(_RECOVERY + _NONE, ("new", "existing", "none"), "none") or "none"
     source = _ask(_RECOVERY, ("new", "existing", "keep", "none"), "new or existing")
     if source in ("new", "existing") or (source == "none" and not named):
         return source

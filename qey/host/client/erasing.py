@@ -11,9 +11,11 @@ from qey.errors import QeyError
 from qey.host.client import status, vendor
 from qey.host.client.connection import NoKey, Waiting, all_qeys, require_qey
 from qey.host.client.person import Person
-from qey.host.client.session import ERR, KeyLost, conversation, when_waiting
+from qey.host.client.session import ERR, KeyLost, connected, conversation, when_waiting
+from qey.shared.advice import saved_from_the_card, still_works
 from qey.shared.kinds import AGE
 from qey.shared.limits import reset_hold
+from qey.shared.modes import TPM
 from qey.shared.wire import Subcommand
 from qey.shared.words import listed
 
@@ -21,6 +23,24 @@ PATIENCE = 180  # seconds, for the owner's hand and the Pi's boot
 _POLL_INTERVAL = 0.25
 
 _WINDOW = "A key accepts a reset only in its first 10 seconds"
+
+
+def await_replug(udp_port: int | None, person: Person) -> None:
+    """Of a key that has been reset."""
+    person.tell(_how_to_replug(udp_port))
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        time.sleep(_POLL_INTERVAL)
+        with contextlib.suppress(NoKey, KeyLost), connected(udp_port, person.tell) as ctap:
+            if not status.of_qey(ctap).was_reset:
+                return
+    raise vendor.NeedsReplug
+
+
+def _how_to_replug(udp_port: int | None) -> str:
+    if udp_port is None:
+        return "Unplug the key and plug it in again; this waits while it starts."
+    return "Stop the emulator and start it again; this waits for it."
 
 
 class Erasing:
@@ -34,32 +54,31 @@ class Erasing:
     def erase_tpm(self) -> None:
         with self._only_qey() as ctap:
             state = status.of_qey(ctap)
-        if not (state.mode and state.mode.uses_tpm and state.empty):
-            raise QeyError('--erase-tpm is only for an empty key with protect = "tpm".')
+            if state.mode and state.mode.uses_tpm and not state.empty:
+                raise QeyError("This key's secrets depend on its TPM, so that was not erased.")
+            if not (state.mode and state.mode.uses_tpm):
+                modes = status.Modes.of(ctap)
+                if not modes.tpm_is_taken:
+                    modes.min_pin_length(TPM)
         self._person.confirm(
             "This destroys all that the TPM holds, for good. Any card, disk or program that "
             "depends on it is lost. Erase the TPM?"
         )
         with self._only_qey() as ctap:
-            waiting = when_waiting(self._person.tell, "Hold the key's button for 5 seconds.")
-            vendor.call(ctap, Subcommand.eraseTpm, None, waiting)
+            vendor.call(ctap, Subcommand.eraseTpm, None, vendor.long_touch(self._person.tell))
 
     def reset(self) -> None:
         with self._only_qey() as ctap:
-            self._warn_of_loss(status.of_qey(ctap))
+            self._warn_of_loss(ctap, status.of_qey(ctap))
         self._person.confirm(
-            "A reset erases the PIN and every credential for good, and you lose any account that "
-            "has no other way in. Erase the key?"
+            "A reset erases the PIN, the recovery code and every credential for good, and you "
+            "lose any account that has no other way in. Erase the key?"
         )
         if not self._offer_reset():
-            self._person.tell(
-                "Unplug the key and plug it in again; this waits while it starts."
-                if self._udp_port is None
-                else "Stop the emulator and start it again; this waits for it."
-            )
+            self._person.tell(_how_to_replug(self._udp_port))
             self._reset_after_replug()
 
-    def _warn_of_loss(self, state: status.Status) -> None:
+    def _warn_of_loss(self, ctap: Ctap2, state: status.Status) -> None:
         """Name what is in no backup. After a replug, only if that is no longer what was named."""
         if state.unsaved is None:
             warning = "Warning: the key cannot say whether it has a backup."
@@ -67,9 +86,14 @@ class Erasing:
             warning = f"Warning: a reset erases what is in no backup: {listed(lost)}."
             if state.unsaved.held.of(AGE):
                 warning += " Every file that is encrypted only to such an age key is lost with it."
-            if state.has_recovery:
+            if state.mode and (status.pin_tries(ctap) or [None])[0] == 0:
+                works = still_works(state.mode, always_uv=ctap.info.options["alwaysUv"])
+                warning += f" The PIN is blocked. {works} {saved_from_the_card(state.mode)}"
+            elif state.has_recovery:
                 command = vendor.backup_command(self._udp_port)
                 warning += f" If you know the PIN, first run: {command}"
+            else:
+                warning += f" {state.without_code}"
         else:
             return
         if warning not in self._warned:
@@ -120,7 +144,7 @@ class Erasing:
 
         try:
             with self._only_qey() as ctap:  # each time, since another may have taken its place
-                self._warn_of_loss(state := status.of_qey(ctap))
+                self._warn_of_loss(ctap, state := status.of_qey(ctap))
                 hold = reset_hold(in_use=not state.empty, long=ctap.info.long_touch_for_reset)
                 held = f"Hold the key's button for {hold:.0f} seconds."
                 touch = held if hold else "Touch the key's button."

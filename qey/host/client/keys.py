@@ -65,15 +65,23 @@ class Keys:
         self._known = {} if known is None else known
         self._permission = PERMISSION.GET_ASSERTION
 
-    def new(self, name: str, *, verify_required: bool, touch_lasts: int = 0) -> Held:
+    def new(
+        self,
+        name: str,
+        *,
+        verify_required: bool,
+        touch_lasts: int = 0,
+        check: Callable[[Ctap2, status.Status], None] = lambda ctap, state: None,
+    ) -> Held:
         kind, name = self._kind, _checked(name)
         self._permission |= PERMISSION.MAKE_CREDENTIAL
         with connected(self._udp_port, self._owner.tell) as ctap:
-            status.require_in_order(ctap)
+            state = status.read(ctap).require_in_order()
             if kind.extension not in ctap.info.extensions:
                 raise QeyError(f"This security key cannot hold {kind.noun}s; a Qey can.")
             if verify_required and not has_pin(ctap):
                 raise QeyError(NO_PIN)
+            check(ctap, state)
             if any(each.name == name for each in self._list(ctap)):
                 raise QeyError(
                     f"The Qey already has an {kind.noun} named {visible(name)}; "

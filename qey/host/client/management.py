@@ -1,7 +1,5 @@
 """The key as a whole: its PIN, its lock and its settings."""
 
-import unicodedata
-
 from fido2.ctap2 import ClientPin, Config, Ctap2
 
 from qey.errors import QeyError
@@ -16,10 +14,10 @@ from qey.host.client.access import (
     require_attempt_left,
     worth_a_try,
 )
+from qey.host.client.entries import new_pin
 from qey.host.client.person import Person
 from qey.host.client.session import NO_PIN, require_feature
 from qey.shared.kinds import NO_SITE
-from qey.shared.limits import pin_flaw
 from qey.shared.wire import Subcommand
 
 _ENABLE_LONG_TOUCH_FOR_RESET = 0x04
@@ -63,18 +61,15 @@ class Management:
             return
         require_attempt_left(ctap)  # some may have gone on the key
         current = worth_a_try(self._person.ask_secret("current PIN"))
-        new = new_pin(self._person, state.min_new_pin_length)
-        if (ctap.info.force_pin_change or state.needs_new_pin) and new == current:
-            raise QeyError("The new PIN must differ from the current one.")
+        must_differ = ctap.info.force_pin_change or state.needs_new_pin
+        new = new_pin(self._person, state.min_new_pin_length, current if must_differ else None)
         pin_client(ctap, self._person.tell).change_pin(current, new)
 
     def _pin_on_the_key(self, state: status.Status) -> bool:
         if not state.has_screen or state.fault:
             return False
-        sentence = "Enter the PIN on the key."
-        return vendor.on_the_key(
-            self._ctap, Subcommand.enterNewPin, {}, self._person.tell, sentence
-        )
+        tell, sentence = self._person.tell, "Enter the PIN on the key."
+        return vendor.on_the_key(self._ctap, Subcommand.enterNewPin, {}, tell, sentence) is not None
 
     def unlock(self) -> bool:
         """Return whether it was locked."""
@@ -134,12 +129,3 @@ class Management:
 
     def _require(self, supported: bool, feature: str) -> None:
         require_feature(self._ctap, supported, feature, self._person.tell)
-
-
-def new_pin(person: Person, min_length: int) -> str:
-    pin = person.ask_new_secret("new PIN")
-    if flaw := pin_flaw(pin, min_length):
-        raise QeyError(f"The new PIN must have {flaw}.")
-    if any(unicodedata.category(character) == "Cc" for character in pin):
-        raise QeyError("The new PIN has a control character, which no browser would let you type.")
-    return pin

@@ -11,6 +11,9 @@ from qey import AAGUID
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
 from qey.host.client.connection import Tell, open_key
+from qey.shared import advice
+from qey.shared.modes import MODES
+from qey.shared.wire import COMMAND, Member, Refused, Response, Subcommand
 from qey.shared.words import counted
 
 ERR = CtapError.ERR
@@ -21,8 +24,7 @@ _GONE = "The key stopped answering; plug it in again and check whether the comma
 _EXPLANATIONS: dict[int, str] = {
     ERR.PIN_NOT_SET: NO_PIN,
     ERR.PUAT_REQUIRED: NO_PIN,  # a token is sent whenever there is a PIN
-    ERR.PIN_BLOCKED: "The PIN is blocked for good, and only what needs no PIN still works; for the "
-    "rest, erase the key with 'qey reset', and restore a backup if you have one.",
+    Refused.NO_MORE_SECRETS: advice.NO_MORE_SECRETS,
     ERR.PIN_POLICY_VIOLATION: "The key's PIN policy forbids that PIN: it is too short, or the "
     "card still shows it from before.",
     ERR.PIN_AUTH_INVALID: "The key withdrew its permission, as it does when another program uses "
@@ -34,7 +36,7 @@ _EXPLANATIONS: dict[int, str] = {
     ERR.KEY_STORE_FULL: "The key has no room for that: its SD card is full, or it holds all the "
     "passkeys that it can.",
     ERR.UNSUPPORTED_ALGORITHM: "The key does not support that algorithm.",
-    ERR.OTHER: "The key has a fault; to find it, run: qey doctor --usb",
+    ERR.OTHER: "The key has a fault; to find it, run: qey doctor",
 }
 _EXPLANATIONS_WITH_TRIES: dict[int, str] = {
     ERR.PIN_INVALID: "Wrong PIN; {} left before it is blocked.",
@@ -50,7 +52,7 @@ class KeyLost(QeyError):
 @contextlib.contextmanager
 def connected(udp_port: int | None, tell: Tell) -> Iterator[Ctap2]:
     """Print results after this ends, or a closed pipe would pass for a lost key."""
-    with _explained():
+    with explained():
         device = open_key(udp_port, tell)
     with contextlib.closing(device), conversation(device) as ctap:
         yield ctap
@@ -61,19 +63,30 @@ def conversation(device: CtapHidDevice) -> Iterator[Ctap2]:
     """As ``connected``, with a key that is open already and stays so."""
     if not device.capabilities & CAPABILITY.CBOR:
         raise QeyError("The security key that is plugged in speaks only U2F: it is no Qey.")
-    with _explained():
+    with explained():
         ctap = Ctap2(device)
         try:
             yield ctap
         except CtapError as error:
+            if error.code == ERR.PIN_BLOCKED:
+                raise QeyError(after_blocked_pin(ctap)) from None
             if error.code not in _EXPLANATIONS_WITH_TRIES:
                 raise
             tries = counted(ClientPin(ctap).get_pin_retries()[0], "try", "tries")
             raise QeyError(_EXPLANATIONS_WITH_TRIES[error.code].format(tries)) from None
 
 
+def after_blocked_pin(ctap: Ctap2) -> str:
+    if not is_qey(ctap):
+        return "The PIN is blocked, so only what needs no PIN still works."
+    mode = MODES[
+        ctap.send_cbor(COMMAND, {Member.subCommand: Subcommand.getStatus})[Response.protect]
+    ]
+    return advice.after_blocked_pin(mode, always_uv=ctap.get_info().options["alwaysUv"])
+
+
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except CtapError as error:

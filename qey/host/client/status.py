@@ -17,10 +17,6 @@ from qey.shared.wire import Response, Subcommand
 from qey.shared.words import listed, visible
 
 NEEDS_NEW_PIN = "The key needs a new PIN to be sealed; run: qey pin change"
-NO_RECOVERY_FILE = (
-    "The key has no recovery file that it can read, and only its card can give it one; "
-    "see 'qey card setup' or 'qey recovery new'."
-)
 _TOO_OLD = "This Qey's software is older than these tools; upgrade it, as with 'qey card upgrade'."
 
 
@@ -38,6 +34,8 @@ class Status(NamedTuple):
     mode: Mode | None = None
     has_device_key: bool = False
     has_recovery: bool = False
+    code_has_ended: bool = False  # its card has a file, whose hold a reset has ended
+    was_reset: bool = False  # since it was plugged in
     has_screen: bool = False
     empty: bool = False
     locked: bool = False
@@ -76,8 +74,52 @@ class Status(NamedTuple):
         return "nothing to save yet" if self.empty else "up to date"
 
     @property
+    def without_code(self) -> str:
+        """Why a key that has no recovery code has none, and how it gets one."""
+        ended = ", since a reset has ended the hold of its card's file" * self.code_has_ended
+        if self.has_screen and not self.empty:
+            return f"The key has no recovery code{ended}; choose 'New recovery code' in its menu."
+        return (
+            f"The key has no recovery code that it can read{ended}; to give it one, run: qey setup"
+        )
+
+    def refusal_of_a_key_in_use(self) -> str:
+        """With what a reset would lose."""
+        if self.unsaved and not self.unsaved.parts():
+            return "The key is in use, and its last backup holds all of it; 'qey reset' empties it."
+        lacking = f", and no backup has {listed(self.unsaved.parts())}" if self.unsaved else ""
+        save = "make a backup with 'qey backup'" if self.has_recovery else "run 'qey setup'"
+        return f"The key is in use{lacking}; to keep that, {save} before 'qey reset' empties it."
+
+    @property
     def has_unsaved_secret(self) -> bool:
         return self.unsaved is not None and self.unsaved.newest_secret
+
+
+class Modes(NamedTuple):
+    """Those that a key can have, each with its shortest new PIN."""
+
+    min_pin_lengths: Mapping[Mode, int]
+    chosen: Mode | None  # for an empty key, by its settings or on its screen
+    tpm_obstacle: str | None  # of a chip that answers
+    tpm_is_taken: bool
+
+    @classmethod
+    def of(cls, ctap: Ctap2) -> "Modes":
+        reply = vendor.call(ctap, Subcommand.getModes)
+        return cls(
+            {MODES[name]: length for name, length in reply[Response.modes].items()},
+            MODES.get(reply.get(Response.chosenMode, "")),
+            reply.get(Response.tpmObstacle),
+            reply.get(Response.tpmIsTaken, False),
+        )
+
+    def min_pin_length(self, mode: Mode) -> int:
+        """Raises QeyError if the key cannot have this mode."""
+        if mode not in self.min_pin_lengths:
+            none = "No TPM answers on this key; fit one, or choose another protection."
+            raise QeyError(visible(self.tpm_obstacle or none))
+        return self.min_pin_lengths[mode]
 
 
 def read(ctap: Ctap2) -> Status:
@@ -126,6 +168,8 @@ def parse(reply: vendor.Reply, *, has_pin: bool) -> Status:
         mode=MODES[protect],
         has_device_key=has_device_key,
         has_recovery=reply[Response.hasRecoveryFile],
+        code_has_ended=reply[Response.codeHasEnded],
+        was_reset=reply[Response.wasReset],
         has_screen=reply[Response.hasScreen],
         empty=reply[Response.empty],
         locked=reply[Response.locked],

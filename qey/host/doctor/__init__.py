@@ -25,7 +25,7 @@ def command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report",
         action="store_true",
-        help="with --usb: walk through the hardware checklist, and print a result to share",
+        help="walk through the hardware checklist, and print a result to share",
     )
     parser.add_argument(
         "--test-button",
@@ -86,9 +86,7 @@ def _store(settings: config.Settings, on_pi: bool) -> Iterator[Finding]:
     try:
         if on_pi:
             medium.require_durable(settings.state)
-        store = health.examine(
-            settings.state, read_device_key(settings.device_key), settings.protect
-        )
+        store = health.examine(settings.state, read_device_key(settings.device_key))
     except (QeyError, OSError) as error:
         yield fault("store", cause(error))
     else:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qey.host.terminal import harmless
+from qey.shared.advice import after_blocked_pin
 from qey.shared.health import Health
+from qey.shared.modes import TPM
 from qey.shared.words import counted
 
 
@@ -33,5 +35,5 @@ def store_findings(health: Health) -> Iterator[Finding]:
 
 def tpm_finding(chip: str, tries: int) -> Finding:
     if tries == 0:
-        return fault("tpm", f"{chip} has blocked the PIN; reset the key, and restore a backup.")
+        return fault("tpm", f"{chip}: {after_blocked_pin(TPM, always_uv=True)}")
     return fine("tpm", f"{chip}; {counted(tries, 'try', 'tries')} left")

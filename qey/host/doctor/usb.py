@@ -50,13 +50,13 @@ def findings(ctap: Ctap2, udp_port: int | None) -> Iterator[Finding]:
 def _backup(state: status.Status, tries: int | None, udp_port: int | None) -> Finding:
     last = f"last backup: {state.last_backup}"
     if not state.has_recovery:
-        return fault("backup", f"It cannot be backed up ({last}). {status.NO_RECOVERY_FILE}")
+        return fault("backup", f"It cannot be backed up ({last}). {state.without_code}")
     if tries is None:
         return fault("backup", f"It cannot be backed up, since it cannot check its PIN ({last}).")
     if tries == 0:
         return fault("backup", f"It cannot be backed up, since its PIN is blocked ({last}).")
     hint = "" if state.backed_up else f"; run: {vendor.backup_command(udp_port)}"
-    return fine("backup", f"a recovery file; {last}{hint}")
+    return fine("backup", f"a recovery code; {last}{hint}")
 
 
 def _pace(ctap: Ctap2) -> float:

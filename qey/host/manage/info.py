@@ -8,7 +8,7 @@ from fido2.ctap2 import Ctap2
 from qey.host.arguments import add_json, add_key_argument
 from qey.host.client import status, vendor
 from qey.host.client.access import has_pin, is_locked
-from qey.host.client.session import algorithm_name, device_of, is_qey
+from qey.host.client.session import after_blocked_pin, algorithm_name, device_of, is_qey
 from qey.host.dialogue import connected
 from qey.host.terminal import print_json, print_table, tell
 from qey.shared.words import counted
@@ -33,6 +33,7 @@ class _Report(NamedTuple):
     locked: bool
     sealed: bool | None
     tpm: str | None
+    protect: str | None
 
 
 _PIN_STATES = {
@@ -41,7 +42,7 @@ _PIN_STATES = {
     "must_change": "must be changed, {} left",
     "needs_replug": "locked until the key is replugged, {} left",
     "unknown": "set, but the TPM that counts its tries does not answer",
-    "blocked": "blocked; only what needs no PIN works, until a reset",
+    "blocked": "blocked",
 }
 
 
@@ -55,16 +56,21 @@ def _info(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
         state = status.read(ctap)
         report = _read(ctap, state)
+        blocked = after_blocked_pin(ctap) if report.pin_state == "blocked" else None
     if args.json:
         print_json(report._asdict())
     else:
         print_table([*_rows(report), ("Last backup", state.last_backup)])
-    if report.backed_up is False and state.has_recovery and not args.json:
+    if blocked:
+        tell(blocked)
+    elif state.empty and not (state.fault or args.json):
+        tell("The key is empty; to begin, run: qey setup")
+    elif report.backed_up is False and state.has_recovery and not args.json:
         tell(f"Make a backup with: {vendor.backup_command(args.udp)}")
     if state.needs_new_pin:
         tell(status.NEEDS_NEW_PIN)
     if state.fault:
-        tell("The key is out of order, and signs nothing; to learn why, run: qey doctor --usb")
+        tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
 
 
 def _read(ctap: Ctap2, state: status.Status) -> _Report:
@@ -87,6 +93,7 @@ def _read(ctap: Ctap2, state: status.Status) -> _Report:
         locked=is_locked(ctap),
         sealed=state.seals,
         tpm=state.tpm,
+        protect=state.mode.name if state.mode else None,
     )
 
 
@@ -121,6 +128,7 @@ def _rows(report: _Report) -> list[tuple[str, str]]:
         ("Algorithms", ", ".join(report.algorithms) or "not stated"),
         ("Extensions", ", ".join(report.extensions) or "none"),
         ("PIN", _PIN_STATES[report.pin_state].format(tries)),
+        *([("Protection", report.protect)] if report.protect else []),
         *([("TPM", report.tpm)] if report.tpm else []),
         *([("Sealed", _sealed(report))] if report.sealed is not None else []),
         ("Locked", "what is sealed, until it gets its PIN" if report.locked else "no"),

@@ -13,7 +13,7 @@ def command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--erase-tpm",
         action="store_true",
-        help="for an empty key: clear a TPM that holds something else",
+        help="only clear a TPM that holds something else",
     )
     parser.set_defaults(run=_run)
 

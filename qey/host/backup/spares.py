@@ -1,0 +1,93 @@
+"""Making a key the twin of another, from that one's backup, and keeping it in step."""
+
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fido2.ctap import CtapError
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError
+from qey.host.backup import opened
+from qey.host.backup.restoring import ALTERED, Choices, Restore
+from qey.host.client import status, vendor
+from qey.host.client.access import PERMISSION, PinSession, Token
+from qey.host.client.person import Person
+from qey.host.client.session import ERR
+from qey.shared import envelope
+from qey.shared.kinds import Tally
+from qey.shared.wire import Member, Refused, SpareReport, Subcommand
+from qey.storage import archive
+
+_REFUSALS = ALTERED | {
+    Refused.NO_TWIN: "This key has secrets of its own, and is no twin of the one that made the "
+    "backup; nothing was changed. Only an empty key can become a spare.",
+    Refused.OWN_BACKUP: "This is the key that made the backup; plug in the spare in its place.",
+    Refused.OLDER: "The spare is newer than that backup, and never goes back; make a new backup of "
+    "the main key, and use that.",
+    Refused.WEAKER: "The spare's protection is weaker than the main key's; first run 'qey protect' "
+    "on the spare, or add --allow-weaker.",
+    ERR.KEY_STORE_FULL: "The spare has no room for all that the backup holds, and took none.",
+    ERR.INVALID_PARAMETER: "A later Qey made that backup; upgrade the spare.",
+}
+
+
+class Twinned(NamedTuple):
+    held: Tally  # by the backup
+    report: SpareReport
+    first_time: bool
+
+
+class Spare:
+    """The first time it is a restore. After that the backup passes unopened, with no code."""
+
+    def __init__(self, file: Path, choices: Choices, person: Person) -> None:
+        self._restore = Restore(file, choices, person)
+        self._restore.require_fit_for_a_key()
+        self._file = file
+        self._data = self._restore.data
+        self._choices = choices
+        self._person = person
+
+    def bring_up_to_date(self, ctap: Ctap2) -> Twinned:
+        state = status.of_qey(ctap).require_in_order()
+        if state.empty:
+            restored = self._restore.to_key(ctap, as_spare=True)
+            assert restored.report is not None
+            return Twinned(restored.held, restored.report, first_time=True)
+        if self._choices.protect and state.mode and self._choices.protect != state.mode.name:
+            raise QeyError("--protect is for an empty key; for this one, run: qey protect")
+        token = PinSession.of(ctap, self._person).token(PERMISSION.CREDENTIAL_MGMT)
+        with vendor.refusals(_REFUSALS):
+            touch = self._begin(ctap, token, has_screen=state.has_screen)
+            reply = vendor.upload(ctap, self._data, self._person, touch)
+            return Twinned(vendor.held(reply), vendor.spare_report(ctap, reply), first_time=False)
+
+    def _begin(self, ctap: Ctap2, token: Token, *, has_screen: bool) -> str:
+        """Return what to say when the key waits."""
+        data, tell, begin = self._data, self._person.tell, Subcommand.spareBegin
+        members: dict[Member, Any] = vendor.proof(token, begin) | {
+            Member.size: len(data),
+            Member.time: int(time.time()),
+            Member.allowWeaker: self._choices.allow_weaker or self._choices.without_device_key,
+        }
+        try:
+            vendor.call(ctap, begin, members | {Member.head: data[: envelope.HEAD_SIZE]})
+        except CtapError as error:
+            if int(error.code) != Refused.NOT_PAIRED:
+                raise
+        else:
+            return "Touch the key's button."
+        tell(
+            "This key is not paired with that backup, as after a new code, a first PIN or a "
+            "stronger protection. If the two are twins, the backup's code pairs them again."
+        )
+        named = members | {Member.codeName: envelope.code_name(data)}
+        enter = "Enter the recovery code on the key."
+        if not has_screen or vendor.on_the_key(ctap, begin, named, tell, enter) is None:
+            code = opened.ask_code(data, self._person)
+            archive.open_backup(data, code, self._file)
+            vendor.call(
+                ctap, begin, members | vendor.order(ctap, begin, {Member.code: code.secret})
+            )
+        return "Hold the key's button for 5 seconds."

@@ -1,0 +1,100 @@
+"""A recovery code or a new PIN, as the owner types it. After a slip they are asked again."""
+
+import secrets
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from qey.errors import QeyError, Slip
+from qey.host.client.person import Person
+from qey.shared.code import ALPHABET, GROUP, LENGTH, Code, plain
+from qey.shared.limits import pin_flaw
+from qey.shared.modes import Mode
+
+T = TypeVar("T")
+
+_ATTEMPTS = 3
+# No letter that swaps places between the QWERTY, QWERTZ and AZERTY keyboards.
+_CONSONANTS, _VOWELS = "bdfghjklnprstv", "eiou"
+
+
+def patiently(person: Person, ask: Callable[[], T]) -> T:
+    for _ in range(_ATTEMPTS - 1 if person.can_answer_again else 0):
+        try:
+            return ask()
+        except Slip as slip:
+            person.tell(str(slip))
+    return ask()
+
+
+def new_pin(person: Person, min_length: int, other_than: str | None = None) -> str:
+    def ask() -> str:
+        pin = person.ask_new_secret("new PIN")
+        if flaw := pin_flaw(pin, min_length):
+            raise Slip(f"The new PIN must have {flaw}.")
+        if any(unicodedata.category(character) == "Cc" for character in pin):
+            raise Slip("The new PIN has a control character, which no browser would let you type.")
+        if pin == other_than:
+            raise Slip("The new PIN must differ from the current one.")
+        return pin
+
+    return patiently(person, ask)
+
+
+def good_pin(mode: Mode) -> str:
+    """Of 58 bits, unless a chip limits the guesses."""
+    if mode.uses_tpm:
+        return "".join(secrets.choice("0123456789") for _ in range(8))
+    syllables = (secrets.choice(_CONSONANTS) + secrets.choice(_VOWELS) for _ in range(10))
+    return " ".join(map(str.__add__, syllables, syllables))
+
+
+def offer_pin(person: Person, mode: Mode, min_length: int) -> None:
+    if person.can_answer_again and len(pin := good_pin(mode)) >= min_length:
+        person.tell(f"This PIN was chosen at random, and is a good one:\n\n    {pin}\n")
+        person.tell("Type it, or one of your own that nobody could guess.")
+
+
+def recovery_code(person: Person, name: bytes | None = None) -> Code:
+    """With a ``name``, only the code that has it will do."""
+
+    def ask() -> Code:
+        code = _mended(person, plain(person.ask_secret("recovery code")))
+        if name is not None and code.card_part().name != name:
+            raise Slip("That is another recovery code than the one that is needed.")
+        return code
+
+    return patiently(person, ask)
+
+
+def _mended(person: Person, typed: str) -> Code:
+    """The checksum shows which group has a small slip, and only that one is typed again."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return Code.parse(typed)
+        except Slip:
+            group = _slipped_group(typed) if person.can_answer_again else None
+            if group is None:
+                raise
+        person.tell(f"Group {group + 1} of the code has a slip; the others are right.")
+        again = plain(person.ask_secret(f"{GROUP} characters of group {group + 1}"))
+        if len(again) == GROUP:
+            typed = typed[: group * GROUP] + again + typed[(group + 1) * GROUP :]
+    return Code.parse(typed)
+
+
+def _slipped_group(typed: str) -> int | None:
+    for at, variant in _near(typed) if len(typed) == LENGTH else ():
+        with suppress(QeyError):
+            Code.parse(variant)
+            return at // GROUP
+    return None
+
+
+def _near(typed: str) -> Iterator[tuple[int, str]]:
+    """With one other character, or with two neighbours of one group swapped."""
+    for at in range(LENGTH):
+        yield from ((at, typed[:at] + each + typed[at + 1 :]) for each in ALPHABET)
+        if (at + 1) % GROUP:
+            yield at, typed[:at] + typed[at + 1] + typed[at] + typed[at + 2 :]
