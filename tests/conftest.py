@@ -73,6 +73,15 @@ def _usb(pytestconfig):
     rig.device.close()
 
 
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path_factory, monkeypatch):
+    """Where backups go that are given no name. No test may write into the developer's own."""
+    home = tmp_path_factory.mktemp("data")
+    for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(variable, str(home))
+    return home / "qey"
+
+
 @pytest.fixture
 def emulate(tmp_path):
     """Starts emulated keys, by default on the test's one store, and stops them afterwards."""

@@ -169,12 +169,11 @@ def test_an_older_qey_is_named_as_the_cause(qey, monkeypatch, answer):
 
 def test_a_new_age_key_comes_with_what_could_lose_its_files(qey, computer):
     bare = computer.run("qey", "age", "new", "a").stderr
-    assert f"until you make a backup: qey backup FILE --usb --udp {qey.port}\n" in bare
-    assert "no recovery file" in bare and "qey pin set" in bare
+    assert "until you make a backup" in bare and "qey setup" in bare and "qey pin set" in bare
 
     output(computer.run("qey", "recovery", "new", "card"))
     qey.flags += ["--recovery", str(computer.home / "card")]
     qey.replug()
     set_pin(qey)
     prepared = computer.run("qey", "age", "new", "b", typed=PIN).stderr
-    assert "until you make a backup" in prepared and "Warning" not in prepared
+    assert "A backup that holds it" in prepared and "Warning" not in prepared

@@ -106,7 +106,8 @@ class Pi(Rig):
         """The status and output of the ``qey`` command, run on the Pi's own /dev/hidraw0."""
         self._client = None
         self.shell("[ -d /proc/1/root/run/client ] || cp -r /client /proc/1/root/run")
-        python = "PYTHONPATH=/run/client chroot /proc/1/root /usr/bin/python3.13 -m qey"
+        python = "XDG_DATA_HOME=/run PYTHONPATH=/run/client chroot /proc/1/root "
+        python += "/usr/bin/python3.13 -m qey"
         return self._run(f"printf %s {shlex.quote(input)} | {python} {shlex.join(arguments)}")
 
     def _to_host(self):

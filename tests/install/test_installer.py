@@ -161,7 +161,8 @@ def test_a_protection_can_be_chosen_only_while_the_key_is_empty(tmp_path):
         assert preflight(state, "--protect", "pin", "--device-key", key).returncode == 0
         store.credentials.vault_to_write()
         assert preflight(state, "--protect", "file").returncode == 0
-        assert 'in use with protect = "file"' in preflight(state, "--protect", "pin").stderr
+        assert "qey protect pin" in preflight(state, "--protect", "pin").stderr
+        assert "qey protect tpm" in preflight(state, "--protect", "tpm").stdout
         assert "in use with no device key" in preflight(state, "--device-key", key).stderr
 
 

@@ -79,6 +79,7 @@ class Life:
     def reset(self):
         self.key.ctap.reset()
         self.held, self.second_factors, self.newest = {}, [], None
+        self.replace_code()
 
     def restore(self):
         if self.backups:

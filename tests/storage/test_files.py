@@ -231,18 +231,17 @@ def test_a_position_is_never_used_twice(core):
 
 
 @pytest.mark.parametrize(
-    ("changes", "flags", "message"),
+    ("changes", "message"),
     [
-        ({}, 'protect = "pin"', 'in use with protect = "file"'),
-        ({"counter_ceiling": COUNTER_MAX}, "", "counter is used up"),
-        ({"pin_retries": 0}, "", "PIN is blocked"),
-        ({"sealed_secret": None, "always_uv": True}, "", "has none"),
+        ({"counter_ceiling": COUNTER_MAX}, "counter is used up"),
+        ({"pin_retries": 0}, "Second factors still work"),
+        ({"pin_retries": 0, "always_uv": True}, "signs nothing"),
+        ({"sealed_secret": None, "always_uv": True}, "has none"),
     ],
 )
-def test_the_doctor_fails_a_key_that_cannot_start_or_sign(core, tmp_path, changes, flags, message):
+def test_the_doctor_fails_a_key_that_cannot_start_or_sign(core, changes, message):
     rewrite_record(core.directory, **changes)
-    (tmp_path / "qey.toml").write_text(flags)
-    result = commands.qey("doctor", "--state", core.directory, "--config", tmp_path / "qey.toml")
+    result = commands.qey("doctor", "--state", core.directory)
     assert result.returncode == 1 and message in result.stdout
 
 

@@ -184,18 +184,15 @@ def test_the_card_holds_neither_the_pin_hash_nor_a_sealed_secret(sealed, protect
 
 
 @pytest.mark.parametrize(("mode", "other"), [("file", "pin"), ("pin", "file")])
-def test_the_mode_changes_only_on_an_empty_key(tmp_path, mode, other):
+def test_the_setting_chooses_only_for_an_empty_key(tmp_path, mode, other):
     with contextlib.closing(CoreRig(tmp_path, other)) as core:
         core.replug(mode)
         core.pin.set_pin(PIN)
         core.close()
         before = commands.snapshot(tmp_path)
-        with pytest.raises(StoreError, match=f'in use with protect = "{mode}".*old blocks'):
-            Store.open(tmp_path, other)
-        assert commands.snapshot(tmp_path) == before
-        core.replug()
-        core.ctap.reset()
         core.replug(other)
+        assert commands.snapshot(tmp_path) == before and core.store.protection.mode.name == mode
+        core.ctap.reset()
         assert core.info.options["alwaysUv"] == (other == "pin")
 
 

@@ -88,7 +88,7 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
             assert described[Output.publicKey].hex() == expected["ssh_key"]
             assert described[Output.touchLasts] == TOUCH_LASTS
             kept = CardPart.read(fixture / "recovery") if source.name == "state" else None
-            assert core.store.backups.own_recovery == kept
+            assert core.store.codes.own == kept
     assert {(tmp_path / name).read_bytes()[9] for name in vital.NAMES} == {vital.VERSION}
 
 

@@ -14,7 +14,7 @@ from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.code import Code
 from qey.shared.kinds import AGE, KEYS, SSH
 from qey.shared.wire import Response
-from qey.storage import ring, snapshot, vital
+from qey.storage import archive, ring, snapshot, vital
 from qey.storage.errors import StoreError
 from qey.storage.ring import Ring, Secret
 from qey.storage.store import Store
@@ -386,15 +386,15 @@ def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):
         key = new
     file = vendor.backup(key)
     assert len(key.store.pin.ring) == ring.MAX_SECRETS
-    with fails(ERR.OTHER):
+    with fails(0xF6):
         vendor.restore(too_far := start("too far", "pin"), file, CODE)
-    assert too_far.store.empty and "as often as it can" in too_far.faults[0]
+    assert too_far.store.empty and not too_far.faults
 
     with Store.open(key.directory.with_name("tpm"), "tpm", tpm=chip.tcti) as store:
-        store.backups.keep_recovery(CODE.card_part())
+        store.codes.keep(CODE.card_part())
         contents = key.store.backups.export().contents
         as_strong = contents._replace(record=contents.record._replace(protect="tpm"))
-        store.backups.restore((as_strong, 0), 0, CODE.card_part().name, PIN)
+        store.backups.restore(archive.Backup(as_strong, 0), 0, CODE.card_part(), PIN)
         store.pin.attempt(sha256(PIN)[:16], key.power)
         store.pin.set(NEW_PIN)  # in which the record is at its largest
 

@@ -266,7 +266,7 @@ class CoreRig(Rig, CtapDevice):
     ):
         self.pin_floor = pin_floor
         self.tpm = tpm
-        self.recovery = recovery
+        self.recovery, self.stamp = recovery, b""
         self.directory = directory
         self.device_key = device_key
         self.person = Person()
@@ -285,6 +285,9 @@ class CoreRig(Rig, CtapDevice):
         self.store = Store.open(
             self.directory, protect, self.device_key, tpm=self.tpm, pin_floor=self.pin_floor
         )
+        if self.recovery:
+            self.store.codes.name_file(self.recovery, self.stamp)
+            self.store.codes.start()
         self.core = Device(
             self.store,
             CryptographyEngine(),
@@ -292,7 +295,6 @@ class CoreRig(Rig, CtapDevice):
             lambda: self.now,
             condition=Condition({}),
             on_fault=self.faults.append,
-            recovery_file=self.recovery,
         )
         self.authenticator = Authenticator(self.core, 7609)
         self.attach(self)

@@ -2,8 +2,10 @@
 
 import hashlib
 
+import cbor2
+
 from qey.host.client import status
-from qey.shared.envelope import Order
+from qey.shared import envelope
 from tests.support.rig import PERMISSION
 
 STATUS, DIAGNOSE, BEGIN, READ, SAVED, RESTORE, ORDER, WRITE = range(1, 9)
@@ -38,11 +40,16 @@ def backup(key, between=lambda: None):
 
 
 def order_for(file, code, pin=NEW_PIN, weaker=False):
-    return Order(code.secret, len(file), hashlib.sha256(file).digest(), pin, weaker, NOW)
+    order = {0x20: code.secret, 8: len(file), 0x23: hashlib.sha256(file).digest(), 6: NOW}
+    return order | {0x0C: weaker} | ({} if pin is None else {0x21: pin})
+
+
+def sealed(key, subcommand, order):
+    return envelope.seal_order(cbor2.dumps(order), subcommand, call(key, RESTORE)[0x12])
 
 
 def send_order(key, order):
-    call(key, ORDER, order=order.seal(call(key, RESTORE)[0x12]))
+    call(key, ORDER, order=sealed(key, ORDER, order))
 
 
 def send(key, file, start=0, end=None):

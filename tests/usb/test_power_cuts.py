@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import shutil
@@ -12,14 +13,19 @@ from typing import NamedTuple
 import pytest
 from fido2 import cbor
 from fido2.cose import CoseKey
-from fido2.ctap2 import LargeBlobs
+from fido2.ctap2 import Ctap2, LargeBlobs
 
 from qey.crypto.symmetric import KdfParameters
+from qey.host.backup.restoring import Choices
+from qey.host.backup.spares import Spare
+from qey.host.client.protecting import Protecting
 from qey.shared.code import Code
+from qey.shared.modes import MODES
 from qey.storage import vital
 from tests.fixtures.write_stores import SALT, STORES
 from tests.support import vendor
 from tests.support.rig import HASH, PIN, CoreRig, verify
+from tests.support.sessions import Answers
 from tests.usb.card import new_card
 from tests.usb.cuts import Survey
 from tests.usb.owner import RETRIES, Holdings, Owner, examine, unlock
@@ -167,6 +173,70 @@ def test_a_restore_that_is_cut_short_leaves_the_key_empty(card, protect, within,
     survey.report(capsys)
     assert empty[0] and not empty[-1]
     assert empty == sorted(empty, reverse=True)
+
+
+@pytest.mark.parametrize(("old", "new"), [("file", "pin"), ("pin", "file")])
+def test_a_change_of_protection_is_whole_or_not_at_all(card, old, new, within, capsys):
+    with card.logged() as (directory, log), contextlib.closing(CoreRig(directory, old)) as rig:
+        owner = Owner(rig)
+        owner.set_pin(PIN)
+        owner.register("cy", True)
+        owner.register("di", False)
+        log.mark()
+        answers = Answers(PIN, vendor.NEW_PIN)
+        Protecting(Ctap2(rig), answers).protect(MODES[new], allow_weaker=True)
+        log.mark()
+    pins = {old: PIN, new: vendor.NEW_PIN if "new PIN" in answers.asked else PIN}
+
+    def power_up(directory, cut):
+        if cut.stage == 0:
+            return old
+        with contextlib.closing(CoreRig(directory, old)) as rig:
+            mode = rig.store.protection.mode.name
+            holdings, _ = examine(rig, [pins[mode]], owner.registrations)
+        assert holdings._replace(retries=RETRIES) == owner.expected._replace(pin=pins[mode]), cut
+        return mode
+
+    survey = Survey(card, log, within)
+    modes = [mode for _, mode in survey.run(power_up)]
+    survey.report(capsys)
+    assert [mode for mode, _ in itertools.groupby(modes)] == [old, new]
+
+
+def test_a_spare_that_is_cut_short_takes_the_update_again(card, within, tmp_path, capsys):
+    code, file = Code.new(), tmp_path / "backup"
+    with contextlib.closing(CoreRig(tmp_path / "main", recovery=code.card_part())) as rig:
+        main = Owner(rig)
+        main.set_pin(PIN)
+        main.register("cy", True)
+        first, old = vendor.backup(rig), main.expected
+        main.delete("cy")
+        main.register("ed", True)
+        main.write_blob(9000)
+        file.write_bytes(vendor.backup(rig))
+
+    def update(rig):
+        Spare(file, Choices(), Answers(PIN)).bring_up_to_date(Ctap2(rig))
+
+    with card.logged() as (directory, log), contextlib.closing(CoreRig(directory)) as spare:
+        vendor.restore(spare, first, code, pin=PIN)
+        log.mark()
+        update(spare)
+        log.mark()
+
+    def power_up(directory, cut):
+        if cut.stage == 0:
+            return old
+        with contextlib.closing(CoreRig(directory)) as rig:
+            found = examine(rig, [PIN], main.registrations)[0]._replace(retries=RETRIES)
+            update(rig)
+            rig.sign_in(main.registrations["ed"], uv=True)
+        return found
+
+    survey = Survey(card, log, within)
+    found = [holdings for _, holdings in survey.run(power_up)]
+    survey.report(capsys)
+    assert [holdings for holdings, _ in itertools.groupby(found)] == [old, main.expected]
 
 
 def test_without_fsync_a_pin_retry_comes_back(card, monkeypatch):

@@ -11,6 +11,8 @@ import pytest
 from fido2.ctap2 import Ctap2
 
 from qey.shared.code import Code
+from qey.shared.kinds import AGE, SSH
+from tests.ctap.test_ssh_and_age import make
 from tests.fixtures.write_stores import STORES
 from tests.host.backup.test_over_usb import on
 from tests.support.commands import qey
@@ -34,7 +36,7 @@ def test_a_backup_counts_only_for_the_code_on_the_card(owned, paper, tmp_path):
     paper.file.write_bytes(Code.new().card_part().encode())
     owned.replug()
     shown = on(owned, "info")
-    assert "none that is known to open" in shown.stdout and "backup FILE --usb" in shown.stderr
+    assert "none that is known to open" in shown.stdout and "qey backup" in shown.stderr
     assert "1 passkey" in on(owned, "reset", "--yes").stderr
 
 
@@ -52,9 +54,9 @@ def test_counts_tell_the_kinds_apart_even_on_a_locked_key(emulate, paper, tmp_pa
     on(key, "ssh", "new", "work", input=PIN)
     saved = on(key, "backup", tmp_path / "backup", input=PIN).stdout
     assert "secrets, 1 passkey and 1 SSH key" in saved
-    for kind, name in [("ssh", "home"), ("age", "files"), ("age", "more")]:
-        on(key, kind, "new", name, input=PIN)
-    assert "qey backup FILE --usb" in on(key, "passkeys", "list", input=PIN).stderr
+    for kind in SSH, AGE, AGE:
+        make(key, kind)
+    assert "qey backup" in on(key, "passkeys", "list", input=PIN).stderr
     key.replug()
     warning = on(key, "reset").stderr.splitlines()[0]
     assert "in no backup: 1 SSH key and 2 age keys." in warning and "is lost with it" in warning

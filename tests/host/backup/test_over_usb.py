@@ -107,7 +107,7 @@ def test_info_and_the_listing_say_what_the_last_backup_lacks(start, tmp_path):
 
 def test_backup_refusals_leave_no_file(start, emulate, tmp_path):
     file = tmp_path / "backup"
-    assert "no recovery file" in refusal(on(emulate(), "backup", file))
+    assert "no recovery code" in refusal(on(emulate(), "backup", file))
     key = start("sealed", "--protect", "pin")
     assert "is empty" in refusal(on(key, "backup", file))
     key.pin.set_pin(PIN)
@@ -118,11 +118,10 @@ def test_backup_refusals_leave_no_file(start, emulate, tmp_path):
     assert not file.exists()
 
 
-def test_restore_refusals_say_why(start, emulate, saved, paper, tmp_path):
+def test_restore_refusals_say_why(start, saved, paper, tmp_path):
     def restore(key, *flags, file=saved, code=paper.code, pin=NEW_PIN):
         return refusal(on(key, "restore", file, *flags, input=f"{code}\n{pin}\n"))
 
-    assert "no recovery file" in restore(emulate())
     key = start("new")
     assert "--allow-weaker" in restore(key)
     assert "another recovery code" in restore(key, code=Code.new())
@@ -132,9 +131,6 @@ def test_restore_refusals_say_why(start, emulate, saved, paper, tmp_path):
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-1])
     assert "altered or cut" in restore(key, file=tmp_path / "cut")
 
-    (tmp_path / "theirs").write_bytes(Code.new().card_part().encode())
-    other = emulate("--recovery", tmp_path / "theirs", "--protect", "pin", state=tmp_path / "other")
-    assert "not the code of this key" in restore(other)
     key.register()
     assert "is in use" in restore(key, "--allow-weaker")
 
@@ -180,14 +176,14 @@ def break_database(directory):
         database.write(bytes(512))
 
 
-@pytest.mark.parametrize(
-    ("harm", "flags", "why"),
-    [(break_database, [], "is damaged"), (lambda _: None, ["--protect", "file"], "in use with")],
-)
+@pytest.mark.parametrize("why", ["is damaged", "no device key"])
 def test_a_key_out_of_order_says_why_signs_nothing_and_is_rescued(
-    saved, start, paper, tmp_path, harm, flags, why
+    saved, start, paper, tmp_path, why
 ):
-    harm(tmp_path / "old")
+    (tmp_path / "device-key").write_bytes(b"k" * 32)
+    flags = ["--device-key", tmp_path / "device-key"] * (why == "no device key")
+    if why == "is damaged":
+        break_database(tmp_path / "old")
     database = (tmp_path / "old/passkeys.db").read_bytes()
     key = start("old", *flags)
     doctor = on(key, "doctor")

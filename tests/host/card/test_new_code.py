@@ -64,7 +64,8 @@ def test_a_file_that_the_settings_have_lost_is_not_replaced_unasked(drive):
     (drive / "qey.toml").write_text("")
     for answers in ("\nnew\n", f"\nexisting\n{Code.new()}\n"):
         assert "holds another code" in refused(drive, answers)
-    assert qey("card", "setup", drive).returncode == 0
+    assert qey("card", "setup", drive).returncode == 0 and not read_settings(drive).recovery
+    assert qey("card", "setup", drive, input="\nkeep\n").returncode == 0
     assert CardPart.read(read_settings(drive).recovery).belongs_to(OLD)
 
 
@@ -74,14 +75,14 @@ def shown_code(terminal):
 
 
 @needs_terminal
-def test_enter_at_each_question_makes_a_code_that_is_typed_back(fresh):
+def test_a_new_code_is_typed_back(fresh):
     with Terminal(None, "card", "setup", str(fresh)) as terminal:
-        terminal.answer("[file]", "")
-        terminal.answer("[new]", "")
+        terminal.answer("[no change]", "")
+        terminal.answer("[none]", "new")
         code = shown_code(terminal)
         assert not (fresh / FILE).exists()
         terminal.answer("Enter the recovery code", str(OLD))
-        terminal.answer("another recovery code.\r\nEnter the recovery code", str(code).lower())
+        terminal.answer("that is needed.\r\nEnter the recovery code", str(code).lower())
         assert terminal.status() == 0
     assert CardPart.read(read_settings(fresh).recovery).belongs_to(code)
 

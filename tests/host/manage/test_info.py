@@ -29,6 +29,7 @@ def test_json_of_a_new_key(new_key):
         "locked": False,
         "sealed": False,
         "tpm": None,
+        "protect": "file",
         "passkey_room": 10_000,
     }
 

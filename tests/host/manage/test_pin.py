@@ -59,13 +59,13 @@ def test_wrong_pins_lock_the_key_and_then_block_it(key):
 
 @needs_terminal
 def test_a_terminal_asks_twice_and_shows_nothing(new_key):
-    for again, status in ("a slip", 1), (PIN, 0):
-        with Terminal(new_key, "pin", "set") as terminal:
-            terminal.answer("new PIN: ", PIN)
-            terminal.answer("new PIN again: ", again)
-            assert terminal.status() == status
-        assert PIN not in terminal.screen
-        assert info(new_key).options["clientPin"] == (status == 0)
+    with Terminal(new_key, "pin", "set") as terminal:
+        terminal.answer("new PIN: ", PIN)
+        terminal.answer("new PIN again: ", "a slip")
+        terminal.answer("differ.\r\nEnter the new PIN: ", PIN)
+        terminal.answer("differ.\r\nEnter the new PIN: \r\nEnter the new PIN again: ", PIN)
+        assert terminal.status() == 0 and PIN not in terminal.screen
+    assert accepts(new_key, PIN)
 
 
 @needs_terminal

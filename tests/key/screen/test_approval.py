@@ -46,7 +46,7 @@ def test_each_request_shows_its_action_and_its_site(make):
         ["Decrypt with age key", "as work", "Lasts 60 s"],
         ["Back up the whole key"],
         ["Reset: ERASE the key"],
-        ["Restore a backup"],
+        ["Restore a backup", "With the code from", "the computer."],
     ]
 
 

@@ -70,17 +70,15 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     assert not [each for each in secrets if each in b"".join(usb)]
 
 
-def test_a_restore_on_the_key_asks_before_it_weakens_and_obeys_the_cards_file(make):
+def test_a_restore_on_the_key_asks_before_it_weakens(make):
     old = make("pin", recovery=CODE.card_part())
     file, new = vendor.backup(old.will("a", "a")), make(pin=None)
     offer(new.will(f"type {CODE}", "b"), file)
     with fails(ERR.OPERATION_DENIED):
         vendor.send(new, file)
-    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.backups.own_recovery
+    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.codes.own
     with fails(ERR.UV_BLOCKED):
         offer(new.will("left"), file)
-    with fails(ERR.NO_CREDENTIALS):
-        offer(make(pin=None, recovery=Code.new().card_part()), file)
     with fails(ERR.NOT_ALLOWED):
         offer(old, file)
     with new.without_screen(), fails(ERR.INVALID_SUBCOMMAND):
@@ -113,7 +111,7 @@ def test_a_code_counts_only_once_it_is_typed_back(make):
         "a", key.pick("file:"), "a", "a", copy, f"type {CODE}", "type 000", "b", copy, "b", "b"
     )
     assert paper[0].secret == paper[1].secret
-    assert last.startswith("Nothing changed") and key.store.backups.own_recovery is None
+    assert last.startswith("Nothing changed") and key.store.codes.own is None
 
 
 def test_the_paper_is_checked_with_the_joystick_even_when_locked(make):
@@ -136,17 +134,18 @@ def test_set_up_shows_every_protection_and_the_strongest_first(make):
     assert "4 words\ntake 180 presses" in key.alone("b", "a", key.pick("Set a PIN"))
 
 
-def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_outlasts_a_reset(make):
+def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_ends_with_a_reset(make):
     key, paper = make(pin=None), []
     first = set_up(key)
     vendor.backup(key.will("a", "a"))
     key.alone("a", key.pick("New recovery code"), "type a guess", "b")
-    assert key.store.backups.own_recovery.belongs_to(first)
+    assert key.store.codes.own.belongs_to(first)
     steps = [key.pick("New recovery code"), TYPED, "a", *copy_from_screen(key, paper), "a"]
     assert "A backup is due" in key.alone("a", *steps)
     key.replug()
+    assert key.store.codes.own.belongs_to(paper[0])
     key.will("hold").ctap.reset()
-    assert key.store.backups.own_recovery.belongs_to(paper[0])
+    assert key.core.recovery is None
     assert key.alone("a", key.pick("file:"), "a").startswith("Recovery code\n* Make a new code")
 
 
@@ -224,7 +223,7 @@ def test_only_a_key_that_had_no_pin_is_restored_without_one(make, had_pin):
     file = vendor.backup(old.will("a", "a"))
     offer(new.will(f"type {CODE}", "hold", *[None] * 10, "a", TYPED, TYPED), file)
     vendor.send(new, file)
-    assert new.store.pin.is_set == had_pin and new.store.backups.own_recovery is None
+    assert new.store.pin.is_set == had_pin and new.store.codes.own is None
     assert not new.info.force_pin_change
     assert new.frames[1].startswith("Restore a backup")
 

@@ -65,7 +65,7 @@ def test_the_card_dies_and_its_chip_serves_a_new_one(owned, start, paper, tmp_pa
     key.replug()
     assert "once after each plug-in" in on(key, "restore", file, input=typed).stdout
     verify(made, key.sign_in(uv=True))
-    assert "only for an empty key" in refusal(on(key, "reset", "--erase-tpm", "--yes"))
+    assert "depend on its TPM" in refusal(on(key, "reset", "--erase-tpm", "--yes"))
 
 
 def test_an_emulator_with_no_recovery_file_starts_so_that_its_chip_can_be_erased(owned, start):

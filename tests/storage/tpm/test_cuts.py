@@ -1,17 +1,24 @@
 """The power goes at every TPM command and every card write. See docs/power-cuts.md."""
 
 import contextlib
+import itertools
 import shutil
 import sqlite3
 from typing import NamedTuple
 
 import pytest
+from fido2.ctap2 import Ctap2
 
+from qey.host.backup.restoring import Choices
+from qey.host.backup.spares import Spare
+from qey.host.client.protecting import Protecting
+from qey.shared.modes import MODES
 from qey.storage import medium
 from tests.storage.tpm import wire as tpm
 from tests.storage.tpm.thief import Thief
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, CoreRig, fails
+from tests.support.sessions import Answers
 from tests.support.vendor import NEW_PIN
 from tests.usb.owner import RETRIES, Holdings, Owner, examine
 
@@ -181,6 +188,58 @@ def test_a_restore(cuts, settled, paper):
     settled.reset()
     found = live_through(cuts, settled, lambda: vendor.restore(settled.rig, backup, paper.code))
     assert found == [Holdings(), restored]
+
+
+def move(owner, mode):
+    """Return the PIN that the key then has."""
+    answers = Answers(PIN, NEW_PIN)
+    Protecting(Ctap2(owner.rig), answers).protect(MODES[mode], allow_weaker=True)
+    return NEW_PIN if "new PIN" in answers.asked else PIN
+
+
+@pytest.mark.parametrize(("old", "new"), list(itertools.permutations(MODES, 2)))
+def test_a_change_of_protection(cuts, plug_in, wire, chip, old, new):
+    """The PIN and the mode change together, and a chip that the key does not need is left blank."""
+    owner = Owner(plug_in(wire))
+    owner.rig.replug(old)
+    owner.set_pin(PIN)
+    owner.register("ann", True)
+    owner.register("bob", False)
+    owner.write_blob(100)
+    with cuts.recording():
+        pin = move(owner, new)
+    owner.rig.close()
+    found, moments = [], dict.fromkeys(Moment(*each[:2], 0) for each in cuts.moments)
+    for moment in moments:
+        cuts.put_back(moment)
+        with contextlib.closing(CoreRig(owner.rig.directory, old, tpm=chip.tcti)) as rig:
+            mode = rig.store.protection.mode.name
+            holdings = examine(rig, PINS, owner.registrations)[0]
+        assert holdings.retries >= RETRIES - 1
+        assert bool(chip.tool("getcap", "handles-nv-index").stdout) == (mode == "tpm")
+        found.append((mode, holdings._replace(retries=RETRIES)))
+    print(f"{len(cuts.moments)} cuts left {len(moments)} states of card and chip")
+    expected = [(old, owner.expected), (new, owner.expected._replace(pin=pin))]
+    assert [state for state, _ in itertools.groupby(found)] == expected
+
+
+def test_the_update_of_a_spare(cuts, owner, paper, tmp_path):
+    with contextlib.closing(CoreRig(tmp_path / "main", recovery=paper.code.card_part())) as rig:
+        main = Owner(rig)
+        main.set_pin(PIN)
+        main.register("ann", True)
+        vendor.restore(owner.rig, vendor.backup(rig), paper.code, pin=PIN)
+        old = main.expected
+        main.delete("ann")
+        main.register("bob", True)
+        main.write_blob(100)
+        (tmp_path / "backup").write_bytes(vendor.backup(rig))
+    spare, owner.registrations = (
+        Spare(tmp_path / "backup", Choices(), Answers(PIN)),
+        main.registrations,
+    )
+    found = live_through(cuts, owner, lambda: spare.bring_up_to_date(Ctap2(owner.rig)))
+    assert found == [old, main.expected]
 
 
 def test_a_second_cut_in_the_start_that_clears_up(cuts, owner):

@@ -215,10 +215,10 @@ def test_what_its_maker_left_on_a_chip_is_no_obstacle(owned, chip):
     assert owned().token()
 
 
-def test_erasing_takes_an_empty_key_in_this_mode_and_a_long_touch(plug_in, chip, tmp_path):
+def test_erasing_takes_a_chip_that_the_key_can_spare_and_a_long_touch(plug_in, chip, tmp_path):
     rig = plug_in()
     tools(chip, "nvdefine 0x01000001 --size=4")
-    other = CoreRig(tmp_path / "file key", tpm=chip.tcti)
+    other = CoreRig(tmp_path / "key with no chip")
     with fails(ERR.NOT_ALLOWED):
         vendor.call(other, ERASE_TPM)
     other.close()
@@ -316,7 +316,7 @@ def test_a_backup_holds_nothing_of_the_chip_and_goes_to_any_mode(owned, paper, t
     record = archive.open_backup(backup, paper.code, "").contents.record
     assert (record.guard_state, record.sealed_secret) == (b"", None)
     weaker = CoreRig(tmp_path / "weaker", "pin", recovery=paper.code.card_part())
-    with fails(ERR.OPERATION_DENIED):
+    with fails(0xF1):
         vendor.restore(weaker, backup, paper.code)
     vendor.restore(weaker, backup, paper.code, pin=PIN, weaker=True)
     verify(made, weaker.sign_in(uv=True))
