@@ -3,6 +3,8 @@
 Runs as root before every start of the key, so that changed settings take effect.
 """
 
+import os
+import pwd
 import sys
 from pathlib import Path
 
@@ -37,6 +39,16 @@ def create(settings: config.Settings) -> None:
 
     for function, link in links.items():
         link.symlink_to(GADGET / function)
+    prepare_smart_card(settings)
+
+
+def prepare_smart_card(settings: config.Settings) -> None:
+    """Only the key can read its store, so it leaves a mark beside it."""
+    script = Path(__file__).with_name("smart-card")
+    if (GADGET / configfs.CONFIGURATION / "ffs.ccid").is_symlink():
+        os.spawnl(os.P_WAIT, script, script, "unlink")
+    if (settings.state / "smartcard").exists():
+        os.spawnl(os.P_WAIT, script, script, "mount", str(pwd.getpwnam("qey").pw_uid))
 
 
 def installed_settings() -> config.Settings:

@@ -7,7 +7,7 @@ from image import bytecode, checksums
 from image.common import EPOCH, HERE, PROJECT, QEY_ID, run
 from qey.hid import configfs
 
-PACKAGES = ("systemd", "python3.13", "dash", "coreutils")
+PACKAGES = ("systemd", "python3.13", "dash", "coreutils", "mount")
 WHEELS = ("cbor2", "cffi", "cryptography")
 # tpm2-pytss has no wheel, so it is Debian's. Its cffi and cryptography are the wheels.
 _TPM_PYTHON = ("python3-tpm2-pytss", "python3-asn1crypto", "python3-packaging", "python3-yaml")
@@ -16,12 +16,12 @@ _FONTS = "console-setup-linux"
 LIBRARY = "usr/lib/python3/dist-packages"
 
 # What runs on the key: whole packages of qey/, and its loose modules.
-QEY = ("crypto", "ctap", "device", "hid", "key", "shared", "storage")
+QEY = ("ccid", "crypto", "ctap", "device", "hid", "key", "shared", "smartcard", "storage")
 QEY += ("__init__.py", "config.py", "errors.py", "process.py")
 
 # Dependencies that serve only to install packages, or to use a network or a clock.
 _NOT_NEEDED = {"debconf", "debianutils", "dpkg", "media-types", "netbase", "tar", "tzdata"}
-_PROGRAMS = {"cat", "chown", "dash", "ln", "mkdir", "mkfifo", "rm", "sh", "sync"}
+_PROGRAMS = {"cat", "chown", "dash", "ln", "mkdir", "mkfifo", "mount", "rm", "sh", "sync"}
 # Of each of these directories, only the entries named are kept.
 _KEPT = {
     ".": {"usr"},
@@ -88,6 +88,7 @@ def _add_qey(root):
         (root / name).symlink_to(f"usr/{name}")
     shutil.copytree(HERE / "root", root, dirs_exist_ok=True)
     shutil.copy(PROJECT / "systemd/qey.service", root / "etc/systemd/system")
+    shutil.copy(PROJECT / "gadget/smart-card", root / "usr/lib/qey")
     _describe_gadget(root)
     (root / "etc/machine-id").write_text(f"{_UUID.replace('-', '')}\n")  # which nothing shows
     (root / "etc/passwd").write_text(
@@ -115,6 +116,7 @@ def _describe_gadget(root):
         else:
             lines.append(f"echo {shlex.quote(str(value))} >{name}")
     lines += [f"ln -s {each} {configfs.CONFIGURATION}" for each in configfs.FUNCTIONS]
+    lines.append(f"qey_id={QEY_ID}")
     (root / "usr/lib/qey/gadget").write_text("".join(f"{line}\n" for line in lines))
 
 

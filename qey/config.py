@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     presence: str
     transport: str = "gadget"
     port: int = 8111
+    vpcd: int | None = None
     device: Path = Path("/dev/hidg0")
     screen: str = "auto"
     protect: str | None = None
@@ -86,6 +87,7 @@ _RULES = {
     **{name: _one_of(choices) for name, choices in CHOICES.items()},
     "state": _PATH,
     "port": _between(0, 65535),
+    "vpcd": _between(1, 65535),
     "device": _PATH,
     "min_pin_length": _between(MIN_PIN_LENGTH, MAX_PIN_SIZE),
     "tpm": _Rule(  # given one with no name, the library would look for any TPM

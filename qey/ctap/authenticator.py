@@ -26,7 +26,7 @@ from qey.ctap.u2f import ApduError, StatusWord
 from qey.device.device import Device
 from qey.device.owner import Caller
 from qey.shared.wire import Refused
-from qey.storage.errors import Locked, RingFull, StoreError, StoreFull
+from qey.storage.errors import Locked, RingFull, StoreFull
 
 HANDLERS = {
     Command.authenticatorMakeCredential: make_credential.HANDLER,
@@ -118,7 +118,7 @@ class Authenticator:
             )
         if isinstance(error, RingFull):
             return CtapError(Refused.NO_MORE_SECRETS, "the ring is full", STATUS_CODES)
-        self._report(error)
+        self._device.report_failure(error)
         if isinstance(error, StoreFull):
             return CtapError(Status.KEY_STORE_FULL, "the store is full", STATUS_CODES)
         return CtapError(Status.OTHER, "the key has a fault, which its log names", STATUS_CODES)
@@ -126,20 +126,9 @@ class Authenticator:
     def _u2f_refusal(self, error: Exception) -> ApduError:
         if isinstance(error, ApduError):
             return error
-        self._report(error)
+        self._device.report_failure(error)
         return ApduError(
             StatusWord.NO_PRECISE_DIAGNOSIS,
             "the key has a fault, which its log names",
             u2f.STATUS_CODES,
         )
-
-    def _report(self, error: Exception) -> None:
-        """Only the store's messages are known to hold no secret and no name."""
-        if isinstance(error, StoreError):
-            self._device.report_fault(str(error))
-            return
-        import traceback
-
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{frame.filename}, line {frame.lineno}"
-        self._device.report_fault(f"A request failed with {type(error).__name__} in {where}.")

@@ -6,7 +6,6 @@ from qey.crypto.ssh_key import SshKey
 from qey.ctap.status import CtapError, Status, Step
 from qey.shared.kinds import KEYS, Purpose
 from qey.storage.credential import Credential
-from qey.storage.records import Records
 from qey.storage.store import Store
 
 _PAIRS: dict[Purpose, type[SshKey | AgeKey]] = {Purpose.SSH: SshKey, Purpose.AGE: AgeKey}
@@ -33,5 +32,5 @@ def check_new(store: Store, purpose: Purpose, user_id: bytes, discoverable: bool
     """A passkey takes the place of its account's last. Here that would lose servers or files."""
     if not discoverable:
         raise CtapError(Status.INVALID_OPTION, "an SSH or age key must be discoverable", step)
-    if any(each.handle == user_id for each in Records(store.credentials, purpose)):
+    if store.credentials.vault().record(purpose, user_id):
         raise CtapError(Status.CREDENTIAL_EXCLUDED, "a key has this user id already", step)

@@ -1,4 +1,4 @@
-"""The SSH and age keys whose last touch still serves. An unplug ends them all."""
+"""The SSH, age and OpenPGP keys whose last touch still serves. An unplug ends them all."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,6 +20,10 @@ class Allowances:
         """After a touch, and never after a use that needed none: so it does not grow."""
         if seconds := found.credential.touch_lasts:
             self._by_id[found.id] = Allowance(self._clock() + seconds, verified)
+
+    def grant_to(self, name: bytes, seconds: int) -> None:
+        """Likewise, for a key that has no credential id."""
+        self._by_id[name] = Allowance(self._clock() + seconds, verified=False)
 
     def covering(self, allow_list: list[bytes] | None) -> Allowance | None:
         """Of the one key that a request names."""

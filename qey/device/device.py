@@ -7,6 +7,7 @@ from typing import NamedTuple
 from qey.crypto.engines import Engine
 from qey.device.allowances import Allowances
 from qey.device.pin import PinCheck
+from qey.errors import QeyError
 from qey.shared.code import CardPart
 from qey.shared.kinds import Unsaved
 from qey.shared.modes import Mode
@@ -26,6 +27,7 @@ class Condition(NamedTuple):
     troubles: dict[str, str]  # lesser faults, by the part that has each
     fault: str | None = None  # why it is out of order
     ready_after: float | None = None  # seconds
+    has_smart_card: bool = False  # since this start
 
 
 class Device:
@@ -65,6 +67,17 @@ class Device:
         self.condition.troubles["request"] = f"Since it started, a request has failed. {message}"
         self.note_change()
         self._on_fault(message)
+
+    def report_failure(self, error: Exception) -> None:
+        """Only Qey's own messages are known to hold no secret and no name."""
+        if isinstance(error, QeyError):
+            self.report_fault(str(error))
+            return
+        import traceback
+
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{frame.filename}, line {frame.lineno}"
+        self.report_fault(f"A request failed with {type(error).__name__} in {where}.")
 
     def vault_to_write(self) -> Vault:
         self.note_change()

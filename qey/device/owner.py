@@ -1,6 +1,6 @@
 """What a command may ask of the person at the key, and how they answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
@@ -33,7 +33,22 @@ class Action(Enum):
     PAIR_SPARE = auto()
     RESET = auto()
     DELETE = auto()
+    GIVE_CODE = auto()
+    ADD_ACCOUNTS = auto()
+    REPLACE_ACCOUNT = auto()
+    RENAME_ACCOUNT = auto()
+    ERASE_ACCOUNTS = auto()
+    SET_ACCOUNTS_PASSWORD = auto()
+    ANSWER_CHALLENGE = auto()
+    MAKE_CHALLENGE = auto()
+    REPLACE_CHALLENGE = auto()
+    SIGN_WITH_OPENPGP = auto()
+    DECRYPT_WITH_OPENPGP = auto()
+    AUTHENTICATE_WITH_OPENPGP = auto()
+    REPLACE_OPENPGP_KEY = auto()
+    ERASE_OPENPGP = auto()
     # What a PIN is given for
+    USE_OPENPGP = auto()
     SET_PIN = auto()
     CHANGE_PIN = auto()
     UNLOCK = auto()
@@ -45,6 +60,7 @@ class Action(Enum):
     WRITE_BLOBS = auto()
 
 
+ERASING = (Action.RESET, Action.ERASE_ACCOUNTS, Action.ERASE_OPENPGP)
 # These give the key a recovery code.
 FILLING = (Action.SET_UP, Action.RESTORE, Action.RESTORE_WEAKER, Action.PAIR_SPARE)
 USING = {
@@ -75,6 +91,9 @@ class Approval(NamedTuple):
 
     def __repr__(self) -> str:
         return "<an approval>"  # so that no site or name reaches a log
+
+
+Approve = Callable[[Approval], None]  # it raises, in its own protocol's terms, unless touched
 
 
 class Declined(Enum):

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from qey.errors import QeyError
 from qey.host.client.connection import parse_port
+from qey.shared.limits import MAX_TOUCH_LASTS
 
 Actions: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run = Callable[[argparse.Namespace], None]
@@ -42,6 +43,12 @@ def _port(text: str) -> int:
         return parse_port(text)
     except QeyError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def touch_seconds(text: str) -> int:
+    if text.isdecimal() and len(text) < 10 and int(text) <= MAX_TOUCH_LASTS:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"takes whole seconds, up to {MAX_TOUCH_LASTS}")
 
 
 def add_yes(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError, cause
 from qey.host import new_file
-from qey.host.arguments import Actions, add_action
+from qey.host.arguments import Actions, add_action, touch_seconds
 from qey.host.backup import saving
 from qey.host.client import status
 from qey.host.client.keys import Held, Keys
@@ -53,7 +53,7 @@ class KeyCommands:
         )
         new.add_argument(
             "--touch-lasts",
-            type=_seconds,
+            type=touch_seconds,
             default=0,
             metavar="SECONDS",
             help=f"after a touch, need neither touch nor PIN for so long (up to {MAX_TOUCH_LASTS})",
@@ -130,9 +130,3 @@ def _put(text: str, file: Path | None) -> None:
         new_file.write(file, f"{text}\n".encode())
     else:
         print(text, flush=True)
-
-
-def _seconds(text: str) -> int:
-    if text.isdecimal() and len(text) < 10 and int(text) <= MAX_TOUCH_LASTS:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"takes whole seconds, up to {MAX_TOUCH_LASTS}")

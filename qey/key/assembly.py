@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from qey.config import Settings
 from qey.crypto.engines import Engine
@@ -21,6 +22,9 @@ from qey.key.loop import Part
 from qey.key.startup import Holdings
 from qey.storage.power import PowerUp
 
+if TYPE_CHECKING:
+    from qey.ccid.reader import Reader
+
 
 def assemble(
     settings: Settings,
@@ -28,14 +32,16 @@ def assemble(
     holdings: Holdings,
     engine: Engine,
     power: PowerUp,
-    link: Link,
+    links: tuple[Link, "Reader | None"],
     ready_after: float,
     trace: Callable[[str], None] | None,
 ) -> list[Part]:
-    board, screen = hardware.board, hardware.screen
+    board, screen, (link, reader) = hardware.board, hardware.screen, links
     if hardware.trouble:
         holdings.troubles["screen"] = hardware.trouble
-    condition = Condition(holdings.troubles, holdings.cause, ready_after)
+    condition = Condition(
+        holdings.troubles, holdings.cause, ready_after, reader is not None and not holdings.fault
+    )
 
     def on_fault(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
@@ -59,7 +65,8 @@ def assemble(
         fido = Authenticator(device, MAX_MESSAGE, list_ml_dsa=settings.list_ml_dsa, trace=trace)
 
     caller_for: Callable[[Host], Caller]
-    caller_for, others = partial(ButtonCaller, Presence(board, settings.touch_timeout)), []
+    caller_for = partial(ButtonCaller, Presence(board, settings.touch_timeout))
+    others: list[Part] = []
     if screen:
         from qey.key.screen import home
         from qey.key.screen.caller import ScreenCaller
@@ -67,4 +74,8 @@ def assemble(
         others = [home.activities(screen, device, condition, mode_is_set=bool(settings.protect))]
         if device:
             caller_for = partial(ScreenCaller, screen, board, device, settings.touch_timeout)
+    if reader and device:
+        from qey.key.smart_card import SmartCardInterface
+
+        others.insert(0, SmartCardInterface(reader, device, caller_for))
     return [FidoInterface(link, fido, caller_for, answered), *others]

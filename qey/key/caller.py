@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from qey.device.owner import FILLING, Action, Approval, Declined
+from qey.device.owner import ERASING, FILLING, Approval, Declined
 from qey.key.board.base import Stake
 from qey.key.board.presence import Presence
 
-_STAKES = {Action.RESET: Stake.ERASES} | dict.fromkeys(FILLING, Stake.FILLS)
+_STAKES = dict.fromkeys(ERASING, Stake.ERASES) | dict.fromkeys(FILLING, Stake.FILLS)
 
 
 class Host(Protocol):

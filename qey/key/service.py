@@ -45,6 +45,9 @@ def command(parser: "argparse.ArgumentParser") -> None:
     parser.add_argument(
         "--min-pin-length", type=int, metavar="N", help="for a new key, in place of 8; for tests"
     )
+    parser.add_argument(
+        "--vpcd", type=int, metavar="PORT", help="put the smart card in this virtual reader"
+    )
     parser.add_argument("--recovery", metavar="FILE", help="what 'qey recovery new' wrote")
     parser.add_argument(
         "--trace",
@@ -82,6 +85,8 @@ def run(
         raise QeyError(
             "A real key keeps no record of its use, so --trace needs --transport udp or uhid."
         )
+    if settings.vpcd and settings.transport == "gadget":
+        raise QeyError("A real key is its own reader, so vpcd needs --transport udp or uhid.")
     if settings.transport != "udp" and sys.platform != "linux":
         raise QeyError(f"The {settings.transport} transport needs Linux; use --transport udp.")
     process.guard_memory()
@@ -99,6 +104,7 @@ def run(
             transport, place = _connect(settings, power, board)
             link = opened.enter_context(contextlib.closing(Link(transport, board.wink)))
             link.stand_by()
+            reader = holdings.open_reader()
             show_to_host()
             fault = Fault.SYSTEM
             selftest.run(engine)
@@ -110,7 +116,9 @@ def run(
         from qey.key.assembly import assemble  # the applications too load while the host looks
 
         ready_after, tracer = _ready_after(settings), _trace if trace else None
-        parts = assemble(settings, hardware, holdings, engine, power, link, ready_after, tracer)
+        parts = assemble(
+            settings, hardware, holdings, engine, power, (link, reader), ready_after, tracer
+        )
         power.ready(time.monotonic())
         for trouble in holdings.troubles.values():
             _warn(trouble)

@@ -1,6 +1,7 @@
 """Opening what the key holds, and deciding whether it is fit for use."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 from qey.config import Settings, tpm_of
 from qey.errors import QeyError, cause
@@ -11,6 +12,11 @@ from qey.storage.errors import StoreBusy, TpmInUse, WrongProtection
 from qey.storage.protection import read_device_key
 from qey.storage.store import Store
 from qey.storage.vital import VitalFiles
+
+if TYPE_CHECKING:
+    from qey.ccid.reader import Reader
+
+SMART_CARD, NO_SMART_CARD = "smart card", "The smart card has not started."
 
 
 class Holdings:
@@ -66,6 +72,23 @@ class Holdings:
             self.store.start()
         except (QeyError, OSError) as error:
             self._fail(error, Fault.STORE)
+
+    def open_reader(self) -> "Reader | None":
+        """Only if the smart card is on. An emulator's ``vpcd`` turns it on, unless it is off."""
+        chosen, port = self.store and self.store.policy.smart_card, self._settings.vpcd
+        if self.fault or chosen is False or not (port or (chosen and self._on_usb)):
+            return None
+        try:
+            if port:
+                from qey.ccid.vpcd import VirtualReader
+
+                return VirtualReader(port)
+            from qey.ccid.functionfs import UsbReader
+
+            return UsbReader()
+        except (QeyError, OSError) as error:  # which leaves a whole FIDO key
+            self.troubles[SMART_CARD] = f"{NO_SMART_CARD} {cause(error)}"
+            return None
 
     def _read_recovery(self) -> None:
         try:

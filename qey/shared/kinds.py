@@ -16,6 +16,11 @@ class Purpose(Enum):
     # range for private use.
     SSH = (1, "ssh", "SSH key", "qey:ssh", "qey-ssh", -65601, "ML-DSA-44+Ed25519")
     AGE = (2, "age", "age key", "qey:age", "qey-age", -65602, "ML-KEM-768+X25519")
+    # These are records of other applications, which FIDO neither lists nor uses.
+    OTP = (3, "otp", "one-time code account", "qey:otp")
+    CHALLENGE = (4, "challenge", "challenge secret", "qey:challenge")
+    OPENPGP = (5, "openpgp", "OpenPGP key", "qey:openpgp")
+    SETTING = (6, "setting", "setting", "qey:setting")
 
     def __init__(
         self,
@@ -31,26 +36,29 @@ class Purpose(Enum):
         self.word = word
         self.noun = noun
         self.rp_id = rp_id
-        self.rp_id_hash = hashlib.sha256(rp_id.encode()).digest()
+        self.is_record = bool(rp_id) and not extension
+        # No RP id has a record's hash, since none has a byte that is not UTF-8.
+        self.rp_id_hash = hashlib.sha256(b"\xff" * self.is_record + rp_id.encode()).digest()
         self.extension = extension
         self.algorithm = algorithm
         self.algorithm_name = algorithm_name
 
 
 SSH, AGE = KEYS = (Purpose.SSH, Purpose.AGE)
+RECORDS = tuple(purpose for purpose in Purpose if purpose.is_record)
 NO_SITE = "unlock.invalid"  # any token unlocks, and one for this RP id is good for nothing else
 BY_NUMBER = {purpose.number: purpose for purpose in Purpose}
 
 
 class Tally(NamedTuple):
-    """How many credentials are stored, and by purpose's number how many are SSH or age keys."""
+    """How many credentials are stored, and by its number how many of each purpose but passkeys."""
 
     total: int
     keys: Mapping[int, int] | None = None  # a store that an older release sealed cannot say
 
     def of(self, purpose: Purpose) -> int:
         keys = self.keys or {}
-        return keys.get(purpose.number, 0) if purpose in KEYS else self.total - sum(keys.values())
+        return keys.get(purpose.number, 0) if purpose.number else self.total - sum(keys.values())
 
     def parts(self) -> list[str]:
         if self.keys is None and self.total:

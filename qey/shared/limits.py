@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 
 MIN_PIN_LENGTH = 4  # in code points
+MIN_OPENPGP_PIN_LENGTH = 8  # which gpg wants of a card's second password
 MAX_PIN_SIZE = 63  # in bytes
 PIN_HASH_SIZE = 16
 PIN_RETRIES = 8

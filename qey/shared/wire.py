@@ -28,11 +28,20 @@ class Member(IntEnum):
     allowWeaker = 0x0C
     head = 0x0D
     existingCode = 0x0E
+    account = 0x0F
+    newAccount = 0x10
+    slot = 0x11
+    on = 0x12
+    seconds = 0x13
     # Only within an order
     code = 0x20
     newPin = 0x21
     pinHash = 0x22
     digest = 0x23
+    accounts = 0x24
+    numbering = 0x25
+    secret = 0x26
+    fixedLength = 0x27
 
 
 class Subcommand(IntEnum):
@@ -53,6 +62,16 @@ class Subcommand(IntEnum):
     protect = 0x0F
     spareBegin = 0x10
     checkOnKey = 0x11
+    otpList = 0x12
+    otpAdd = 0x13
+    otpCode = 0x14
+    otpRename = 0x15
+    otpDelete = 0x16
+    challengePut = 0x17
+    challengeDelete = 0x18
+    smartCard = 0x19
+    openPgpList = 0x1A
+    openPgpTouch = 0x1B
 
 
 class Refused(IntEnum):
@@ -122,6 +141,19 @@ class Response(IntEnum):
     created = 0x25
     # protect
     unsealed = 0x26
+    # getStatus: whether the smart card is on, whether it is there, and what it holds
+    smartCard = 0x27
+    hasSmartCard = 0x28
+    otpAccounts = 0x29
+    challengeSlots = 0x2A
+    openPgpKeys = 0x2B
+    # otpAdd, otpCode and openPgpList
+    outcomes = 0x2C
+    code = 0x2D
+    millisecondsLeft = 0x2E
+    slots = 0x2F
+    # getStatus
+    canHoldOpenPgpKeys = 0x30
 
 
 def token_message(subcommand: Subcommand) -> bytes:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from qey.shared.limits import normalized
+
 
 def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
@@ -10,6 +12,11 @@ def counted(number: int, one: str, many: str) -> str:
 def listed(parts: Sequence[str]) -> str:
     """Such as "a, b and c"."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def folded(text: str) -> str:
+    """For comparing, whatever the letter case and however an accent is encoded."""
+    return normalized(normalized(text).casefold())
 
 
 def visible(text: str) -> str:

@@ -42,8 +42,8 @@ class Backup(NamedTuple):
         require_known_format(version, vital.VERSION, name)
         record = Record.from_fields(fields["record"], version, name)
         rows = [Row(*columns) for columns in fields["rows"]]
-        edits = fields.get("edits", {})
-        contents = Contents(record, rows, fields["large_blob"], fields["had_device_key"], edits)
+        beside = fields.get("edits", {}), fields.get("labels", {})
+        contents = Contents(record, rows, fields["large_blob"], fields["had_device_key"], *beside)
         return cls(contents, fields["created"], fields.get("writer", b""))
 
 

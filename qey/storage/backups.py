@@ -3,20 +3,23 @@
 import contextlib
 
 from qey.shared.code import CardPart
-from qey.shared.kinds import Unsaved
+from qey.shared.kinds import Purpose, Unsaved
 from qey.shared.limits import PIN_RETRIES
 from qey.shared.modes import Mode
-from qey.storage import counter, pin, reprotect, snapshot
+from qey.storage import counter, labels, pin, reprotect, snapshot
 from qey.storage.archive import Backup
 from qey.storage.codes import Codes
 from qey.storage.credential import Found
+from qey.storage.database import Entry
 from qey.storage.errors import Locked, StoreError
 from qey.storage.files import Files
+from qey.storage.ids import record_site
 from qey.storage.large_blob import LargeBlob
 from qey.storage.pin import NewPin, Pin, Unsealed
 from qey.storage.protection import Protection
+from qey.storage.row import Row
 from qey.storage.snapshot import Contents, Extent, Snapshot
-from qey.storage.vital import BY_PASSPHRASE, Record, Twin
+from qey.storage.vital import BY_PASSPHRASE, Keying, Record, Twin
 
 
 class Backups:
@@ -87,7 +90,8 @@ class Backups:
             held=snapshot.tally(record, newer),
             large_blob=blob != record.backed_up_blob,
             newest_secret=len(record.ring) > record.backed_up_secrets,
-            changes=self._state(position) != record.backed_up_state,
+            changes=self._state(position) != record.backed_up_state
+            or record_site(Purpose.SETTING) in newer,
         )
 
     def hold(self, found: Found, secrets: int) -> bool:
@@ -148,9 +152,8 @@ class Backups:
         self._database.recreate()
         with self._files.changing_epoch():
             self._database.enter(record.epoch)
-            self._database.take_in(
-                contents.rows, contents.edits, sealed, snapshot.blob_digest(blob)
-            )
+            entries = [entry_of(self._vital.keying, row, contents) for row in contents.rows]
+            self._database.take_in(entries, contents.edits, sealed, snapshot.blob_digest(blob))
             self._vital.commit(record)
 
     def _protected(
@@ -171,3 +174,9 @@ class Backups:
             return record._replace(ring=ring)
         new = NewPin.of(new_pin)
         return self._pin.guarded(record, Unsealed.of(ring).for_new_pin(new.hash), new)
+
+
+def entry_of(keying: Keying, row: Row, source: Contents) -> Entry:
+    """With the label that the row has in its source, packed for this key."""
+    label = source.labels.get(row.credential)
+    return Entry(row, label=label and labels.pack(keying, row.credential, label))

@@ -1,8 +1,10 @@
 """The way to the vault, as far as the key is unlocked, and what can be counted without it."""
 
+from qey.shared.kinds import RECORDS, Purpose
 from qey.storage import database
 from qey.storage.errors import Locked
 from qey.storage.files import Files
+from qey.storage.ids import record_site
 from qey.storage.pin import Pin
 from qey.storage.ring import Ring, Secret
 from qey.storage.vault import Vault
@@ -38,10 +40,15 @@ class Credentials:
         return self.vault().persistent_token(self._files.vital.record.token_nonce)
 
     def count(self) -> int:
-        return self._files.database.count()
+        """Of what FIDO lists."""
+        return self._files.database.count() - sum(map(self.count_of, RECORDS))
+
+    def count_of(self, purpose: Purpose) -> int:
+        """Of a purpose of records."""
+        return self._files.database.count_at(record_site(purpose))
 
     def room(self) -> int:
-        room = max(database.CAPACITY - self.count(), 0)
+        room = max(database.CAPACITY - self._files.database.count(), 0)
         return room if self._files.has_room() else 0
 
     def _forget(self) -> None:

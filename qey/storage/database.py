@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from qey.storage import medium
 from qey.storage.connection import Connection
@@ -18,9 +19,14 @@ CAPACITY = 10_000
 # A deletion needs room for its journal, so a file keeps some for when the card is full.
 _RESERVE_NAME, _RESERVE_SIZE = "reserve", 128 * 1024
 DELETED = (1 << 64) - 1  # as a number of edits, which no other can pass
-_EDITS = "edits/"
-_CREDENTIAL_OF = "SELECT CAST(credential AS BLOB) FROM passkey WHERE account = ?"
+_EDITS, _LABEL = "edits/", "label/"
 _OTHER_EPOCHS = "WHERE epoch < ?1 OR epoch > ?1"
+
+
+class Entry(NamedTuple):
+    row: Row
+    accounts: Sequence[bytes] = ()  # the index of its account under each secret
+    label: bytes | None = None  # packed
 
 
 class Database:
@@ -103,10 +109,18 @@ class Database:
         )
         return sorted((position for (position,) in rows if type(position) is int), reverse=True)
 
-    def positions_by_site(self) -> list[list[int]]:
+    def credentials_at(self, site: bytes) -> list[bytes]:
+        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE epoch = ? AND rp = ?"
+        return [credential for (credential,) in self.sql.query(select, self._epoch, site)]
+
+    def count_at(self, site: bytes) -> int:
+        select = "SELECT count(*) FROM passkey WHERE epoch = ? AND rp = ?"
+        return int(self.sql.value(select, self._epoch, site))
+
+    def positions_by_site(self, without: Container[bytes] = ()) -> list[list[int]]:
         select = "SELECT rp, position FROM passkey WHERE epoch = ? ORDER BY rp"
         sites = itertools.groupby(self.sql.query(select, self._epoch), lambda row: row[0])
-        return [[position for _, position in rows] for _, rows in sites]
+        return [[position for _, position in rows] for site, rows in sites if site not in without]
 
     def rows(self) -> list[Row | None]:
         """Every row, oldest first, with None for each damaged one."""
@@ -115,8 +129,10 @@ class Database:
     def row_at(self, position: int) -> Row | None:
         return self._row("position", position)
 
-    def row_for(self, credential: bytes) -> Row | None:
-        row = self._row("credential", credential)
+    def row_for(
+        self, value: bytes, column: Literal["credential", "account"] = "credential"
+    ) -> Row | None:
+        row = self._row(column, value)
         if row is None:
             self.sql.require_sound()  # a damaged index can hide a row without complaint
         return row
@@ -127,25 +143,34 @@ class Database:
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 
-    def put(self, row: Row, accounts: Sequence[bytes], *, renaming: bool) -> None:
-        """Store a row, in place of any for its account, which has an index under each secret."""
-        select = "SELECT count(*) FROM passkey WHERE account = ?"
-        count = self.count() + 1 - sum(self.sql.value(select, each) for each in accounts)
+    def put(self, entries: Sequence[Entry], *, renaming: bool = False) -> None:
+        """Store rows, each in place of itself, and of any for its account."""
+        places = [self._credentials_of(entry) for entry in entries]
+        count = self.count() + len(entries) - sum(map(len, places))
         if count > CAPACITY:
             raise StoreFull(f"The key holds {CAPACITY:,} passkeys, which is all it can.")
         with self._changing_passkeys():
             self.keep_reserve()
-            for account in accounts:
-                if old := self.sql.value(_CREDENTIAL_OF, account):
-                    self._set_edits(old, self._edits(old) + 1 if old == row.credential else DELETED)
-            self._insert(row, accounts)
+            for entry, replaced in zip(entries, places, strict=True):
+                for old in replaced:
+                    self._set_edits(
+                        old, self._edits(old) + 1 if old == entry.row.credential else DELETED
+                    )
+                    self._remove(old)
+                self._insert(entry)
             if renaming:
                 self._set_item("last rename", os.urandom(16))
         self._count = count
 
+    def _credentials_of(self, entry: Entry) -> set[bytes]:
+        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE"
+        found = [self.sql.value(f"{select} account = ?", each) for each in entry.accounts]
+        found.append(self.sql.value(f"{select} credential = ?", entry.row.credential))
+        return set(filter(None, found))
+
     def take_in(
         self,
-        rows: Iterable[Row],
+        entries: Sequence[Entry],
         edits: Mapping[bytes, int],
         large_blob: bytes | None,
         twins_blob: bytes,
@@ -159,9 +184,11 @@ class Database:
             for credential, count in edits.items():
                 self._set_edits(credential, count)
                 if count == DELETED:
-                    self.sql.query("DELETE FROM passkey WHERE credential = ?", credential)
-            for row in rows:
-                self._insert(row, [row.account])
+                    self._remove(credential)
+            for entry in entries if renaming else ():
+                self._remove(entry.row.credential)
+            for entry in entries:
+                self._insert(entry)
             if large_blob is not None:
                 self._set_item("large blob", large_blob)
             if renaming:
@@ -169,10 +196,26 @@ class Database:
             self._set_item("twin's blob", twins_blob)
             self._set_item("last position", last.to_bytes(8))
 
-    def _insert(self, row: Row, in_place_of: Sequence[bytes]) -> None:
-        for account in in_place_of:
-            self.sql.query("DELETE FROM passkey WHERE account = ?", account)
+    def _insert(self, entry: Entry) -> None:
+        row = entry.row
         self.sql.query("INSERT INTO passkey VALUES (?,?,?,?,?,?,?)", *row[:-1], row.pack())
+        if entry.label:
+            self._set_item(_LABEL + row.credential.hex(), entry.label)
+
+    def _remove(self, credential: bytes) -> None:
+        self.sql.query("DELETE FROM passkey WHERE credential = ?", credential)
+        name = _LABEL + credential.hex()
+        self.sql.query("DELETE FROM item WHERE epoch = ? AND name = ?", self._epoch, name)
+
+    def labels(self) -> bytes:
+        """All of them, packed, one after another."""
+        select = "SELECT CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
+        return b"".join(value for (value,) in self.sql.query(select, self._epoch, f"{_LABEL}*"))
+
+    def relabel(self, credential: bytes, label: bytes) -> None:
+        """It does not count as an edit, and so makes no backup due."""
+        with self.sql.transaction():
+            self._set_item(_LABEL + credential.hex(), label)
 
     def edits(self) -> dict[bytes, int]:
         """By a row's ``credential``. One that was never rewritten or deleted is left out."""
@@ -189,22 +232,23 @@ class Database:
     def _set_edits(self, credential: bytes, count: int) -> None:
         self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
 
-    def delete(self, credential: bytes) -> None:
+    def delete(self, *credentials: bytes) -> None:
         try:
-            self._delete(credential)
+            self._delete(credentials)
         except StoreFull:
             with medium.reporting(self._reserve.parent):
                 self._reserve.unlink(missing_ok=True)
                 medium.sync_directory(self._reserve.parent)  # only then are its blocks free
-            self._delete(credential)
+            self._delete(credentials)
             self.keep_reserve()
 
-    def _delete(self, credential: bytes) -> None:
+    def _delete(self, credentials: Iterable[bytes]) -> None:
         last = self.next_position() - 1
         with self._changing_passkeys():
             self._set_item("last position", last.to_bytes(8))
-            self._set_edits(credential, DELETED)
-            self.sql.query("DELETE FROM passkey WHERE credential = ?", credential)
+            for credential in credentials:
+                self._set_edits(credential, DELETED)
+                self._remove(credential)
 
     @contextlib.contextmanager
     def _changing_passkeys(self) -> Iterator[None]:

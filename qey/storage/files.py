@@ -9,6 +9,8 @@ from qey.storage.database import Database
 from qey.storage.errors import StoreDamaged, StoreError
 from qey.storage.vital import Keying, Record, VitalFiles
 
+SMART_CARD_MARK = "smartcard"
+
 
 class Files:
     """The record names an epoch, and only that epoch's rows exist.
@@ -42,6 +44,16 @@ class Files:
             self.database.sweep()
             if not self.vital.record.empty:
                 self.database.keep_reserve()
+        self.mark_smart_card()
+
+    def mark_smart_card(self) -> None:
+        """For the script that builds the gadget, which cannot read the record. That decides."""
+        mark = self.directory / SMART_CARD_MARK
+        with contextlib.suppress(OSError), medium.changing(self.directory):
+            if not self.vital.record.smart_card:
+                mark.unlink(missing_ok=True)
+            elif not mark.exists():
+                medium.create(mark, b"")
 
     def switch(self, keying: Keying, record: Record) -> None:
         """One file is enough for the switch to have happened, even if the other has failed."""

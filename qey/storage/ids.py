@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.hmac import HMAC
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.crypto.symmetric import KeyWrap, Seal, derive
-from qey.shared.kinds import BY_NUMBER, KEYS, Purpose
+from qey.shared.kinds import BY_NUMBER, KEYS, RECORDS, Purpose
 from qey.storage.credential import Credential, CredProtect, Origin
 from qey.storage.ring import NAME_SIZE
 
@@ -22,7 +22,7 @@ _CRED_PROTECT, _DISCOVERABLE, _THIRD_PARTY_PAYMENT, _LARGE_BLOB_KEY = 0x03, 0x04
 _PURPOSE_SHIFT = 5
 _MORE = struct.Struct(f">B{NAME_SIZE}s")  # from version 3 on: more flags, and a secret's name
 _FROM_U2F, _HAS_UV_SECRET = 0x01, 0x02
-_OWN_SITES = {purpose.rp_id_hash: purpose.rp_id_hash[:16] for purpose in KEYS}
+_OWN_SITES = {purpose.rp_id_hash: purpose.rp_id_hash[:16] for purpose in (*KEYS, *RECORDS)}
 
 
 class Traits(NamedTuple):
@@ -62,6 +62,10 @@ def site_index(key: bytes, rp_id_hash: bytes) -> bytes:
 def own_site(rp_id_hash: bytes) -> bytes | None:
     """The site index of Qey's own kinds is no secret, so that a locked key can count them."""
     return _OWN_SITES.get(rp_id_hash)
+
+
+def record_site(purpose: Purpose) -> bytes:
+    return _OWN_SITES[purpose.rp_id_hash]
 
 
 def key_sites(secret: bytes) -> tuple[bytes, ...]:

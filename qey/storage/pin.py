@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cbor2
 
 from qey.crypto.symmetric import Seal, derive
-from qey.shared.limits import PIN_HASH_SIZE, PIN_RETRIES, hash_pin
+from qey.shared.limits import MIN_OPENPGP_PIN_LENGTH, PIN_HASH_SIZE, PIN_RETRIES, hash_pin
 from qey.shared.modes import Mode
 from qey.storage.errors import Locked, StoreDamaged, StoreError
 from qey.storage.files import Files
@@ -112,6 +112,15 @@ class Pin:
     @property
     def retries(self) -> int:
         return self.guard(self._vital.record.mode).tries_left() if self.is_set else PIN_RETRIES
+
+    @property
+    def length(self) -> int:
+        """In code points."""
+        return self._vital.record.pin_length
+
+    @property
+    def suits_openpgp(self) -> bool:
+        return self.seals and self.length >= MIN_OPENPGP_PIN_LENGTH
 
     @property
     def must_change(self) -> bool:

@@ -1,10 +1,11 @@
-"""What the owner has set through authenticatorConfig, each as the value that is in force."""
+"""What the owner has set, each as the value that is in force."""
 
 import os
 from collections.abc import Iterable
 
+from qey.storage.files import Files
 from qey.storage.pin import Pin
-from qey.storage.vital import Record, VitalFiles
+from qey.storage.vital import Record
 
 
 def min_new_pin_length(record: Record) -> int:
@@ -12,8 +13,9 @@ def min_new_pin_length(record: Record) -> int:
 
 
 class Policy:
-    def __init__(self, vital: VitalFiles, pin: Pin) -> None:
-        self._vital = vital
+    def __init__(self, files: Files, pin: Pin) -> None:
+        self._files = files
+        self._vital = files.vital
         self._pin = pin
 
     @property
@@ -53,6 +55,14 @@ class Policy:
     def long_touch_for_reset(self) -> bool:
         return self._vital.record.long_touch_for_reset
 
+    @property
+    def smart_card(self) -> bool | None:
+        return self._vital.record.smart_card
+
+    def set_smart_card(self, on: bool) -> None:
+        self._vital.save(self._vital.record._replace(smart_card=on))
+        self._files.mark_smart_card()
+
     def announce_lock(self) -> None:
         if not self.announces_lock:
             self._vital.save(self._vital.record._replace(announces_lock=True))
@@ -76,6 +86,10 @@ class Policy:
                 token_nonce=os.urandom(16) if must_change else record.token_nonce,
             )
         )
+
+    def keep_pins_at_least(self, length: int) -> None:
+        if self._vital.record.min_pin_length < length:
+            self._vital.save(self._vital.record._replace(min_pin_length=length))
 
     def enable_long_touch_for_reset(self) -> None:
         if not self.long_touch_for_reset:

@@ -10,6 +10,7 @@ from qey.storage import medium
 from qey.storage.errors import StoreError
 
 _STATE = struct.Struct(">?dB")  # connected, when, wrong PINs in a row
+_RESET = b"R"  # follows that, with the names of codes
 
 
 class PowerUp:
@@ -21,16 +22,16 @@ class PowerUp:
         self.connected_at: float | None = None
         self.wrong_pins = 0
         self._is_first_connection = False
-        self._reset_file = path and path.with_name("reset")
         self._codes_before_reset: bytes | None = None
-        if self._reset_file and self._reset_file.exists():
-            self._codes_before_reset = self._reset_file.read_bytes()
         if path and path.exists():
+            kept = path.read_bytes()
             try:
-                connected, when, self.wrong_pins = _STATE.unpack(path.read_bytes())
+                connected, when, self.wrong_pins = _STATE.unpack_from(kept)
             except struct.error:
                 raise StoreError(f"{path} is damaged; unplug the key.") from None
             self.connected_at = when if connected else None
+            if len(kept) > _STATE.size:
+                self._codes_before_reset = kept[_STATE.size + len(_RESET) :]
 
     def connect(self, now: float) -> None:
         """Note that the host has configured the key. Only the first time counts."""
@@ -51,9 +52,7 @@ class PowerUp:
     def note_reset(self, code_name: bytes) -> None:
         """With the name of the recovery code that the key had, if any."""
         self._codes_before_reset = (self._codes_before_reset or b"") + code_name
-        if self._reset_file:
-            with medium.reporting(self._reset_file.parent):
-                self._reset_file.write_bytes(self._codes_before_reset)
+        self._save()
 
     @property
     def has_seen_reset(self) -> bool:
@@ -69,5 +68,7 @@ class PowerUp:
         draft = self._path.with_suffix(".new")
         with self._lock, medium.reporting(self._path.parent):
             connected = self.connected_at is not None
-            draft.write_bytes(_STATE.pack(connected, self.connected_at or 0.0, self.wrong_pins))
+            state = _STATE.pack(connected, self.connected_at or 0.0, self.wrong_pins)
+            codes = self._codes_before_reset
+            draft.write_bytes(state if codes is None else state + _RESET + codes)
             os.replace(draft, self._path)

@@ -1,21 +1,31 @@
 """Sealed records, for any application of the key."""
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import cbor2
+
+from qey.crypto.algorithms import SEED_SIZE
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_NAME_SIZE
-from qey.storage.credential import Credential, Found, Passkey, User
+from qey.storage import labels
+from qey.storage.credential import Credential, CredProtect, Found, Passkey, User
 from qey.storage.credentials import Credentials
+from qey.storage.database import Entry
+from qey.storage.files import Files
+from qey.storage.ids import record_site
 
-MAX_HANDLE_SIZE, MAX_DATA_SIZE = 64, 256
+MAX_HANDLE_SIZE, MAX_DATA_SIZE = 64, 320
+COUNTER_SIZE = 8  # which come before the data
 
 
 class SealedRecord(NamedTuple):
-    handle: bytes  # the application's own: a record replaces one that has the same
+    handle: bytes  # the application's own: a new record replaces one that has the same
     name: str
-    seed: bytes  # 32 secret bytes
-    data: bytes = b""
+    data: bytes
+    counter: int = 0  # it only rises, so twins agree on the higher
+    label: bytes | None = None  # what even a locked key can read; ``labels`` gives it back
 
     def __repr__(self) -> str:
         return "<a sealed record>"
@@ -24,36 +34,99 @@ class SealedRecord(NamedTuple):
 class Records:
     """Those of one purpose. Each is a row like a passkey's.
 
-    So it is sealed under the PIN, counted, backed up, restored, rescued and erased with the rest,
-    and an application needs no storage of its own. A locked key sees only those that are open.
+    So it is sealed under the PIN, counted, backed up, restored, rescued, carried to a spare and
+    erased with the rest, and an application needs no storage of its own. A locked key sees only
+    those that are open, and the labels of all.
     """
 
-    def __init__(self, credentials: Credentials, purpose: Purpose) -> None:
+    def __init__(self, files: Files, credentials: Credentials, purpose: Purpose) -> None:
+        self._files = files
+        self._database = files.database
         self._credentials = credentials
         self._purpose = purpose
 
-    def __iter__(self) -> Iterator[SealedRecord]:
-        """The newest first."""
-        for found, stored in self._rows():
-            user = stored.user
-            yield SealedRecord(user.id, user.name or "", found.credential.seed, stored.cred_blob)
+    def count(self) -> int:
+        return self._database.count_at(record_site(self._purpose))
 
-    def put(self, record: SealedRecord) -> None:
-        """Raises Locked or StoreFull, and ValueError for a record that is too large."""
+    def __iter__(self) -> Iterator[tuple[SealedRecord, bool]]:
+        """The newest first, each with whether the PIN seals it."""
+        vault = self._credentials.vault()
+        return ((_record(each), vault.is_sealed(each)) for each in vault.records(self._purpose))
+
+    def get(self, handle: bytes) -> SealedRecord | None:
+        found = self._credentials.vault().record(self._purpose, handle)
+        return _record(found) if found else None
+
+    def put(self, *records: SealedRecord, second_factor: bool = False) -> None:
+        """All or none. Raises Locked or StoreFull, and ValueError for one that is too large."""
+        _require_fit(*records)
+        purpose, vault = self._purpose, self._credentials.vault_to_write()
+        entries, first = [], self._database.next_position()
+        for position, record in enumerate(records, first):
+            seed = os.urandom(SEED_SIZE)  # so that no two records ever have one id
+            credential = Credential(seed, 0, True, CredProtect.REQUIRED, purpose=purpose)
+            made = vault.wrap(credential, purpose.rp_id_hash, sealed=not second_factor)
+            entries.append(self._entry(made._replace(position=position), record))
+        self._database.put(entries)
+
+    def update(self, handle: bytes, record: SealedRecord) -> None:
+        """It stays the same record for a twin, even with another handle. With none, it is put."""
+        _require_fit(record)
+        if found := self._credentials.vault_to_write().record(self._purpose, handle):
+            self._database.put([self._entry(found, record)], renaming=True)
+        else:
+            self.put(record)
+
+    def delete(self, handle: bytes) -> None:
+        vault = self._credentials.vault_to_write()
+        if found := vault.record(self._purpose, handle):
+            vault.delete(found)
+
+    def _entry(self, found: Found, record: SealedRecord) -> Entry:
+        purpose, content = self._purpose, record.counter.to_bytes(COUNTER_SIZE) + record.data
+        user = User(record.handle, record.name)
+        stored = Passkey(found.id, purpose.rp_id_hash, purpose.rp_id, user, content)
+        entry = self._credentials.vault().entry(found, stored)
+        if record.label is None:
+            return entry
+        return entry._replace(label=self._packed(entry.row.credential, record.handle, record.label))
+
+    # These work on a locked key too.
+
+    def labels(self) -> dict[bytes, bytes]:
+        """By handle."""
+        return dict(self._labelled().values())
+
+    def relabel(self, handle: bytes, label: bytes) -> None:
+        """For what is not worth a backup, such as a count of uses."""
+        for credential, (own, _) in self._labelled().items():
+            if own == handle:
+                self._database.relabel(credential, self._packed(credential, handle, label))
+
+    def credentials(self, prefix: bytes = b"") -> list[bytes]:
+        """For ``Store.erase``: all, or the labelled ones whose handles begin so."""
+        if not prefix:
+            return self._database.credentials_at(record_site(self._purpose))
+        return [key for key, (handle, _) in self._labelled().items() if handle.startswith(prefix)]
+
+    def _labelled(self) -> dict[bytes, tuple[bytes, bytes]]:
+        own = set(self.credentials())
+        found = labels.scan(self._files.vital.keying, self._database.labels()) if own else ()
+        return {key: tuple(cbor2.loads(label)) for key, label in found if key in own}
+
+    def _packed(self, credential: bytes, handle: bytes, label: bytes) -> bytes:
+        return labels.pack(self._files.vital.keying, credential, cbor2.dumps([handle, label]))
+
+
+def _require_fit(*records: SealedRecord) -> None:
+    for record in records:
         sizes = len(record.handle), len(record.name.encode()), len(record.data)
         if any(map(int.__gt__, sizes, (MAX_HANDLE_SIZE, MAX_NAME_SIZE, MAX_DATA_SIZE))):
             raise ValueError("The record does not fit a row.")
-        purpose, vault = self._purpose, self._credentials.vault_to_write()
-        credential = Credential(record.seed, purpose.algorithm, True, purpose=purpose)
-        made = vault.wrap(credential, purpose.rp_id_hash, sealed=True)
-        user = User(record.handle, record.name, "")
-        vault.add(made, Passkey(made.id, purpose.rp_id_hash, purpose.rp_id, user, record.data))
 
-    def delete(self, handle: bytes) -> None:
-        for found, stored in self._rows():
-            if stored.user.id == handle:
-                self._credentials.vault_to_write().delete(found)
 
-    def _rows(self) -> Iterator[tuple[Found, Passkey]]:
-        held = self._credentials.vault().passkeys_of(self._purpose.rp_id_hash)
-        return ((each, each.passkey) for each in held if each.passkey)
+def _record(found: Found) -> SealedRecord:
+    assert found.passkey is not None
+    user, content = found.passkey.user, found.passkey.cred_blob
+    counter = int.from_bytes(content[:COUNTER_SIZE])
+    return SealedRecord(user.id, user.name, content[COUNTER_SIZE:], counter)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import cbor2
 
-from qey.shared.kinds import KEYS, Tally
-from qey.storage import database, medium, row, sqlite_file
+from qey.shared.kinds import KEYS, RECORDS, Purpose, Tally
+from qey.storage import database, labels, medium, row, sqlite_file
 from qey.storage.database import Database
 from qey.storage.errors import StoreDamaged, StoreError
-from qey.storage.ids import key_sites, own_site
+from qey.storage.ids import key_sites, own_site, record_site
 from qey.storage.row import Row
 from qey.storage.sqlite_file import Image
 from qey.storage.vital import NAMES, Keying, Record, VitalFiles
@@ -46,6 +46,7 @@ class Contents(NamedTuple):
     large_blob: bytes | None
     had_device_key: bool
     edits: Mapping[bytes, int] = {}  # as the database counts them
+    labels: Mapping[bytes, bytes] = {}  # likewise by a row's ``credential``
 
     def extent(self, last_rename: bytes = b"") -> Extent:
         record, last = self.record, max((each.position for each in self.rows), default=0)
@@ -79,7 +80,8 @@ def blob_digest(array: bytes | None) -> bytes:
 def state_digest(record: Record, rows: int, last_rename: bytes) -> bytes:
     """Of what a restore would undo. ``rows`` counts those that are no newer than the backup."""
     settings = record.always_uv, record.min_pin_length, record.long_touch_for_reset
-    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename])
+    chosen = [] if record.smart_card is None else [record.smart_card]
+    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename, *chosen])
     return hashlib.sha256(state).digest()[:16]
 
 
@@ -91,7 +93,10 @@ def tally(record: Record, sites: list[bytes]) -> Tally:
         purpose.number: sites.count(site) + sites.count(own_site(purpose.rp_id_hash) or b"")
         for purpose, site in zip(KEYS, older, strict=False)
     }
-    return Tally(len(sites), keys or None)
+    records = {each.number: sites.count(record_site(each)) for each in RECORDS}
+    settings = records.pop(Purpose.SETTING.number)
+    keys |= {number: count for number, count in records.items() if count}
+    return Tally(len(sites) - settings, keys or None)
 
 
 def require_store(directory: Path) -> None:
@@ -120,10 +125,16 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
     try:
         found = _list(directory, image, record, keying)
     except StoreDamaged:
-        found = _salvage(image, record.epoch, keying)
+        found = _salvage(image, record.epoch, keying)._replace(labels=image.journal + image.data)
     bound = keying.device_key is not None
-    contents = Contents(record, found.rows, found.large_blob, bound, found.edits)
-    return Snapshot(contents, found.damage, vital.behind, found.last_rename)
+    held = {each.credential for each in found.rows}
+    intact = {key: label for key, label in labels.scan(keying, found.labels) if key in held}
+    contents = Contents(record, found.rows, found.large_blob, bound, found.edits, intact)
+    # An OpenPGP key is of no use without its label, which has its public half.
+    site = record_site(Purpose.OPENPGP)
+    spoilt = sum(each.rp == site and each.credential not in intact for each in found.rows)
+    damage = found.damage._replace(passkeys=found.damage.passkeys + spoilt)
+    return Snapshot(contents, damage, vital.behind, found.last_rename)
 
 
 class _Found(NamedTuple):
@@ -132,6 +143,7 @@ class _Found(NamedTuple):
     damage: Damage
     last_rename: bytes = b""
     edits: Mapping[bytes, int] = {}
+    labels: bytes = b""  # in which they lie
 
 
 def _list(directory: Path, image: Image, record: Record, keying: Keying) -> _Found:
@@ -142,12 +154,12 @@ def _list(directory: Path, image: Image, record: Record, keying: Keying) -> _Fou
         source.sql.open_copy(image.data)
         source.sql.require_sound()
         listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
-        edits = source.edits()
+        more = last_rename, source.edits(), source.labels()
     rows, damage = [each for each in listed if each], Damage(not image.faithful, listed.count(None))
     try:
-        return _Found(rows, keying.open_large_blob(sealed_blob), damage, last_rename, edits)
+        return _Found(rows, keying.open_large_blob(sealed_blob), damage, *more)
     except StoreDamaged:
-        return _Found(rows, None, damage._replace(large_blob=True), last_rename, edits)
+        return _Found(rows, None, damage._replace(large_blob=True), *more)
 
 
 def _salvage(image: Image, epoch: int, keying: Keying) -> _Found:

@@ -1,12 +1,15 @@
 """The store as the commands see it. Whatever a method changes is on the card when it returns."""
 
 import contextlib
+import functools
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from qey.crypto.symmetric import derive
 from qey.shared import modes
 from qey.shared.code import CardPart
 from qey.shared.health import Health
+from qey.shared.kinds import Purpose
 from qey.shared.modes import Mode
 from qey.storage import counter, health, medium, protection, snapshot
 from qey.storage.backups import Backups
@@ -19,8 +22,11 @@ from qey.storage.large_blob import LargeBlob
 from qey.storage.pin import Pin
 from qey.storage.policy import Policy
 from qey.storage.protection import Protection
-from qey.storage.twins import Twins
 from qey.storage.vital import Keying, Record, VitalFiles
+
+if TYPE_CHECKING:  # a key that is used only for FIDO is spared these imports
+    from qey.storage.records import Records
+    from qey.storage.twins import Twins
 
 
 class Store:
@@ -35,14 +41,13 @@ class Store:
         self._files = files
         self._claim = claim
         self.pin = Pin(files, tcti)
-        self.policy = Policy(files.vital, self.pin)
+        self.policy = Policy(files, self.pin)
         self.counter = Counter(files.vital)
         self.protection = Protection(files, self.pin, tcti)
         self.credentials = Credentials(files, self.pin)
         self.large_blob = LargeBlob(files)
         self.codes = Codes(files.vital)
         self.backups = Backups(files, self.pin, self.protection, self.large_blob, self.codes)
-        self.twins = Twins(files, self.pin, self.codes, self.counter, self.backups)
         files.on_new_epoch += [self.pin.lock, self.counter.restart]
 
     @classmethod
@@ -131,6 +136,34 @@ class Store:
         return self._files.vital.record.empty
 
     @property
+    def needs_pin(self) -> bool:
+        """Before it can take anything new: to be unlocked, or for a first one to seal it under."""
+        return self.pin.locked or (self.empty and self.protection.mode.seals_all)
+
+    @functools.cached_property
+    def twins(self) -> "Twins":
+        from qey.storage.twins import Twins
+
+        return Twins(self._files, self.pin, self.codes, self.counter, self.backups)
+
+    def records(self, purpose: Purpose) -> "Records":
+        from qey.storage.records import Records
+
+        return Records(self._files, self.credentials, purpose)
+
+    def erase(self, credentials: list[bytes]) -> None:
+        """These records, all or none. That needs no PIN."""
+        if credentials:
+            self._files.prepare_to_write()
+            self._files.database.delete(*credentials)
+
+    @property
+    def serial(self) -> bytes:
+        """A twin and a restored key have the same. A locked key knows it; an empty one has none."""
+        ring = self._files.vital.record.ring
+        return derive(ring[0].probe_key, "serial", 8) if ring else bytes(8)
+
+    @property
     def epoch(self) -> int:
         """It changes at each reset."""
         return self._files.vital.record.epoch
@@ -149,6 +182,7 @@ class Store:
         self._files.switch(Keying.new(vital.keying.device_key), self.codes.without_any(record))
         self.pin.guard(protection.mode).start()
         self._files.clear_database_if_empty()
+        self._files.mark_smart_card()
         with contextlib.suppress(TpmError):  # which the next start will tell of
             if protection.chosen:
                 protection.choose(protection.chosen)

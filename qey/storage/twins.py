@@ -10,14 +10,15 @@ from qey.shared.kinds import Purpose
 from qey.shared.wire import Refused, SpareReport
 from qey.storage import counter, database, reprotect, snapshot
 from qey.storage.archive import Backup
-from qey.storage.backups import Backups
+from qey.storage.backups import Backups, entry_of
 from qey.storage.codes import Codes
 from qey.storage.counter import Counter
 from qey.storage.credential import Found, Origin
-from qey.storage.database import DELETED
+from qey.storage.database import DELETED, Entry
 from qey.storage.errors import StoreError, StoreFull
 from qey.storage.files import Files
 from qey.storage.pin import Pin
+from qey.storage.records import COUNTER_SIZE
 from qey.storage.ring import Ring, Secret
 from qey.storage.row import Row
 from qey.storage.snapshot import Contents
@@ -76,10 +77,11 @@ class Twins:
         """
         self._files.prepare_to_write()
         contents, ring = backup.contents, self._joined_ring(backup.contents)
-        merge = _Merge(self._database, Ciphers(ring), contents)
+        merge = _Merge(self._files, Ciphers(ring), contents)
         record = self._followed(backup, now)
         self._pin.put_ring(self._codes.adopted(record, card) if card else record, ring)
         self._counter.restart()
+        self._files.mark_smart_card()
 
         own_blob = self._vital.keying.open_large_blob(self._database.large_blob())
         own, last, theirs = (
@@ -91,7 +93,7 @@ class Twins:
         sealed = None if blob is None else self._vital.keying.seal_large_blob(blob)
         keeps_blob = theirs not in (own, b"") and blob is None
         self._database.take_in(
-            merge.rows,
+            merge.entries,
             merge.edits,
             sealed,
             last if keeps_blob else theirs,
@@ -123,6 +125,7 @@ class Twins:
             backup_serial=max(own.backup_serial, theirs.backup_serial),
             counter_ceiling=max(own.counter_ceiling, ceiling),
             has_counting_ids=own.has_counting_ids or theirs.has_counting_ids,
+            smart_card=theirs.smart_card if own.smart_card is None else own.smart_card,
             always_uv=theirs.always_uv if toggled else own.always_uv,
             min_pin_length=max(own.min_pin_length, theirs.min_pin_length),
             min_pin_length_rps=theirs.min_pin_length_rps or own.min_pin_length_rps,
@@ -140,40 +143,64 @@ class Twins:
 class _Merge:
     """The rows and the edits that the database lacks. This changes nothing."""
 
-    def __init__(self, held: database.Database, ciphers: Ciphers, contents: Contents) -> None:
-        self._held, self._ciphers = held, ciphers
-        known = held.edits()
+    def __init__(self, files: Files, ciphers: Ciphers, contents: Contents) -> None:
+        held, self._ciphers, self._contents = files.database, ciphers, contents
+        self._keying, self._epoch, known = files.vital.keying, held.epoch, held.edits()
         self.edits = {key: n for key, n in contents.edits.items() if n > known.get(key, 0)}
-        self.rows: list[Row] = []
+        self.entries: list[Entry] = []
+        self._conflicts: list[tuple[str, str]] = []
         before = {row.credential: row for row in held.rows() if row}
         kept = {key: row for key, row in before.items() if self.edits.get(key) != DELETED}
-        accounts, position = {row.account for row in kept.values()}, held.next_position()
-        changed, lacking, conflicts = 0, 0, []
-        for row in contents.rows:
-            if known.get(row.credential) == DELETED:
-                lacking += 1
-            elif row.credential in kept:
-                if newer := self._newer(kept[row.credential], row):
-                    self._put(newer, kept[row.credential].position)
-                    changed += 1
-            elif (found := ciphers.open(row)) and found.passkey:
-                if accounts & {each.account_index(found.passkey) for each in ciphers.values()}:
-                    conflicts.append(_name(found))
-                else:
-                    self._put(found, position + len(self.rows))
-        added = len(self.rows) - changed
+        self._accounts = {row.account for row in kept.values()}
+
+        both = kept.keys() & contents.edits
+        edited = [row for row in contents.rows if row.credential in both]
+        self._rewrite([(kept[row.credential], row) for row in edited])
+        changed, position = len(self.entries), held.next_position()
+        absent = [row for row in contents.rows if row.credential not in kept]
+        lacking = sum(known.get(row.credential) == DELETED for row in absent)
+        for row in absent:
+            if known.get(row.credential) != DELETED and (found := ciphers.open(row)):
+                self._place(found, position + len(self.entries))
+        added = len(self.entries) - changed
         if len(kept) + added > database.CAPACITY:
             raise StoreFull("The spare has no room for all that the backup holds.")
         own = len(kept.keys() - {row.credential for row in contents.rows})
-        self.report = SpareReport(added, len(before) - len(kept), changed, own, lacking, conflicts)
+        removed = len(before) - len(kept)
+        self.report = SpareReport(added, removed, changed, own, lacking, self._conflicts)
 
-    def _newer(self, own: Row, theirs: Row) -> Found | None:
-        return self._ciphers.open(theirs) if own.credential in self.edits else None
+    def _rewrite(self, pairs: list[tuple[Row, Row]]) -> None:
+        """A rename may take a name that another gives up, so all give up theirs first."""
+        newer = [(own, found) for own, row in pairs if (found := self._newer(own, row))]
+        self._accounts -= {own.account for own, _ in newer}
+        for own, found in newer:
+            if not self._place(found, own.position):
+                self._accounts.add(own.account)
+                self.edits.pop(own.credential, None)
 
-    def _put(self, found: Found, position: int) -> None:
+    def _newer(self, own_row: Row, their_row: Row) -> Found | None:
+        """The state with more edits, and for a record the higher counter. None if it is the own."""
+        own, theirs = self._ciphers.open(own_row), self._ciphers.open(their_row)
+        if not (own and own.passkey and theirs and theirs.passkey):
+            return None
+        is_edited = own_row.credential in self.edits
+        passkey = theirs.passkey if is_edited else own.passkey
+        if own.credential.purpose.is_record:
+            counter = max(each.cred_blob[:COUNTER_SIZE] for each in (own.passkey, theirs.passkey))
+            passkey = passkey._replace(cred_blob=counter + passkey.cred_blob[COUNTER_SIZE:])
+        return own._replace(passkey=passkey) if is_edited or passkey != own.passkey else None
+
+    def _place(self, found: Found, position: int) -> bool:
+        """Unless the spare has another for the same account."""
         assert found.passkey is not None
+        if self._accounts & {each.account_index(found.passkey) for each in self._ciphers.values()}:
+            self._conflicts.append(_name(found))
+            return False
         cipher, level = self._ciphers[found.secret], found.credential.cred_protect
-        self.rows.append(cipher.seal(found.passkey, level, position, self._held.epoch))
+        row = cipher.seal(found.passkey, level, position, self._epoch)
+        self._accounts.add(row.account)
+        self.entries.append(entry_of(self._keying, row, self._contents))
+        return True
 
 
 def with_counting(report: SpareReport, contents: Contents) -> SpareReport:
@@ -194,11 +221,19 @@ def _opened(contents: Contents) -> Iterator[Found]:
 
 def _name(found: Found) -> tuple[str, str]:
     assert found.passkey is not None
-    return found.passkey.rp_id, found.passkey.user.name
+    purpose = found.credential.purpose
+    site = found.passkey.rp_id if purpose is Purpose.SIGN_IN else f"({purpose.noun})"
+    return site, found.passkey.user.name
 
 
 def _essence(contents: Contents) -> object:
     """Equal for two stores that a restore could not tell apart."""
     record, passkeys = contents.record, {each.passkey for each in _opened(contents)}
     settings = snapshot.state_digest(record, len(contents.rows), b"")
-    return {each.value for each in record.ring}, passkeys, contents.large_blob, settings
+    return (
+        {each.value for each in record.ring},
+        passkeys,
+        contents.labels,
+        contents.large_blob,
+        settings,
+    )

@@ -7,12 +7,15 @@ import cbor2
 
 from qey.crypto.algorithms import ES256
 from qey.crypto.symmetric import Seal, derive, pad, unpad
+from qey.shared.kinds import RECORDS, Purpose
 from qey.storage import ids
 from qey.storage.credential import Credential, CredProtect, Found, Passkey, User
-from qey.storage.database import Database
+from qey.storage.database import Database, Entry
 from qey.storage.errors import Locked, StoreDamaged
 from qey.storage.ring import Ring
 from qey.storage.row import CONTENT_SIZE, Row
+
+_RECORD_SITES = frozenset(map(ids.record_site, RECORDS))
 
 
 class RowCipher:
@@ -30,7 +33,10 @@ class RowCipher:
         return ids.site_index(self._index_key, rp_id_hash)
 
     def account_index(self, passkey: Passkey) -> bytes:
-        return ids.index(self._index_key, b"account", passkey.rp_id_hash + passkey.user.id)
+        return self.handle_index(passkey.rp_id_hash, passkey.user.id)
+
+    def handle_index(self, rp_id_hash: bytes, handle: bytes) -> bytes:
+        return ids.index(self._index_key, b"account", rp_id_hash + handle)
 
     def id_index(self, credential_id: bytes) -> bytes:
         """A locked key can work out that of an id with a mark, and so knows if it was deleted."""
@@ -203,18 +209,21 @@ class Vault:
 
     def sites(self) -> list[Passkey]:
         """One passkey of each."""
-        firsts = (next(self.passkeys_at(each), None) for each in self._database.positions_by_site())
+        sites = self._database.positions_by_site(without=_RECORD_SITES)
+        firsts = (next(self.passkeys_at(each), None) for each in sites)
         by_site = {
             each.passkey.rp_id_hash: each.passkey for each in firsts if each and each.passkey
         }
         return list(by_site.values())
 
     def passkeys(self) -> Iterator[Found]:
-        for positions in self._database.positions_by_site():
+        for positions in self._database.positions_by_site(without=_RECORD_SITES):
             yield from self.passkeys_at(positions)
 
     def passkeys_of(self, rp_id_hash: bytes) -> Iterator[Found]:
         """All of one site, newest first, whatever their credProtect."""
+        if ids.own_site(rp_id_hash) in _RECORD_SITES:
+            return iter(())
         return self.passkeys_at(self.positions(rp_id_hash, CredProtect.REQUIRED))
 
     def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
@@ -234,27 +243,39 @@ class Vault:
     def passkey_by_id(self, credential_id: bytes) -> Found | None:
         for cipher in self._ciphers.values():
             if found := cipher.open(self._database.row_for(cipher.id_index(credential_id))):
-                return found
+                return None if found.credential.purpose.is_record else found
         return None
 
     def add(self, made: Found, passkey: Passkey) -> None:
         """Store a passkey, in place of any for the same account. Raises StoreFull."""
-        self._put(made._replace(position=self._database.next_position()), passkey, renaming=False)
+        placed = made._replace(position=self._database.next_position())
+        self._database.put([self.entry(placed, passkey)])
 
     def update(self, found: Found, passkey: Passkey) -> None:
         """Rewrite a stored passkey, which keeps its position and its secret."""
-        self._put(found, passkey, renaming=True)
+        self._database.put([self.entry(found, passkey)], renaming=True)
 
     def delete(self, found: Found) -> None:
         self._database.delete(self._ciphers[found.secret].id_index(found.id))
 
-    def _put(self, found: Found, passkey: Passkey, *, renaming: bool) -> None:
+    def entry(self, found: Found, passkey: Passkey) -> Entry:
         if self.ring.locked:  # it could not find the account's other rows
             raise Locked
         cipher, epoch = self._ciphers[found.secret], self._database.epoch
         row = cipher.seal(passkey, found.credential.cred_protect, found.position, epoch)
-        accounts = [each.account_index(passkey) for each in self._ciphers.values()]
-        self._database.put(row, accounts, renaming=renaming)
+        return Entry(row, [each.account_index(passkey) for each in self._ciphers.values()])
+
+    # The rows of ``records.Records``
+
+    def records(self, purpose: Purpose) -> Iterator[Found]:
+        return self.passkeys_at(self.positions(purpose.rp_id_hash, CredProtect.REQUIRED))
+
+    def record(self, purpose: Purpose, handle: bytes) -> Found | None:
+        for cipher in self._ciphers.values():
+            account = cipher.handle_index(purpose.rp_id_hash, handle)
+            if found := cipher.open(self._database.row_for(account, "account")):
+                return found
+        return None
 
     # What CTAP 2.3 lets a platform remember between power-ups
 

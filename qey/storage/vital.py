@@ -75,6 +75,7 @@ class Record(NamedTuple):
     own_recovery: tuple[bytes, bytes] | None = None
     ended_codes: tuple[bytes, ...] = ()  # see ``codes.Codes``
     has_counting_ids: bool = False
+    smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
     backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
     twin: Twin = Twin()
 

@@ -51,6 +51,7 @@ def _other_targets(directory: Path, rounds: int, passkeys: int) -> Iterator[Resu
     yield from scale.many_sites(few_sites, many_sites, rounds)
     yield counts.decryptions(directory, many_accounts)
     yield scale.many_accounts(few_accounts, many_accounts, rounds)
+    yield scale.many_codes(directory, rounds)
     yield from transfer.measure(directory, passkeys, max(rounds // 500, 1))
     yield from counts.syncs(directory, rounds)
     yield from resources.idle(directory)

@@ -1,9 +1,13 @@
 """A key with many passkeys against a key with few."""
 
+import contextlib
+import io
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 
 from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
@@ -11,6 +15,9 @@ from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
 from qey.errors import QeyError
 from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
+from qey.host.client.otp import Otp
+from qey.host.dialogue import AtTerminal
+from qey.shared.otp import Account
 from tools.targets import resources
 from tools.targets.client import Client, sign_in
 from tools.targets.launch import emulator
@@ -40,6 +47,28 @@ def many_accounts(small: Filled, large: Filled, rounds: int) -> Result:
     name = f"Listing one site, per account, {len(large.passkeys):,} / {len(small.passkeys):,}"
     with emulator(large.state) as full, emulator(small.state) as sparse:
         return _listing(name, (full, large), (sparse, small), rounds)
+
+
+def many_codes(directory: Path, rounds: int) -> Result:
+    name = "A one-time code, 1,000 accounts / 10"
+    with emulator(directory / "codes-1000") as full, emulator(directory / "codes-10") as sparse:
+        many, few = alternate(name, rounds, _asker(full, 1000), _asker(sparse, 10))
+    return ratio(name, many, few, LINEAR)
+
+
+def _asker(key: Emulator, count: int) -> Callable[[], float]:
+    """A function that gets the code of an account at random, and returns the time for it."""
+    names = [f"site{n}.invalid:user" for n in range(count)]
+    otp = Otp(Ctap2(key.connect()), AtTerminal())
+    with contextlib.redirect_stderr(io.StringIO()):
+        otp.add([Account(each, os.urandom(20), touch=False) for each in names])
+
+    def ask() -> float:
+        start = time.perf_counter()
+        otp.code(random.choice(names))
+        return time.perf_counter() - start
+
+    return ask
 
 
 def _sign_in_anywhere(client: Client, store: Filled, *, named: bool) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from qey.crypto.algorithms import ES256, SEED_SIZE
 from qey.storage.credential import Credential, Passkey, User
-from qey.storage.database import Database
+from qey.storage.database import Database, Entry
 from qey.storage.store import Store
 from qey.storage.vault import RowCipher
 
@@ -54,5 +54,5 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
     database = Database(state, epoch)
     database.sql.open(may_create=False)
     with contextlib.closing(database.sql):
-        database.take_in(rows, {}, None, b"")
+        database.take_in([Entry(row) for row in rows], {}, None, b"")
     return Filled(state, passkeys)

@@ -13,7 +13,7 @@ from qey.storage.vault import Ciphers
 
 
 def describe(backup: Backup, path: Path) -> None:
-    record, rows, large_blob, had_device_key, _ = backup.contents
+    record, rows, large_blob, had_device_key = backup.contents[:4]
     print(f"{path} is whole. Nothing was restored.\n")
     print_table(
         [
@@ -25,9 +25,9 @@ def describe(backup: Backup, path: Path) -> None:
         ]
     )
     found = list(filter(None, map(Ciphers(record.ring).open, rows)))
-    if found:
+    if shown := [each for each in found if each.credential.purpose is not Purpose.SETTING]:
         print()
-        print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, found))])
+        print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, shown))])
     if sealed := (len(rows) - len(found)) * record.ring.locked:
         print(f"\nThe sites and names of {sealed:,} of them are sealed under the key's PIN.")
 

@@ -13,6 +13,7 @@ from qey.host.client.connection import NoKey, Waiting, all_qeys, port_from_envir
 from qey.host.client.session import conversation
 from qey.host.dialogue import AtTerminal, after_any_replug
 from qey.host.terminal import has_piped_input, tell
+from qey.shared.kinds import Purpose
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +77,11 @@ def _report(restored: Restored, where: str) -> None:
     print(f"Restored {opened.with_secrets(restored.held)} to {where}.")
     clock = opened.date(restored.now)
     print(f"Its signature counter starts from this computer's clock, which says {clock}.")
+    if restored.held.of(Purpose.OTP):
+        print(
+            "An account that counts its codes (HOTP) goes on from the backup's counter, so a site "
+            "refuses the codes that it has had since; ask for the next until it takes one."
+        )
     if restored.renewed:
         print("It has a fresh secret for what you make from now on, so make a new backup.")
     if restored.one_pin_per_plug_in:

@@ -12,7 +12,7 @@ from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare, Twinned
 from qey.host.dialogue import AtTerminal, after_any_replug
 from qey.host.terminal import harmless, tell
-from qey.shared.wire import SpareReport
+from qey.shared.kinds import Purpose
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -47,12 +47,17 @@ def _report(done: Twinned) -> None:
             f"The spare has taken the backup in: {report.added:,} added, {report.changed:,} "
             f"changed and {report.removed:,} deleted."
         )
-    for sentence in remarks(report):
+    for sentence in remarks(done):
         tell(sentence)
 
 
-def remarks(report: SpareReport) -> list[str]:
-    said = []
+def remarks(done: Twinned) -> list[str]:
+    said, report = [], done.report
+    if done.held.of(Purpose.OTP):
+        said.append(
+            "An account that counts its codes (HOTP) goes on from the higher of the two counters. "
+            "A site refuses a code that the other key has given since; ask for the next."
+        )
     if report.own:
         said.append(
             f"It keeps {report.own:,} that the backup lacks. To give the main key those too, back "

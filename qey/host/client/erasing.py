@@ -13,7 +13,7 @@ from qey.host.client.connection import NoKey, Waiting, all_qeys, require_qey
 from qey.host.client.person import Person
 from qey.host.client.session import ERR, KeyLost, connected, conversation, when_waiting
 from qey.shared.advice import saved_from_the_card, still_works
-from qey.shared.kinds import AGE
+from qey.shared.kinds import AGE, Purpose
 from qey.shared.limits import reset_hold
 from qey.shared.modes import TPM
 from qey.shared.wire import Subcommand
@@ -86,6 +86,10 @@ class Erasing:
             warning = f"Warning: a reset erases what is in no backup: {listed(lost)}."
             if state.unsaved.held.of(AGE):
                 warning += " Every file that is encrypted only to such an age key is lost with it."
+            if state.unsaved.held.of(Purpose.OPENPGP):
+                warning += " No file for such an OpenPGP key can be decrypted afterwards."
+            if state.unsaved.held.of(Purpose.CHALLENGE):
+                warning += " A database that needs such a secret no longer opens."
             if state.mode and (status.pin_tries(ctap) or [None])[0] == 0:
                 works = still_works(state.mode, always_uv=ctap.info.options["alwaysUv"])
                 warning += f" The PIN is blocked. {works} {saved_from_the_card(state.mode)}"

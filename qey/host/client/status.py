@@ -44,6 +44,12 @@ class Status(NamedTuple):
     min_new_pin_length: int = 0  # getInfo states less while a shorter PIN is still valid
     tpm: str | None = None
     unsaved: Unsaved | None = None
+    smart_card: bool | None = None  # as it will be at the next plug-in
+    has_smart_card: bool = False
+    otp_accounts: int | None = None
+    challenge_slots: list[int] | None = None
+    openpgp_keys: int | None = None
+    can_hold_openpgp_keys: bool = False
     # Only from ``diagnose``:
     engine: str | None = None
     troubles: Mapping[str, str] = {}
@@ -178,6 +184,12 @@ def parse(reply: vendor.Reply, *, has_pin: bool) -> Status:
         min_new_pin_length=reply[Response.minNewPinLength],
         tpm=reply.get(Response.tpm),
         unsaved=_unsaved(reply) if Response.unsavedSecrets in reply else None,
+        smart_card=reply[Response.smartCard],
+        has_smart_card=reply[Response.hasSmartCard],
+        otp_accounts=reply.get(Response.otpAccounts),
+        challenge_slots=reply.get(Response.challengeSlots),
+        openpgp_keys=reply.get(Response.openPgpKeys),
+        can_hold_openpgp_keys=reply[Response.canHoldOpenPgpKeys],
         engine=reply.get(Response.engine),
         troubles=reply.get(Response.troubles, {}),
     )

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from fido2.ctap2 import Ctap2
 
+from qey.errors import QeyError
 from qey.hid.framing import FIRST_PAYLOAD, NEXT_PAYLOAD
 from qey.host.client import status, vendor
 from qey.host.client.session import device_of
 from qey.host.dialogue import connected
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
+from qey.host.smart_card import libccid
 from qey.shared.wire import Subcommand
 
 _PING_REPORTS, _PINGS = 30, 9
@@ -42,6 +44,8 @@ def findings(ctap: Ctap2, udp_port: int | None) -> Iterator[Finding]:
     if state.tpm and tries is not None and "tpm" not in state.troubles:
         yield tpm_finding(state.tpm, tries)
     yield from (fault(*trouble) for trouble in state.troubles.items())
+    if state.smart_card and "smart card" not in state.troubles:
+        yield _smart_card(ctap, state)
     if state.mode:
         yield _backup(state, tries, udp_port)
     yield fine("pace", f"{_pace(ctap):.2f} ms a report, there and back; USB's best is 1 ms")
@@ -57,6 +61,19 @@ def _backup(state: status.Status, tries: int | None, udp_port: int | None) -> Fi
         return fault("backup", f"It cannot be backed up, since its PIN is blocked ({last}).")
     hint = "" if state.backed_up else f"; run: {vendor.backup_command(udp_port)}"
     return fine("backup", f"a recovery code; {last}{hint}")
+
+
+def _smart_card(ctap: Ctap2, state: status.Status) -> Finding:
+    usb_id = libccid.UsbId.of(ctap)
+    try:
+        missing = usb_id and libccid.missing_step(usb_id)
+    except QeyError as error:
+        missing = str(error)
+    if missing:
+        return fault("smart card", missing)
+    said = "on" if state.has_smart_card else "on from the next plug-in"
+    unfit = "; OpenPGP keys need a new PIN of 8 characters or more"
+    return fine("smart card", said + unfit * (not state.can_hold_openpgp_keys))
 
 
 def _pace(ctap: Ctap2) -> float:

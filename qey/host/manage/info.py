@@ -34,6 +34,10 @@ class _Report(NamedTuple):
     sealed: bool | None
     tpm: str | None
     protect: str | None
+    smartcard: bool | None
+    otp_accounts: int | None
+    challenge_slots: list[int] | None
+    openpgp_keys: int | None
 
 
 _PIN_STATES = {
@@ -60,7 +64,7 @@ def _info(args: argparse.Namespace) -> None:
     if args.json:
         print_json(report._asdict())
     else:
-        print_table([*_rows(report), ("Last backup", state.last_backup)])
+        print_table([*_rows(report), *_smart_card(state), ("Last backup", state.last_backup)])
     if blocked:
         tell(blocked)
     elif state.empty and not (state.fault or args.json):
@@ -94,6 +98,10 @@ def _read(ctap: Ctap2, state: status.Status) -> _Report:
         sealed=state.seals,
         tpm=state.tpm,
         protect=state.mode.name if state.mode else None,
+        smartcard=state.smart_card,
+        otp_accounts=state.otp_accounts,
+        challenge_slots=state.challenge_slots,
+        openpgp_keys=state.openpgp_keys,
     )
 
 
@@ -114,6 +122,19 @@ def _sealed(report: _Report) -> str:
     if report.pin_state == "not_set":
         return "no; it needs a PIN to be sealed"
     return "yes" if report.sealed else "no; it needs a new PIN to be sealed"
+
+
+def _smart_card(state: status.Status) -> list[tuple[str, str]]:
+    if state.smart_card is None:
+        return []
+    later = " from the next plug-in" * (state.smart_card != state.has_smart_card)
+    unfit = "; they need a PIN of 8 characters or more" * (not state.can_hold_openpgp_keys)
+    return [
+        ("Smart card", ("on" if state.smart_card else "off") + later),
+        ("One-time codes", counted(state.otp_accounts or 0, "account", "accounts")),
+        ("Challenge slots", ", ".join(map(str, state.challenge_slots or ())) or "none"),
+        ("OpenPGP keys", str(state.openpgp_keys or f"none{unfit}")),
+    ]
 
 
 def _rows(report: _Report) -> list[tuple[str, str]]:

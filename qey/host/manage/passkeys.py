@@ -13,7 +13,7 @@ from qey.host.client.session import require_feature
 from qey.host.dialogue import connected, pin_session
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_NAME_SIZE, normalized
-from qey.shared.words import counted
+from qey.shared.words import counted, folded
 
 _SHOWN_DIGITS = 12
 _LONG_LISTING = 50
@@ -101,11 +101,11 @@ def _read(keyring: Keyring) -> list[Passkey]:
 
 def _find(passkeys: list[Passkey], query: str) -> Passkey:
     """An id as long as the listing's outranks names, or a site could make it ambiguous."""
-    text = _folded(query)
+    text = folded(query)
     matches = [passkey for passkey in passkeys if passkey.id.hex().startswith(text)]
     if len(text) < _SHOWN_DIGITS or not matches:
         matches += [p for p in passkeys if _mentions(p, text) and not p.id.hex().startswith(text)]
-    named = [p for p in matches if text in (_folded(p.name), _folded(p.display_name), p.rp_id)]
+    named = [p for p in matches if text in (folded(p.name), folded(p.display_name), p.rp_id)]
     matches = named or matches  # so that "ada" can be named beside "adam"
     if not matches:
         raise QeyError("No passkey matches; see them all with: qey passkeys list")
@@ -115,12 +115,7 @@ def _find(passkeys: list[Passkey], query: str) -> Passkey:
 
 
 def _mentions(passkey: Passkey, text: str) -> bool:
-    return any(text in _folded(s) for s in (passkey.rp_id, passkey.name, passkey.display_name))
-
-
-def _folded(text: str) -> str:
-    """For comparing, whatever the letter case and however an accent is encoded."""
-    return normalized(normalized(text).casefold())
+    return any(text in folded(s) for s in (passkey.rp_id, passkey.name, passkey.display_name))
 
 
 def _check_query(query: str) -> None:

@@ -9,7 +9,7 @@ import time
 from qey.key.board.base import Board, Prompt, Stake
 
 _WARNINGS = {
-    Stake.ERASES: " That ERASES the key.",
+    Stake.ERASES: " That ERASES the key, or a part of it.",
     Stake.FILLS: " That gives the key a RECOVERY CODE from the computer.",
 }
 

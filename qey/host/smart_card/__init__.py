@@ -1,0 +1,1 @@
+"""``qey smartcard``, ``qey challenge`` and ``qey openpgp``."""

@@ -1,0 +1,46 @@
+"""What an application of the card works with."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from qey.device.device import Device
+from qey.device.owner import Action, Approval, Caller
+from qey.smartcard.apdu import Apdu, Refusal, Sw
+
+
+class Later(NamedTuple):
+    """Work that takes long, for another thread. ``then`` makes the reply, back on the loop's."""
+
+    work: Callable[[], Any]
+    then: Callable[[Any], bytes]
+
+
+class Context:
+    """One is made for each command, and gives the owner's answers the card's status words."""
+
+    def __init__(self, device: Device, caller: Caller) -> None:
+        self.device = device
+        self.store = device.store
+        self.caller = caller
+
+    def approve(self, approval: Approval, status: Sw = Sw.SECURITY_STATUS_NOT_SATISFIED) -> None:
+        if self.caller.wait_for_touch(approval) is not None or self.caller.cancelled:
+            raise Refusal(status)
+
+    def unlock(self) -> None:
+        """For a protocol that cannot carry the PIN. With no screen, only another way can."""
+        if self.store.pin.locked and (display := self.caller.display):
+            display.verify(Approval(Action.UNLOCK))
+        if self.store.needs_pin:
+            raise Refusal(Sw.SECURITY_STATUS_NOT_SATISFIED)
+
+
+class Application(Protocol):
+    def has_aid(self, aid: bytes) -> bool: ...
+
+    def select(self, context: Context) -> bytes: ...
+
+    def forget(self) -> bool:
+        """End what a password has allowed. Return whether a client may still count on that."""
+
+    def run(self, context: Context, apdu: Apdu) -> bytes | Later: ...
