@@ -3,9 +3,11 @@
 import contextlib
 import shutil
 
+import cbor2
 from fido2 import cbor
 from fido2.hid import CTAPHID
 
+from qey.shared import envelope
 from qey.shared.code import Code
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig
@@ -58,8 +60,9 @@ class Vendor:
             return {1: subcommand, 2: 2, 3: vendor.proof(core, token)["param"], 6: vendor.NOW}
         if subcommand == vendor.ORDER and 0x12 in last:
             order = vendor.order_for(self._file, choices.pick([CODE, CODE, Code(bytes(20))]), PIN)
-            size = choices.pick([order.size] * 4 + [0, 1, 1 << 40])
-            return {1: subcommand, 7: order._replace(size=size).seal(last[0x12])}
+            order = choices.pick([order, order, order, choices.spoil(order)])
+            sealed = envelope.seal_order(cbor2.dumps(order), subcommand, last[0x12])
+            return {1: subcommand, 7: sealed}
         offset, end = choices.pick([(0, None), (0, 1700), (1700, None)])
         return {1: subcommand, 4: offset, 5: self._file[offset:end], 7: choices.take(8) * 150}
 

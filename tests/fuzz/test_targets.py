@@ -1,14 +1,17 @@
-"""The fuzzer's targets, on seeded random input."""
+"""The fuzzer's targets, on seeded random input. Those of FIDO itself are among the properties."""
 
 import random
 
 import pytest
 
-from tests.fuzz.ssh_and_age import TARGETS
+from tests.fuzz.registry import TARGETS
+
+INPUTS = {"ssh-age": 60, "agent": 300, "plugin": 500}
+INPUTS |= {"ccid": 500, "apdu-tlv": 3000, "card": 100, "otp-export": 3000}
 
 
-@pytest.mark.parametrize(("name", "inputs"), [("ssh-age", 60), ("agent", 300), ("plugin", 500)])
-def test_no_input_breaks_what_the_target_asserts(tmp_path, name, inputs):
+@pytest.mark.parametrize("name", INPUTS)
+def test_no_input_breaks_what_the_target_asserts(tmp_path, cheap_pins, name):
     target = TARGETS[name](tmp_path)
-    for seed in range(inputs):
-        target(random.Random(seed).randbytes(300))
+    for seed in range(INPUTS[name]):
+        target(random.Random(seed).randbytes(seed % 20 if name == "apdu-tlv" else 300))

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.image import kit
 
 BOOTS = Path(__file__).with_name("boots")
-HALVES = (("first_boot", "upgrade", "tpm"), ("faults", "screen", "life"))
+HALVES = (("first_boot", "upgrade", "tpm"), ("faults", "screen", "life", "smart_card"))
 RELEASE = (("cuts",), ("recovery",))  # which the USB tests do too, on an installed key
 
 

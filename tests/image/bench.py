@@ -1,7 +1,8 @@
 """``make bench-boot``: the instructions and the bytes read from power-on to USB, and to ready.
 
 It boots a newly flashed card on one core, with a clock that counts instructions: bare, with a
-screen, and with a TPM. The limits are for USB. Being ready takes the self-test and the TPM too.
+screen, with a TPM, and with the smart card on. The limits are for USB. Being ready takes the
+self-test and the TPM too.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from image.kernel import DEVICE_TREE
 from qey.host.terminal import print_table
+from qey.storage.store import Store
 from tests.image import kit
 from tests.image.card import Card
 from tests.image.chip import Chip
@@ -21,7 +23,6 @@ from tests.image.display import Display
 from tests.image.qemu import PATIENCE, Qemu
 
 MOST_INSTRUCTIONS, MOST_BYTES = 620_000_000, 26_000_000
-MOST_FOR_A_SCREEN, MOST_FOR_A_TPM = 40_000_000, 60_000_000
 _FIRMWARE_READS = (
     *("bootcode.bin", "config.txt", "start_cd.elf", "fixup_cd.dat", "cmdline.txt"),
     *("qey-kernel.img", DEVICE_TREE),
@@ -87,6 +88,22 @@ def with_tpm(directory, card, until):
         return measure(directory, card, until, kit.TPM, chip.options)
 
 
+def with_smart_card(directory, card, until):
+    with Store.open(directory / "store") as store:
+        store.policy.set_smart_card(True)
+    card.put_store(directory / "store")
+    return measure(directory, card, until)
+
+
+# Each with the instructions that it may add to a bare key's.
+KEYS = {
+    "Bare": (measure, 0),
+    "With a screen": (with_screen, 40_000_000),
+    "With a TPM": (with_tpm, 60_000_000),
+    "With the smart card": (with_smart_card, 50_000_000),
+}
+
+
 def boot(key, until):
     with tempfile.TemporaryDirectory() as scratch:
         instructions, firmware, linux = key(Path(scratch), Card(Path(scratch, "card.img")), until)
@@ -96,23 +113,23 @@ def boot(key, until):
 def main():
     kit.busybox()  # fetched once, before the boots run side by side
     with ThreadPoolExecutor(2) as pool:
-        keys = (measure, with_screen, with_tpm)
-        boots = [[pool.submit(boot, key, until) for key in keys] for until in ("usb", "ready")]
-    (plain, screen, tpm), ready = ([each.result() for each in runs] for runs in boots)
-    limits = MOST_INSTRUCTIONS, plain[0] + MOST_FOR_A_SCREEN, plain[0] + MOST_FOR_A_TPM
-    names = "Bare", "With a screen", "With a TPM"
-    rows = zip(names, (plain, screen, tpm), limits, ready, strict=True)
+        boots = [
+            [pool.submit(boot, key, until) for key, _ in KEYS.values()]
+            for until in ("usb", "ready")
+        ]
+    usb, ready = ([each.result() for each in runs] for runs in boots)
+    bare, bytes_read, firmware = usb[0]
+    limits = [bare + more if more else MOST_INSTRUCTIONS for _, more in KEYS.values()]
+    rows = list(zip(KEYS, usb, limits, ready, strict=True))
     print_table(
         [
             ("", "Instructions to USB", "At most", "Bytes read", "Instructions to ready"),
-            *((name, usb[0], limit, usb[1], last[0]) for name, usb, limit, last in rows),
+            *((name, first[0], limit, first[1], last[0]) for name, first, limit, last in rows),
         ]
     )
-    print(f"A bare key may read {MOST_BYTES:,} bytes. The firmware reads {plain[2]:,} of them.")
-    if plain[0] > MOST_INSTRUCTIONS or plain[1] > MOST_BYTES:
-        sys.exit("The boot is over its limit.")
-    if screen[0] > limits[1] or tpm[0] > limits[2]:
-        sys.exit("A screen or a TPM adds too much to the boot.")
+    print(f"A bare key may read {MOST_BYTES:,} bytes. The firmware reads {firmware:,} of them.")
+    if bytes_read > MOST_BYTES or any(first[0] > limit for _, first, limit, _ in rows):
+        sys.exit("A boot is over its limit.")
 
 
 if __name__ == "__main__":

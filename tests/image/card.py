@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from image.card import BOOT_START, KEYS_START, SIZE
-from image.common import run
+from image.common import QEY_ID, run
 from tests.image.kit import BUILT
 
 
@@ -43,6 +43,14 @@ class Card:
             output = run("debugfs", "-w", "-f-", partition, stdin="\n".join(commands))
             self.overwrite(KEYS_START, partition.read_bytes())
         return output
+
+    def put_store(self, directory):
+        """On a card that has never been booted."""
+        commands = ["mkdir store"]
+        commands += [f"write {each} store/{each.name}" for each in sorted(directory.iterdir())]
+        for name in ["store", *(f"store/{each.name}" for each in directory.iterdir())]:
+            commands += [f"sif {name} {owner} {QEY_ID}" for owner in ("uid", "gid")]
+        self.debugfs(*commands, "sif store mode 040700")
 
     def overwrite(self, offset, content):
         with self.path.open("r+b") as card:

@@ -26,7 +26,7 @@ from qey.storage.codes import Codes
 from qey.storage.connection import Connection
 from qey.storage.errors import TpmError, WrongProtection
 from qey.storage.vault import Ciphers
-from tests.properties.kinds import KINDS, token
+from tests.properties.kinds import KINDS, names_in, token
 from tests.support.rig import PERMISSION, RP, descriptor, sha256, verify
 from tests.support.sessions import Answers, SessionRig
 from tests.support.swtpm import Swtpm
@@ -142,8 +142,7 @@ class Lives:
         assert bool(pin) == rig.store.pin.is_set, "no PIN opens the key"
         card, in_use = rig.core.recovery, not rig.store.empty
         code = card and next(each.secret for each in self.codes if card.belongs_to(each))
-        held = rig.store.credentials.vault().passkeys()
-        stored = frozenset(each.passkey.user.name for each in held)
+        stored = names_in(rig.store)
         return in_use, pin, code, stored, rig.store.protection.mode if in_use else frozenset()
 
     def check(self, key):
@@ -255,7 +254,9 @@ class Lives:
         self.note_credential(key, made, RP)
 
     def make_stored(self, key):
-        kind, name = self.chance.choice(KINDS), f"name {next(self.numbers)}"
+        taken = [kind for kind, _ in self.made.values() if kind.only_one]
+        kind = self.chance.choice([each for each in KINDS if each not in taken])
+        name = f"name {next(self.numbers)}"
         model = self.ready_to_make(key, needs_pin=kind.needs_pin)
         self.made[name] = kind, None
 

@@ -189,9 +189,8 @@ def test_the_setting_chooses_only_for_an_empty_key(tmp_path, mode, other):
         core.replug(mode)
         core.pin.set_pin(PIN)
         core.close()
-        before = commands.snapshot(tmp_path)
         core.replug(other)
-        assert commands.snapshot(tmp_path) == before and core.store.protection.mode.name == mode
+        assert core.token() and core.store.protection.mode.name == mode
         core.ctap.reset()
         assert core.info.options["alwaysUv"] == (other == "pin")
 

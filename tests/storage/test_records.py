@@ -5,18 +5,19 @@ import contextlib
 import pytest
 
 from qey.shared.code import Code
-from qey.shared.kinds import AGE, SSH
+from qey.shared.kinds import Purpose
 from qey.storage.errors import Locked
-from qey.storage.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, Records, SealedRecord
+from qey.storage.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
 from tests.support import vendor
 from tests.support.rig import PIN, CoreRig
 
 CODE = Code(b"c" * 20)
-LARGEST = SealedRecord(b"h" * MAX_HANDLE_SIZE, "n" * 64, b"s" * 32, b"d" * MAX_DATA_SIZE)
+LARGEST = SealedRecord(b"h" * MAX_HANDLE_SIZE, "n" * 64, b"d" * MAX_DATA_SIZE, 5, b"a label")
+HELD = [(LARGEST._replace(label=None), True)]
 
 
-def records(key, purpose=SSH):
-    return Records(key.store.credentials, purpose)
+def records(key, purpose=Purpose.OTP):
+    return key.store.records(purpose)
 
 
 @pytest.fixture
@@ -33,16 +34,16 @@ def test_they_are_sealed_replaced_backed_up_and_deleted_like_passkeys(start, pro
     old.pin.set_pin(PIN)
     for record in (LARGEST._replace(data=b"earlier"), LARGEST):
         records(old).put(record)
-    assert list(records(old)) == [LARGEST] and not list(records(old, AGE))
+    assert list(records(old)) == HELD and not list(records(old, Purpose.SETTING))
     old.replug()
-    assert not list(records(old))
+    assert not list(records(old)) and records(old).labels() == {LARGEST.handle: b"a label"}
     with pytest.raises(Locked):
         records(old).put(LARGEST)
     vendor.restore(new, vendor.backup(old), CODE, pin=PIN)
     new.token()
-    assert list(records(new)) == [LARGEST]
+    assert list(records(new)) == HELD and records(new).labels() == records(old).labels()
     records(new).delete(LARGEST.handle)
-    assert not list(records(new))
+    assert not list(records(new)) and not records(new).labels()
 
 
 @pytest.mark.parametrize("field", ["handle", "name", "data"])

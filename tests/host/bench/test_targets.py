@@ -33,6 +33,7 @@ def test_prints_every_target_beside_its_limit(tmp_path):
         "Resident MiB with 500 passkeys": 60,
         "Decryptions up to the first assertion, 50 accounts": 49,
         "Listing one site, per account, 50 / 5": 1.5,
+        "A one-time code, 1,000 accounts / 10": 1.5,
         "Backup in file mode, per passkey, 500 / 50": 1.5,
         "Backup in file mode, MiB above usual at 500": 64,
         "Restore in file mode, per passkey, 500 / 50": 1.5,

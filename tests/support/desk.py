@@ -1,0 +1,138 @@
+"""A computer with pcscd and the smart card's real clients, and an emulated key in its reader.
+
+All run in namespaces of their own: the virtual reader listens on every address, and ykman kills
+any scdaemon that it finds.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import needs
+from tests.support.computer import PROGRAMS, Computer, output, wait_for
+
+CLIENTS = PROGRAMS.parent.with_name("smartcard")
+YKMAN = CLIENTS / "ykman/bin/ykman"
+GNUPG = {"2.2": Path("/usr/bin"), "2.5": CLIENTS / "gnupg/bin"}
+READER = "Virtual PCD 00 00"
+PIN = "correct horse battery"
+_UDP, _VPCD = 8111, 35963
+_DRIVER = "/usr/lib/pcsc/drivers/serial/libifdvpcd.so"
+
+# It notes each question, and answers with what the owner has left for it.
+PINENTRY = r"""#!/bin/sh
+echo OK
+while read -r command rest; do
+    case $command in
+        SETDESC) asked=$rest ;;
+        GETPIN)
+            echo "$asked" >>"$HOME/asked"
+            case $asked in
+                *assphrase*) echo "D a passphrase" ;;
+                *[Nn]ew\ *PIN* | Repeat*) echo "D $(cat "$HOME/new-pin")" ;;
+                *) echo "D $(cat "$HOME/pin")" ;;
+            esac ;;
+    esac
+    echo OK
+done
+"""
+
+
+def require_clients():
+    if sys.platform != "linux":
+        pytest.skip("These tests need Linux's namespaces.")
+    if not (YKMAN.exists() and Path(_DRIVER).exists() and os.geteuid() == 0):
+        needs.unmet("These tests need root, and the clients that .ci/smartcard installs.")
+
+
+class WithGpg(Computer):
+    def set_up_gpg(self, version="2.2", scdaemon="disable-ccid\npcsc-shared\n"):
+        self.env["PATH"] = f"{self.home}/gpg-bin:{self.env['PATH']}"
+        (self.home / "gpg-bin").mkdir()
+        for name in ("gpg", "gpgconf", "gpg-connect-agent"):
+            (self.home / "gpg-bin" / name).symlink_to(GNUPG[version] / name)
+        (self.home / ".gnupg").mkdir(0o700)
+        self.write("pinentry", PINENTRY).chmod(0o700)
+        self.write("pin", PIN)
+        self.write(".gnupg/scdaemon.conf", scdaemon)
+        self.write(".gnupg/gpg-agent.conf", f"pinentry-program {self.home}/pinentry\n")
+        socket = output(self.run("gpgconf", "--list-dirs", "agent-ssh-socket"))
+        self.env["SSH_AUTH_SOCK"] = socket.strip()
+
+    def gpg(self, *words, answers=None):
+        """``answers`` are to gpg's own questions, with a comma between them."""
+        dialogue = ["--command-fd", "0", "--expert"] if answers else []
+        typed = "".join(f"{each.strip()}\n" for each in (answers or "").split(","))
+        return self.run("gpg", "--no-tty", "--yes", *dialogue, *words, typed=typed)
+
+    def generate_on_card(self):
+        answers = "admin, generate, n, 0, Test Owner, owner@example.com, , quit"
+        done = self.gpg("--card-edit", answers=answers)
+        assert "[A]" in self.gpg("--list-keys").stdout, done.stderr
+
+    def use_gpg_keys(self):
+        """Sign and decrypt; gpg verifies and encrypts without the card."""
+        output(self.gpg("--output", "letter.sig", "--detach-sign", "letter"))
+        assert "Good signature" in self.gpg("--verify", "letter.sig", "letter").stderr
+        output(self.gpg("--recipient", "owner@example.com", "--encrypt", "letter"))
+        assert output(self.gpg("--decrypt", "letter.gpg")) == self.read("letter")
+
+
+class Desk(WithGpg):
+    def __init__(self, home):
+        super().__init__(home, _UDP)
+        self._inside, self._key, self._flags = [], None, ()
+        self.env["QT_QPA_PLATFORM"] = "offscreen"
+        (home / "readers").mkdir()
+        reader = f'FRIENDLYNAME "Virtual PCD"\nDEVICENAME /dev/null:{_VPCD}\nLIBPATH {_DRIVER}\n'
+        self.write("readers/vpcd", f"{reader}CHANNELID {_VPCD}\n")
+        script = "ip link set lo up && mount -t tmpfs tmpfs /run && echo ready && "
+        script += f"exec pcscd --foreground --config {home}/readers >pcscd.log"
+        spaces = ["--net", "--pid", "--mount-proc", "--kill-child"]
+        holder = self.start("unshare", *spaces, "sh", "-c", script)
+        assert holder.stdout.readline() == "ready\n", holder.stderr.read()
+        first = Path(f"/proc/{holder.pid}/task/{holder.pid}/children").read_text().strip()
+        self._inside = ["nsenter", "--target", first, "--net", "--pid", "--mount", f"--wd={home}"]
+        self.callback(self._no_faults)
+
+    def start(self, *command, **more):
+        return super().start(*self._inside, *command, **more)
+
+    def qey(self, *words, typed=PIN):
+        return output(self.run("qey", *words, typed=f"{typed}\n"))
+
+    def ykman(self, *words):
+        return self.run(YKMAN, "--reader", READER, *words)
+
+    def plug_in(self, state="key", *flags):
+        self.unplug()
+        self._flags = state, *flags
+        command = ["qey", "run", "--transport", "udp", "--port", _UDP, "--presence", "auto"]
+        with (self.home / "key.log").open("a") as log:
+            self._key = self.start(*command, "--vpcd", _VPCD, "--state", *self._flags, stderr=log)
+        assert "ready" in self._key.stdout.readline(), self.read("key.log")
+        wait_for(self.has_card)
+        return self
+
+    def has_card(self):
+        return self.run("opensc-tool", "--reader", "0", "--atr").returncode == 0
+
+    def unplug(self):
+        if self._key:
+            os.killpg(self._key.pid, signal.SIGKILL)
+            self._key = None
+            wait_for(lambda: not self.has_card())
+
+    def replug(self):
+        self.plug_in(*self._flags)
+
+    def set_up(self, *flags):
+        """Return the recovery code."""
+        return self.qey("setup", *flags).strip()
+
+    def _no_faults(self):
+        log = self.read("key.log").splitlines() if self._flags else []
+        assert [line for line in log if "Warning: presence" not in line] == []

@@ -1,0 +1,96 @@
+"""The smart card on USB, under the service's own sandbox: by libccid, and by gpg's own driver."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from fido2.ctap2 import ClientPin, Ctap2
+
+from tests.support.desk import PIN, WithGpg
+from tests.support.rig import Rig, verify
+from tests.usb import key, pins
+from tests.usb.system import run, wait_for
+
+SECRET = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
+YKMAN = ["ykman", "--reader", "Qey", "oath", "accounts", "code", "--single"]
+
+
+def interfaces():
+    return sorted(each.read_text().strip() for each in key.USB_DEVICE.glob("*/bInterfaceClass"))
+
+
+@contextlib.contextmanager
+def fido():
+    with key.connect() as device:
+        rig = Rig()
+        rig.attach(device)
+        yield rig
+
+
+@pytest.fixture(scope="module", autouse=True)
+def smart_card():
+    key.erase()
+    with pins.touching():
+        assert "plug it in again" in run("qey", "smartcard", "on").stderr
+    assert interfaces() == ["03"]
+    key.power_cycle()
+    assert interfaces() == ["03", "0b"]
+    yield
+    key.erase()
+    assert interfaces() == ["03"]
+
+
+def test_ykman_reads_a_code_while_a_fido_client_signs_in():
+    assert "smartcard driver" in run("qey", "doctor", check=False).stdout
+    run("qey", "smartcard", "driver")
+    assert "smartcard driver" not in run("qey", "doctor", check=False).stdout
+    with pins.touching():
+        run("qey", "otp", "add", "--hotp", "Bank", input=f"{SECRET}\n")
+        with fido() as rig:
+            made = rig.register()
+    with fido() as rig, ThreadPoolExecutor() as pool:
+        ykman = subprocess.Popen([*YKMAN, "Bank"], stdout=subprocess.PIPE, text=True)
+        wait_for(lambda: not pins.led_is_lit() or ykman.poll() is not None)
+        signing = pool.submit(rig.sign_in, made)
+        time.sleep(8)  # longer than libccid waits for a card that does not ask for time
+        with pins.touching():
+            verify(made, signing.result())
+            assert ykman.communicate()[0] == "755224\n"
+        signing = pool.submit(rig.sign_in, made)
+        pins.await_blinks()
+        reading = pool.submit(run, *YKMAN, "Bank")
+        time.sleep(15)
+        with pins.touching():
+            verify(made, signing.result())
+            assert reading.result().stdout == "287082\n"
+
+
+def test_gpg_works_by_its_own_driver_on_either_side_of_a_replug():
+    run("systemctl", "stop", "pcscd.socket", "pcscd.service")
+    with key.connect() as device:
+        ClientPin(Ctap2(device)).set_pin(PIN)
+    with tempfile.TemporaryDirectory() as home, WithGpg(Path(home)) as computer, pins.touching():
+        computer.set_up_gpg(scdaemon="")
+        computer.callback(computer.run, "gpgconf", "--kill", "all")
+        computer.generate_on_card()
+        key.power_cycle()
+        computer.use_gpg_keys()
+
+
+def test_a_smart_card_that_cannot_start_leaves_a_fido_key():
+    with key.powered_off():
+        run("umount", "/run/qey-ccid")
+        Path("/run/qey-ccid").rmdir()
+        Path("/run/qey-ccid").touch()
+    try:
+        assert interfaces() == ["03"]
+        assert "smart card has not started" in run("qey", "doctor", check=False).stdout
+        with fido() as rig, pins.touching():
+            made = rig.register()
+            verify(made, rig.sign_in(made))
+    finally:
+        Path("/run/qey-ccid").unlink()
