@@ -36,7 +36,9 @@ def build(path, modules=CONTROLLER + HOST + TPM, *, client):
         for module in modules:
             shutil.copy(kernel_directory() / f"{module}.ko", root)
         if client:
-            for wheel in wheels.fetch("fido2", "platformdirs", "tabulate", "tqdm", "wcwidth"):
+            for wheel in wheels.fetch(
+                "fido2", "platformdirs", "tabulate", "tomlkit", "tqdm", "wcwidth"
+            ):
                 wheel.unpack(root / "client")
             ignored = shutil.ignore_patterns("__pycache__")
             shutil.copytree(PROJECT / "qey", root / "client/qey", ignore=ignored)

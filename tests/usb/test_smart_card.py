@@ -45,9 +45,9 @@ def smart_card():
 
 
 def test_ykman_reads_a_code_while_a_fido_client_signs_in():
-    assert "smartcard driver" in run("qey", "doctor", check=False).stdout
+    assert "smartcard driver" in run("qey", "doctor", "--usb", check=False).stdout
     run("qey", "smartcard", "driver")
-    assert "smartcard driver" not in run("qey", "doctor", check=False).stdout
+    assert "smartcard driver" not in run("qey", "doctor", "--usb", check=False).stdout
     with pins.touching():
         run("qey", "otp", "add", "--hotp", "Bank", input=f"{SECRET}\n")
         with fido() as rig:
@@ -88,7 +88,7 @@ def test_a_smart_card_that_cannot_start_leaves_a_fido_key():
         Path("/run/qey-ccid").touch()
     try:
         assert interfaces() == ["03"]
-        assert "smart card has not started" in run("qey", "doctor", check=False).stdout
+        assert "smart card has not started" in run("qey", "doctor", "--usb", check=False).stdout
         with fido() as rig, pins.touching():
             made = rig.register()
             verify(made, rig.sign_in(made))

@@ -1,0 +1,95 @@
+"""``qey otp``, ``qey challenge`` and ``qey smartcard``, as processes."""
+
+import plistlib
+
+import pytest
+
+from qey.errors import QeyError
+from qey.host.client.emulator import Emulator
+from qey.host.smart_card import libccid
+from tests.host.otp.test_exports import BASE_32, FILES, LINKS
+from tests.host.support import PIN, qey
+
+
+@pytest.fixture
+def code(new_key):
+    return qey(new_key, "setup", typed=[PIN]).output().strip()
+
+
+def otp(key, *words, typed=()):
+    return qey(key, "otp", *map(str, words), typed=[*typed, PIN])
+
+
+def test_an_account_is_added_found_renamed_and_deleted(new_key, code):
+    added = otp(new_key, "add", "--hotp", "Bank:Ann", typed=[BASE_32.lower()])
+    assert added.output() == "Bank:Ann is added.\n" and "A backup that holds it" in added.err
+    otp(new_key, "add", typed=[LINKS[1]]).output()
+    assert "choose another name" in otp(new_key, "add", "Bank:Ann", typed=["AAAA"]).refusal()
+    assert "base 32" in otp(new_key, "add", "x", typed=["123!"]).refusal()
+    new_key.replug()
+    assert otp(new_key, "code", "ANN").output() == "755224\n"
+    assert "2 accounts match" in otp(new_key, "code", ":").refusal()
+    otp(new_key, "rename", "shop", "Store:me").output()
+    assert "--yes" in otp(new_key, "delete", "bank").refusal()
+    otp(new_key, "delete", "bank", "--yes").output()
+    assert otp(new_key, "list", "--json").json() == [
+        {"name": "Store:me", "type": "totp", "algorithm": "SHA256", "digits": 8}
+        | {"period": 60, "counter": None, "touch": True, "sealed": True}
+    ]
+
+
+def test_a_second_import_adds_nothing_and_no_secret_is_shown(new_key, code, tmp_path):
+    file = tmp_path / "export.json"
+    file.write_text(FILES["Aegis"].replace("Steam", r"\u001b[2JSteam"))
+    first, second = (otp(new_key, "import", file) for _ in range(2))
+    assert first.output() == "Added 3 accounts.\n"
+    assert second.output() == "Added 0 accounts. 3 were on the key already.\n"
+    assert "Steam:me was not taken" in first.err and "holds the secrets" in first.err
+    assert not any(each in first.err + new_key.log() for each in (BASE_32, "\x1b"))
+
+
+def test_they_are_in_info_a_restore_and_a_spare(new_key, code, tmp_path):
+    otp(new_key, "add", "--hotp", "VPN", typed=[BASE_32]).output()
+    qey(new_key, "challenge", "import", typed=["ab " * 20, PIN]).output()
+    shown = qey(new_key, "info", "--json").json()
+    assert [shown[each] for each in ("otp_accounts", "challenge_slots", "smartcard")] == [
+        1,
+        [2],
+        True,
+    ]
+    assert "--yes" in qey(new_key, "challenge", "new", typed=[PIN]).refusal()
+    with Emulator(tmp_path / "spare") as spare:
+        assert otp(new_key, "code", "VPN").output() == "755224\n"
+        assert qey(new_key, "info", "--json").json()["backed_up"] is False
+        made = qey(spare, "spare", typed=[code, PIN])
+        assert made.status == 0 and "HOTP" in made.out + made.err
+        assert qey(spare, "info", "--json").json()["smartcard"] is True
+        qey(new_key, "backup", typed=[PIN]).output()
+        qey(spare, "spare", typed=[PIN]).output()
+        assert [otp(spare, "code", "VPN").output() for _ in range(2)] == ["287082\n", "359152\n"]
+        qey(new_key, "backup", typed=[PIN]).output()
+        qey(spare, "spare", typed=[PIN]).output()
+        assert otp(spare, "code", "VPN").output() == "969429\n"  # it never goes back
+
+
+def test_a_reset_names_what_is_in_no_backup(new_key):
+    assert "no backup holds that" in otp(new_key, "add", "Bank", typed=[BASE_32]).err
+    qey(new_key, "challenge", "new", "--yes").output()
+    warning = qey(new_key, "reset", "--yes").err
+    assert "1 one-time code account" in warning and "A database that needs such a secret" in warning
+
+
+def test_libccid_gets_the_key_once_and_keeps_its_other_readers(tmp_path):
+    usb_id = libccid.UsbId(0x1209, 1)
+    assert "Install pcscd" in libccid.missing_step(usb_id, tmp_path)
+    file = tmp_path / "usr/lib/pcsc/drivers/ifd-ccid.bundle/Contents/Info.plist"
+    file.parent.mkdir(parents=True)
+    lists = {"ifdVendorID": ["0x1209"], "ifdProductID": ["0xBEEE"], "ifdFriendlyName": ["Other"]}
+    file.write_bytes(plistlib.dumps(lists))
+    assert "does not know" in libccid.missing_step(usb_id, tmp_path)
+    assert [libccid.add(usb_id, tmp_path) for _ in range(2)] == [[file], []]
+    assert plistlib.loads(file.read_bytes())["ifdProductID"] == ["0x0001", "0xBEEE"]
+    assert libccid.missing_step(usb_id, tmp_path) is None
+    file.write_text("<plist>")
+    with pytest.raises(QeyError, match="damaged"):
+        libccid.add(usb_id, tmp_path)
