@@ -15,6 +15,7 @@ from qey.errors import QeyError, cause
 # chosen command's module is imported, so the key starts quickly and never loads the owner's tools.
 COMMANDS = {
     "run": ("qey.key.service:command", "be a security key, on USB or emulated"),
+    "manager": ("qey.host.manager:command", "look after the key on a page in your browser"),
     "setup": (
         "qey.host.manage.setup:command",
         "give a new key a PIN, a recovery code and a backup",
@@ -71,6 +72,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 1
+
+
+def manager() -> int:
+    """``qey-manager``, for a double click, whose window would close before it was read."""
+    status = main(["manager", *sys.argv[1:]])
+    if status == 1 and sys.platform == "win32" and sys.stdin.isatty():
+        input("Press Enter to close this window.")
+    return status
 
 
 def _parser(chosen: Container[str]) -> argparse.ArgumentParser:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from fido2.ctap2 import Ctap2
 
 from qey.host import paper, prompts, terminal
-from qey.host.client import erasing, session, vendor
+from qey.host.client import session
 from qey.host.client.access import PinSession
 from qey.host.client.owner import Owner
 from qey.host.client.status import Status
@@ -61,20 +61,6 @@ class TerminalOwner(Owner):
 
 def connected(udp_port: int | None) -> AbstractContextManager[Ctap2]:
     return session.connected(udp_port, tell)
-
-
-def after_any_replug(udp_port: int | None, job: Callable[[Ctap2], T]) -> T:
-    """Do a job that brings a recovery code. On a terminal, wait for a replug if it needs one."""
-    try:
-        with connected(udp_port) as ctap:
-            return job(ctap)
-    except vendor.NeedsReplug:
-        if not sys.stdin.isatty():
-            raise
-    tell("A key that has just been reset takes another recovery code only after a replug.")
-    erasing.await_replug(udp_port, AtTerminal())
-    with connected(udp_port) as ctap:
-        return job(ctap)
 
 
 def agree_to_no_backup(state: Status, at_stake: str) -> None:

@@ -2,6 +2,7 @@
 
 EXAMPLES = (
     "qey run --transport udp --state my-key",
+    "qey manager",
     "qey setup",
     "qey protect tpm",
     "qey spare",

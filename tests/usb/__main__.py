@@ -24,7 +24,7 @@ LONG = (
     {"bad_card", "linux_tools", "power_cuts", "protection", "ssh_age"},
     {"chromium_pin", "recovery"},
 )
-EXTRA = ({"tpm", "smart_card"}, {"agent_at_login", "chromium_screen"})
+EXTRA = ({"manager", "smart_card", "tpm"}, {"agent_at_login", "chromium_screen"})
 RELEASE = ({"suites"}, {"site"})  # which the desktop runs too, without USB
 FIRST = {"button", "installer", "lifetime"}
 ALL = {path.stem.removeprefix("test_") for path in Path(__file__).parent.glob("test_*.py")}

@@ -71,7 +71,7 @@ def test_ykman_reads_a_code_while_a_fido_client_signs_in():
 
 def test_gpg_works_by_its_own_driver_on_either_side_of_a_replug():
     run("systemctl", "stop", "pcscd.socket", "pcscd.service")
-    with key.connect() as device:
+    with key.connect() as device, pins.touching():
         ClientPin(Ctap2(device)).set_pin(PIN)
     with tempfile.TemporaryDirectory() as home, WithGpg(Path(home)) as computer, pins.touching():
         computer.set_up_gpg(scdaemon="")

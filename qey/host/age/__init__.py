@@ -15,6 +15,16 @@ from qey.host.terminal import tell
 from qey.shared.kinds import AGE
 from qey.shared.words import visible
 
+AT_STAKE = "Files for this key are lost with this Qey."
+
+
+def identity_file(key: Held) -> str:
+    lines = [f"# name: {visible(key.name)}"]
+    if key.touch_lasts:
+        lines.append(f"# a touch lasts: {key.touch_lasts} s")
+    lines += [f"# public key: {recipient(key.public_key)}", identity(key.public_key)]
+    return "\n".join(lines)
+
 
 def command(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(recipient=False)
@@ -29,19 +39,13 @@ class _Commands(KeyCommands):
     what = "identity file"
 
     def text(self, key: Held, args: argparse.Namespace) -> str:
-        if args.recipient:
-            return recipient(key.public_key)
-        lines = [f"# name: {visible(key.name)}"]
-        if key.touch_lasts:
-            lines.append(f"# a touch lasts: {key.touch_lasts} s")
-        lines += [f"# public key: {recipient(key.public_key)}", identity(key.public_key)]
-        return "\n".join(lines)
+        return recipient(key.public_key) if args.recipient else identity_file(key)
 
     def members(self, key: Held) -> dict[str, str]:
         return {"recipient": recipient(key.public_key), "identity": identity(key.public_key)}
 
     def before_new(self, ctap: Ctap2, state: Status) -> None:
-        agree_to_no_backup(state, "Files for this key are lost with this Qey.")
+        agree_to_no_backup(state, AT_STAKE)
 
     def after_new(self, ctap: Ctap2, state: Status) -> None:
         if not saving.after_new_secret(ctap, AtTerminal()):

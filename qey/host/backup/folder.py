@@ -1,6 +1,9 @@
 """Where backups go when the owner names no file."""
 
+import contextlib
 import datetime
+import functools
+import hashlib
 import itertools
 import os
 from pathlib import Path
@@ -10,6 +13,7 @@ import platformdirs
 from qey.errors import QeyError
 
 _SUFFIX = ".backup"
+_PATTERN, _SPARE_NOTE = f"qey-[0-9]*{_SUFFIX}", "spare.txt"
 
 
 def location() -> Path:
@@ -32,9 +36,30 @@ def new_file() -> Path:
 
 def newest() -> Path:
     """By its name, which a copy to another computer keeps."""
-    found = max(location().glob(f"qey-[0-9]*{_SUFFIX}"), default=None)
+    found = max(location().glob(_PATTERN), default=None)
     if found is None:
         raise QeyError(
             f"There is no backup in {location()}; name its file, or make one: qey backup"
         )
     return found
+
+
+def note_spare(taken: bytes) -> None:
+    """Neither key knows of the other, so the computer keeps which backup a spare has taken in."""
+    with contextlib.suppress(OSError):
+        (location() / _SPARE_NOTE).write_text(hashlib.sha256(taken).hexdigest())
+
+
+def spare_is_behind() -> bool:
+    """Whether the folder has a later backup than the one that a spare took."""
+    with contextlib.suppress(OSError, QeyError, ValueError):
+        note, latest = location() / _SPARE_NOTE, newest()
+        taken = _backup_with(note.read_text(), note.stat().st_mtime_ns)
+        return taken != latest if taken else latest.stat().st_mtime > note.stat().st_mtime
+    return False
+
+
+@functools.lru_cache(1)
+def _backup_with(digest: str, noted: int) -> Path | None:
+    files = sorted(location().glob(_PATTERN), reverse=True)
+    return next((it for it in files if hashlib.sha256(it.read_bytes()).hexdigest() == digest), None)

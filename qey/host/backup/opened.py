@@ -22,7 +22,10 @@ class Opened(NamedTuple):
 
 def read(path: Path) -> bytes:
     with path.open("rb") as file:
-        data = file.read(archive.MAX_SIZE + 1)
+        return require_backup(file.read(archive.MAX_SIZE + 1), path)
+
+
+def require_backup(data: bytes, path: Path) -> bytes:
     if not data.startswith((archive.MAGIC, envelope.MAGIC)) or len(data) > archive.MAX_SIZE:
         raise QeyError(f"{path} is not a Qey backup.")
     return data

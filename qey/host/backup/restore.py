@@ -10,10 +10,10 @@ from qey.host.backup import folder, listing, opened
 from qey.host.backup.checking import check_on_key
 from qey.host.backup.restoring import Choices, Restore, Restored
 from qey.host.client.connection import NoKey, Waiting, all_qeys, port_from_environment
+from qey.host.client.erasing import after_any_replug
 from qey.host.client.session import conversation
-from qey.host.dialogue import AtTerminal, after_any_replug
+from qey.host.dialogue import AtTerminal
 from qey.host.terminal import has_piped_input, tell
-from qey.shared.kinds import Purpose
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def _restore(args: argparse.Namespace) -> None:
     restore = Restore(file, choices, AtTerminal())
     if target.is_running_key(args):
         restore.require_fit_for_a_key()
-        _report(after_any_replug(args.udp, restore.to_key), "the key")
+        _report(after_any_replug(args.udp, AtTerminal(), restore.to_key), "the key")
     else:
         settings = config.from_arguments(args)
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
@@ -75,16 +75,4 @@ def _check(file: Path, args: argparse.Namespace) -> None:
 
 def _report(restored: Restored, where: str) -> None:
     print(f"Restored {opened.with_secrets(restored.held)} to {where}.")
-    clock = opened.date(restored.now)
-    print(f"Its signature counter starts from this computer's clock, which says {clock}.")
-    if restored.held.of(Purpose.OTP):
-        print(
-            "An account that counts its codes (HOTP) goes on from the backup's counter, so a site "
-            "refuses the codes that it has had since; ask for the next until it takes one."
-        )
-    if restored.renewed:
-        print("It has a fresh secret for what you make from now on, so make a new backup.")
-    if restored.one_pin_per_plug_in:
-        print("It asks for its PIN once after each plug-in; see 'qey config always-uv'.")
-    if restored.kept_pin:
-        print("The PIN is the one that the key had when the backup was made.")
+    print(*restored.remarks(), sep="\n")

@@ -16,7 +16,7 @@ from qey.host.client.session import ERR
 from qey.host.client.status import Modes
 from qey.host.ownership import as_owner_of
 from qey.shared import envelope
-from qey.shared.kinds import Tally
+from qey.shared.kinds import Purpose, Tally
 from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
 from qey.shared.wire import Member, Response, SpareReport, Subcommand
@@ -51,13 +51,32 @@ class Restored(NamedTuple):
     kept_pin: bool = False
     report: SpareReport | None = None
 
+    def remarks(self) -> list[str]:
+        clock = opened.date(self.now)
+        said = [f"Its signature counter starts from this computer's clock, which says {clock}."]
+        if self.held.of(Purpose.OTP):
+            said.append(
+                "An account that counts its codes (HOTP) goes on from the backup's counter, so a "
+                "site refuses the codes that it has had since; ask for the next until it takes one."
+            )
+        if self.renewed:
+            said.append(
+                "It has a fresh secret for what you make from now on, so make a new backup."
+            )
+        if self.one_pin_per_plug_in:
+            said.append("It asks for its PIN once after each plug-in; see 'qey config always-uv'.")
+        if self.kept_pin:
+            said.append("The PIN is the one that the key had when the backup was made.")
+        return said
+
 
 class Restore:
     """Of one file. All is checked, and every question asked, before anything is changed."""
 
-    def __init__(self, file: Path, choices: Choices, person: Person) -> None:
+    def __init__(self, file: Path, choices: Choices, person: Person, data: bytes = b"") -> None:
+        """With ``data``, the file is only a name."""
         self._file = file
-        self.data = opened.read(file)
+        self.data = data or opened.read(file)
         self._choices = choices
         self._person = person
 

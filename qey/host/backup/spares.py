@@ -1,6 +1,7 @@
 """Making a key the twin of another, from that one's backup, and keeping it in step."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,15 +9,16 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.backup import opened
+from qey.host.backup import folder, opened
 from qey.host.backup.restoring import ALTERED, Choices, Restore
 from qey.host.client import status, vendor
 from qey.host.client.access import PERMISSION, PinSession, Token
 from qey.host.client.person import Person
 from qey.host.client.session import ERR
 from qey.shared import envelope
-from qey.shared.kinds import Tally
+from qey.shared.kinds import Purpose, Tally
 from qey.shared.wire import Member, Refused, SpareReport, Subcommand
+from qey.shared.words import visible
 from qey.storage import archive
 
 _REFUSALS = ALTERED | {
@@ -37,12 +39,23 @@ class Twinned(NamedTuple):
     report: SpareReport
     first_time: bool
 
+    def __str__(self) -> str:
+        if self.first_time:
+            return f"This key is a spare now, with {opened.with_secrets(self.held)}."
+        return (
+            f"The spare has taken the backup in: {self.report.added:,} added, "
+            f"{self.report.changed:,} changed and {self.report.removed:,} deleted."
+        )
+
+    def remarks(self) -> list[str]:
+        return _remarks(self)
+
 
 class Spare:
     """The first time it is a restore. After that the backup passes unopened, with no code."""
 
-    def __init__(self, file: Path, choices: Choices, person: Person) -> None:
-        self._restore = Restore(file, choices, person)
+    def __init__(self, file: Path, choices: Choices, person: Person, data: bytes = b"") -> None:
+        self._restore = Restore(file, choices, person, data)
         self._restore.require_fit_for_a_key()
         self._file = file
         self._data = self._restore.data
@@ -50,6 +63,11 @@ class Spare:
         self._person = person
 
     def bring_up_to_date(self, ctap: Ctap2) -> Twinned:
+        done = self._update(ctap)
+        folder.note_spare(self._data)
+        return done
+
+    def _update(self, ctap: Ctap2) -> Twinned:
         state = status.of_qey(ctap).require_in_order()
         if state.empty:
             restored = self._restore.to_key(ctap, as_spare=True)
@@ -91,3 +109,41 @@ class Spare:
                 ctap, begin, members | vendor.order(ctap, begin, {Member.code: code.secret})
             )
         return "Hold the key's button for 5 seconds."
+
+
+def _remarks(done: Twinned) -> list[str]:
+    said, report = [], done.report
+    if done.held.of(Purpose.OTP):
+        said.append(
+            "An account that counts its codes (HOTP) goes on from the higher of the two counters. "
+            "A site refuses a code that the other key has given since; ask for the next."
+        )
+    if report.own:
+        said.append(
+            f"It keeps {report.own:,} that the backup lacks. To give the main key those too, back "
+            "up the spare, and run 'qey spare' with the main key plugged in."
+        )
+    if report.conflicts:
+        said.append(
+            "Both keys have made their own for these accounts, and the spare keeps its own; to "
+            f"have the main key's, delete the spare's and run this again:{_named(report.conflicts)}"
+        )
+    if report.lacking:
+        said.append(f"It still lacks {report.lacking:,} that were deleted or replaced on it.")
+    if report.keeps_large_blob:
+        said.append("It keeps its own large blobs, and so lacks the main key's newest.")
+    if report.counting:
+        said.append(
+            "These passkeys are from an earlier release and count their signatures, so use each "
+            f"with only one of the two keys, or register it again:{_named(report.counting)}"
+        )
+    if report.others_may_count:
+        said.append(
+            "There may be others that count, and that the key cannot list: second factors made by "
+            "U2F or by an earlier release. A site may refuse those once both keys have used them."
+        )
+    return said
+
+
+def _named(passkeys: Sequence[tuple[str, str]]) -> str:
+    return "".join(f"\n  {visible(site)}  {visible(user)}".rstrip() for site, user in passkeys)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import string
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -42,6 +43,16 @@ def find(drive: Path) -> Path:
             "nothing was changed."
         )
     return drive
+
+
+def mounted() -> list[Path]:
+    """The boot drives in the usual places."""
+    if sys.platform == "win32":
+        places = [Path(f"{letter}:\\") for letter in string.ascii_uppercase[2:]]
+    else:
+        patterns = ("Volumes/QEY*", "media/*/QEY*", "run/media/*/QEY*")
+        places = [place for pattern in patterns for place in Path("/").glob(pattern)]
+    return [place for place in places if os.path.isfile(place / MARK)]
 
 
 def replace(drive: Path, files: Mapping[str, bytes]) -> None:

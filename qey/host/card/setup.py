@@ -12,6 +12,7 @@ from qey import config
 from qey.errors import QeyError
 from qey.host.card import drive
 from qey.host.client.entries import recovery_code
+from qey.host.client.person import Person
 from qey.host.dialogue import AtTerminal
 from qey.host.terminal import confirm, read_line, tell
 from qey.process import guard_memory
@@ -68,6 +69,19 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
         remedy = "run 'qey setup' for a recovery code" if source == "none" else "make one often"
         tell(f"With no backup, a dead TPM is the end of the key and its accounts; {remedy}.")
     tell(f"{place} is set up. Eject it before you take it out.")
+
+
+def give_new_code(place: Path, person: Person) -> None:
+    """With no terminal, and with no other change."""
+    place = drive.find(place)
+    if read_settings(place).recovery or (place / RECOVERY).exists():
+        person.confirm(
+            "This card has had a recovery code. Backups that were made for it will still need "
+            "that one. Give the card a new one?"
+        )
+    settings, code = _edited(place / SETTINGS, {"recovery": RECOVERY}), Code.new()
+    person.take_down(code)
+    drive.replace(place, {RECOVERY: code.card_part().encode(), SETTINGS: settings.encode()})
 
 
 def _ask_for_source(named: Path | None, usual: Path) -> str:

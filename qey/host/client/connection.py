@@ -7,8 +7,9 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import ContextVar
 
-from fido2.ctap import CtapError
+from fido2.ctap import STATUS, CtapError
 from fido2.ctap2 import Ctap2
 from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 from fido2.hid.base import CtapHidConnection, HidDescriptor
@@ -34,6 +35,45 @@ class NoKey(QeyError):
     """No key answers; one may yet be plugged in."""
 
 
+class Cancelled(QeyError):
+    def __init__(self) -> None:
+        super().__init__("That was cancelled.")
+
+
+class Wanted(str):
+    """A sentence that says what is being waited for, and holds only until that has come."""
+
+
+_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
+
+
+@contextlib.contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Once it is set, this thread's waits for a key end, and it can begin no other request."""
+    token = _cancel.set(event)
+    try:
+        yield
+    finally:
+        _cancel.reset(token)
+
+
+def require_not_cancelled() -> None:
+    if (event := _cancel.get()) and event.is_set():
+        raise Cancelled
+
+
+class _Device(CtapHidDevice):
+    def call(
+        self,
+        cmd: int,
+        data: bytes = b"",
+        event: threading.Event | None = None,
+        on_keepalive: Callable[[STATUS], None] | None = None,
+    ) -> bytes:
+        require_not_cancelled()
+        return super().call(cmd, data, event or _cancel.get(), on_keepalive)
+
+
 class Waiting:
     """An ``OnBusy`` that says so once, when the wait is long enough to be noticed."""
 
@@ -42,12 +82,11 @@ class Waiting:
         self._answers = 0
 
     def __call__(self) -> None:
+        require_not_cancelled()
         self._answers += 1
         if self._answers == _BUSY_ANSWERS_UNSAID:
-            self._tell(
-                "The key is busy with another program, which may want a touch or the PIN; "
-                "waiting for that to end."
-            )
+            busy = "The key is busy with another program, which may want a touch or the PIN"
+            self._tell(Wanted(f"{busy}; waiting for that to end."))
 
 
 class UdpConnection(CtapHidConnection):
@@ -173,9 +212,7 @@ def _device(
 ) -> CtapHidDevice:
     with contextlib.ExitStack() as failure:
         failure.callback(connection.close)
-        device = CtapHidDevice(
-            descriptor, _Impatient(connection, on_busy) if on_busy else connection
-        )
+        device = _Device(descriptor, _Impatient(connection, on_busy) if on_busy else connection)
         failure.pop_all()
     return device
 

@@ -2,14 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
 from qey.host.client import status, vendor
-from qey.host.client.connection import NoKey, Waiting, all_qeys, require_qey
+from qey.host.client.connection import (
+    NoKey,
+    Waiting,
+    Wanted,
+    all_qeys,
+    require_not_cancelled,
+    require_qey,
+)
 from qey.host.client.person import Person
 from qey.host.client.session import ERR, KeyLost, connected, conversation, when_waiting
 from qey.shared.advice import saved_from_the_card, still_works
@@ -19,28 +27,48 @@ from qey.shared.modes import TPM
 from qey.shared.wire import Subcommand
 from qey.shared.words import listed
 
+T = TypeVar("T")
+
 PATIENCE = 180  # seconds, for the owner's hand and the Pi's boot
 _POLL_INTERVAL = 0.25
 
 _WINDOW = "A key accepts a reset only in its first 10 seconds"
 
 
-def await_replug(udp_port: int | None, person: Person) -> None:
-    """Of a key that has been reset."""
+def after_any_replug(udp_port: int | None, person: Person, job: Callable[[Ctap2], T]) -> T:
+    """Do a job that brings a recovery code. If it needs a replug, wait for one who is there."""
+    try:
+        with connected(udp_port, person.tell) as ctap:
+            return job(ctap)
+    except vendor.NeedsReplug:
+        if not person.can_answer_again:
+            raise
+    person.tell("A key that has just been reset takes another recovery code only after a replug.")
+    _await_replug(udp_port, person)
+    with connected(udp_port, person.tell) as ctap:
+        return job(ctap)
+
+
+def _await_replug(udp_port: int | None, person: Person) -> None:
     person.tell(_how_to_replug(udp_port))
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
-        time.sleep(_POLL_INTERVAL)
+        _pause()
         with contextlib.suppress(NoKey, KeyLost), connected(udp_port, person.tell) as ctap:
             if not status.of_qey(ctap).was_reset:
                 return
     raise vendor.NeedsReplug
 
 
-def _how_to_replug(udp_port: int | None) -> str:
+def _pause() -> None:
+    time.sleep(_POLL_INTERVAL)
+    require_not_cancelled()
+
+
+def _how_to_replug(udp_port: int | None) -> Wanted:
     if udp_port is None:
-        return "Unplug the key and plug it in again; this waits while it starts."
-    return "Stop the emulator and start it again; this waits for it."
+        return Wanted("Unplug the key and plug it in again; this waits while it starts.")
+    return Wanted("Stop the emulator and start it again; this waits for it.")
 
 
 class Erasing:
@@ -118,13 +146,13 @@ class Erasing:
         deadline = time.monotonic() + PATIENCE
         unplugged = False
         while time.monotonic() < deadline:
-            time.sleep(_POLL_INTERVAL)
+            _pause()
             try:
                 if self._offer_reset():
                     return
             except NoKey:
                 if not unplugged:
-                    self._person.tell("Waiting for the key to come back.")
+                    self._person.tell(Wanted("Waiting for the key to come back."))
                 unplugged = True
             except KeyLost:
                 pass  # unplugged in the middle of an offer

@@ -18,6 +18,7 @@ from qey.host.client.access import PinSession, announcing
 from qey.host.client.session import ERR, algorithm_name, is_qey
 from qey.shared import wire
 from qey.shared.kinds import KEYS, Purpose
+from qey.shared.limits import MAX_NAME_SIZE, normalized
 
 T = TypeVar("T")
 
@@ -147,6 +148,17 @@ class Keyring:
     def _authorized(self, permission: ClientPin.PERMISSION) -> CredentialManagement:
         ctap = announcing(self._session.ctap, self._session.tell, "Touch the key's button.")
         return CredentialManagement(ctap, *self._session.token(permission))
+
+
+def checked_name(typed: str) -> str:
+    name = normalized(typed)
+    try:
+        size = len(name.encode())
+    except UnicodeEncodeError:
+        raise QeyError("The new name is not UTF-8 text.") from None
+    if size > MAX_NAME_SIZE:
+        raise QeyError(f"A name can have at most {MAX_NAME_SIZE} bytes, and that has {size}.")
+    return name
 
 
 def _passkey(site: Mapping[int, Any], reply: Mapping[int, Any]) -> Passkey:

@@ -14,7 +14,7 @@ from fido2.ctap2 import AssertionResponse, Ctap2
 from qey.errors import QeyError
 from qey.host.client import status
 from qey.host.client.access import PERMISSION, has_pin, is_locked
-from qey.host.client.connection import NoKey, all_qeys
+from qey.host.client.connection import NoKey, Wanted, all_qeys
 from qey.host.client.owner import Entry, Owner, Withdrawn, enter_pin
 from qey.host.client.session import ERR, NO_PIN, connected, conversation, device_of
 from qey.shared.kinds import Creation, Input, Output, Purpose, client_data_hash
@@ -245,7 +245,8 @@ class Keys:
 
             def on_keepalive(state: int) -> None:
                 if state == STATUS.UPNEEDED and pin_first:
-                    self._owner.tell(f"Enter the PIN on the Qey, and then approve there {reason}.")
+                    there = f"Enter the PIN on the Qey, and then approve there {reason}."
+                    self._owner.tell(Wanted(there))
                 elif state == STATUS.UPNEEDED:
                     self._owner.ask_touch(reason)
 

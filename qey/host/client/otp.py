@@ -64,7 +64,7 @@ class Otp(Unlocked):
             )
         return matches[0]
 
-    def code(self, query: str) -> OneTimeCode:
+    def code(self, query: str, *, exactly: bool = False) -> OneTimeCode:
         """A whole name takes no listing, and so costs the same however many accounts there are."""
         try:
             return self._code(query.encode(errors="replace").decode())
@@ -72,7 +72,7 @@ class Otp(Unlocked):
             if error.code not in _REFUSALS:
                 raise
         with vendor.refusals(_REFUSALS):
-            return self._code(self.find(query).id)
+            return self._code(query if exactly else self.find(query).id)
 
     def _code(self, id: str) -> OneTimeCode:
         def members() -> Members:

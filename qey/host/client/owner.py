@@ -13,7 +13,7 @@ from fido2.ctap2 import ClientPin, Ctap2
 
 from qey.errors import QeyError
 from qey.host.client.access import PinSession, Token, is_locked
-from qey.host.client.connection import Waiting
+from qey.host.client.connection import Waiting, Wanted
 from qey.host.client.session import ERR
 from qey.shared.words import counted
 
@@ -46,7 +46,7 @@ class Owner:
         raise NoPin
 
     def ask_touch(self, reason: str) -> None:
-        self.tell(f"Touch the Qey {reason}.")
+        self.tell(Wanted(f"Touch the Qey {reason}."))
 
     def tell(self, sentence: str) -> None:
         """Say it, if there is a way to."""

@@ -15,7 +15,7 @@ from qey.shared.code import Code
 from qey.shared.limits import hash_pin
 from qey.shared.modes import TPM, Mode, consequences
 from qey.shared.wire import Member, Response, Subcommand
-from qey.shared.words import visible
+from qey.shared.words import counted, visible
 
 
 class InUse(QeyError):
@@ -38,6 +38,22 @@ class InUse(QeyError):
 class Moved(NamedTuple):
     old: Mode
     unsealed: int  # stored credentials that some card gives away without a PIN
+
+    def remarks(self, new: Mode, ctap: Ctap2) -> list[str]:
+        said = []
+        if self.unsealed:
+            some = counted(self.unsealed, "passkey or key", "passkeys or keys")
+            said.append(f"{some} may be readable from the card with no PIN; see: qey passkeys list")
+        if ctap.get_info().options["alwaysUv"]:
+            said.append("The key asks for its PIN at every use; see 'qey config always-uv'.")
+        elif new.seals_all and not self.old.seals_all:
+            said.append(
+                "Before git or sudo, run 'qey unlock' after each plug-in. A disk that opened with "
+                "a touch alone no longer opens at boot, so enrol it again with the PIN."
+            )
+        if new.outranks(self.old):
+            said.append("If you have a spare, its next update takes the recovery code.")
+        return said
 
 
 class Protecting:

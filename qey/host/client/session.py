@@ -10,7 +10,7 @@ from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 from qey import AAGUID
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
-from qey.host.client.connection import Tell, open_key
+from qey.host.client.connection import Tell, Wanted, open_key
 from qey.shared import advice
 from qey.shared.modes import MODES
 from qey.shared.wire import COMMAND, Member, Refused, Response, Subcommand
@@ -102,7 +102,7 @@ def explained() -> Iterator[None]:
 
 def when_waiting(tell: Tell, sentence: str) -> Callable[[int], None]:
     """An ``on_keepalive`` that says the sentence once, when the key waits for its owner."""
-    unsaid = [sentence]
+    unsaid = [Wanted(sentence)]
 
     def on_keepalive(status: int) -> None:
         if status == STATUS.UPNEEDED and unsaid:

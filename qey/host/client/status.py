@@ -159,6 +159,20 @@ def pin_tries(ctap: Ctap2) -> tuple[int, bool] | None:
     return tries, bool(needs_replug)
 
 
+def pin_state(ctap: Ctap2) -> tuple[str, int | None]:
+    """One of the words of ``qey info --json``, and the tries that are left."""
+    if not has_pin(ctap):
+        return "not_set", None
+    if (left := pin_tries(ctap)) is None:
+        return "unknown", None
+    tries, needs_replug = left
+    if tries == 0:
+        return "blocked", tries
+    if needs_replug:
+        return "needs_replug", tries
+    return "must_change" if ctap.info.force_pin_change else "set", tries
+
+
 def parse(reply: vendor.Reply, *, has_pin: bool) -> Status:
     milliseconds = reply.get(Response.millisecondsToReady)
     status = Status(

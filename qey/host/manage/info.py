@@ -7,7 +7,7 @@ from fido2.ctap2 import Ctap2
 
 from qey.host.arguments import add_json, add_key_argument
 from qey.host.client import status, vendor
-from qey.host.client.access import has_pin, is_locked
+from qey.host.client.access import is_locked
 from qey.host.client.session import after_blocked_pin, algorithm_name, device_of, is_qey
 from qey.host.dialogue import connected
 from qey.host.terminal import print_json, print_table, tell
@@ -79,7 +79,7 @@ def _info(args: argparse.Namespace) -> None:
 
 def _read(ctap: Ctap2, state: status.Status) -> _Report:
     info = ctap.info
-    pin_state, pin_retries = _pin_state(ctap)
+    pin_state, pin_retries = status.pin_state(ctap)
     return _Report(
         is_qey=is_qey(ctap),
         aaguid=str(info.aaguid),
@@ -103,19 +103,6 @@ def _read(ctap: Ctap2, state: status.Status) -> _Report:
         challenge_slots=state.challenge_slots,
         openpgp_keys=state.openpgp_keys,
     )
-
-
-def _pin_state(ctap: Ctap2) -> tuple[str, int | None]:
-    if not has_pin(ctap):
-        return "not_set", None
-    if (left := status.pin_tries(ctap)) is None:
-        return "unknown", None
-    tries, needs_replug = left
-    if tries == 0:
-        return "blocked", tries
-    if needs_replug:
-        return "needs_replug", tries
-    return "must_change" if ctap.info.force_pin_change else "set", tries
 
 
 def _sealed(report: _Report) -> str:

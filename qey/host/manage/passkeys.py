@@ -8,11 +8,10 @@ from qey.errors import QeyError
 from qey.host import terminal
 from qey.host.arguments import add_action, add_json, add_yes
 from qey.host.client import status, vendor
-from qey.host.client.keyring import Keyring, Passkey
+from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.session import require_feature
 from qey.host.dialogue import connected, pin_session
 from qey.shared.kinds import Purpose
-from qey.shared.limits import MAX_NAME_SIZE, normalized
 from qey.shared.words import counted, folded
 
 _SHOWN_DIGITS = 12
@@ -67,7 +66,7 @@ def _delete(args: argparse.Namespace) -> None:
 def _rename(args: argparse.Namespace) -> None:
     _check_query(args.passkey)
     given = {"name": args.name, "display_name": args.display_name}
-    changes = {member: _checked_name(text) for member, text in given.items() if text is not None}
+    changes = {member: checked_name(text) for member, text in given.items() if text is not None}
     if not changes:
         raise QeyError("Give the passkey a new --name, a new --display-name, or both.")
     with connected(args.udp) as ctap:
@@ -121,17 +120,6 @@ def _mentions(passkey: Passkey, text: str) -> bool:
 def _check_query(query: str) -> None:
     if not query.strip():
         raise QeyError(f"Name the passkey by {_WHICH}.")
-
-
-def _checked_name(typed: str) -> str:
-    name = normalized(typed)
-    try:
-        size = len(name.encode())
-    except UnicodeEncodeError:
-        raise QeyError("The new name is not UTF-8 text.") from None
-    if size > MAX_NAME_SIZE:
-        raise QeyError(f"A name can have at most {MAX_NAME_SIZE} bytes, and that has {size}.")
-    return name
 
 
 def _describe(passkey: Passkey) -> str:

@@ -10,7 +10,6 @@ from qey.host.client.protecting import Protecting
 from qey.host.dialogue import AtTerminal, connected
 from qey.host.terminal import tell
 from qey.shared.modes import MODES
-from qey.shared.words import counted
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +27,7 @@ def _run(args: argparse.Namespace) -> None:
         moved = Protecting(ctap, person).protect(mode, allow_weaker=args.allow_weaker)
         if moved and status.of_qey(ctap).backed_up is False:
             saving.after_new_secret(ctap, person)
-        always_uv = ctap.get_info().options["alwaysUv"]
+        remarks = moved.remarks(mode, ctap) if moved else []
     print(f"The key's protection is {mode.name}{'' if moved else ' already'}.")
-    if moved is None:
-        return
-    if moved.unsealed:
-        some = counted(moved.unsealed, "passkey or key", "passkeys or keys")
-        tell(f"{some} may be readable from the card with no PIN; see: qey passkeys list")
-    if always_uv:
-        tell("The key asks for its PIN at every use; see 'qey config always-uv'.")
-    elif mode.seals_all and not moved.old.seals_all:
-        tell(
-            "Before git or sudo, run 'qey unlock' after each plug-in. A disk that opened with a "
-            "touch alone no longer opens at boot, so enrol it again with the PIN."
-        )
-    if mode.outranks(moved.old):
-        tell("If you have a spare, its next update takes the recovery code.")
+    for remark in remarks:
+        tell(remark)

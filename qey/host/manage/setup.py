@@ -11,9 +11,10 @@ from qey.host.arguments import add_key_argument
 from qey.host.backup import saving
 from qey.host.card import setup as card
 from qey.host.client.access import has_pin
+from qey.host.client.erasing import after_any_replug
 from qey.host.client.management import Management
 from qey.host.client.protecting import InUse, Protecting
-from qey.host.dialogue import AtTerminal, after_any_replug, connected
+from qey.host.dialogue import AtTerminal, connected
 from qey.host.terminal import read_line, says_yes, tell
 from qey.shared.modes import MODES
 
@@ -40,7 +41,7 @@ def _run(args: argparse.Namespace) -> None:
         saving.after_new_secret(ctap, person)
 
     try:
-        after_any_replug(args.udp, set_up)
+        after_any_replug(args.udp, person, set_up)
     except InUse as refusal:
         if refusal.state.has_recovery or refusal.state.has_screen or not sys.stdin.isatty():
             raise

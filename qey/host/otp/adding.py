@@ -9,6 +9,8 @@ from qey.host.otp.links import Entry, Unfit
 from qey.shared.otp import Account, Outcome
 from qey.shared.words import counted, visible
 
+AT_STAKE = "Accounts that are only on this Qey are lost with it."
+
 
 class Imported(NamedTuple):
     added: int

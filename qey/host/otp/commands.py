@@ -20,7 +20,6 @@ from qey.shared.limits import MAX_NAME_SIZE
 from qey.shared.otp import ALGORITHMS, DIGITS, Account, Outcome
 
 _WHICH = "text from its name"
-_AT_STAKE = "Accounts that are only on this Qey are lost with it."
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +54,7 @@ def _add(args: argparse.Namespace) -> None:
     account = patiently(person, lambda: _typed(person.ask_secret("secret or link"), name, args))
     with connected(args.udp) as ctap:
         otp = Otp(ctap, person)
-        agree_to_no_backup(otp.state, _AT_STAKE)
+        agree_to_no_backup(otp.state, adding.AT_STAKE)
         [outcome] = otp.add([account._replace(touch=not args.no_touch)])
         if outcome is Outcome.NAME_TAKEN:
             raise QeyError(
@@ -94,7 +93,7 @@ def _import(args: argparse.Namespace) -> None:
     adding.require_any_fit(entries := exports.read(args.file))
     with connected(args.udp) as ctap:
         otp = Otp(ctap, AtTerminal())
-        agree_to_no_backup(otp.state, _AT_STAKE)
+        agree_to_no_backup(otp.state, adding.AT_STAKE)
         imported = adding.add_all(otp, entries, touch=not args.no_touch)
         if imported.added:
             _end_with_backup(ctap)

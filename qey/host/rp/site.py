@@ -5,7 +5,7 @@ import hashlib
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fido2.server import Fido2Server, reject_cross_origin
 from fido2.webauthn import (
@@ -22,6 +22,7 @@ from fido2.webauthn import (
 from qey.crypto.algorithms import ALGORITHMS
 from qey.host.rp.challenges import LIFETIME, Challenges
 from qey.host.rp.errors import NoAccount, Refused
+from qey.host.web import Json
 
 RP_ID = "localhost"
 MAX_ACCOUNTS = 1000
@@ -29,8 +30,6 @@ MAX_NAME_SIZE = 64  # all that a key must keep
 
 # Most preferred first.
 OFFERED = (-50, -49, -48, -36, -35, -47, -8, -7)
-
-Json = dict[str, Any]
 
 
 @dataclass
@@ -120,11 +119,14 @@ class Site:
 
     def _identify(self, name: str | None, credential_id: bytes, handle: bytes | None) -> _Account:
         account = self._owner(credential_id)
-        if account is None:
+        again = "register the name again, with “Store a passkey” ticked"
+        if account is None and (name or handle in [_handle(each) for each in self._accounts]):
             raise Refused(
-                "The site does not know that passkey: it forgot it when it stopped, or the name "
-                "has a newer credential; register the name again."
+                "That passkey's name has a newer credential, which may not be stored on the key; "
+                f"sign in with the name, or {again}."
             )
+        if account is None:
+            raise Refused(f"The site forgot that passkey when it stopped; {again}.")
         if name not in (None, account.name):
             raise Refused("That credential belongs to another account.")
         if (handle or name is None) and handle != _handle(account.name):

@@ -104,7 +104,7 @@ def test_registering_again_replaces_the_credential(browser):
     browser.register(algorithm=-7, discoverable=False)
     stale = browser.get()
     browser.register(algorithm=-49, discoverable=False)
-    assert "does not know" in browser.refusal("/sign-in/complete", stale)
+    assert "has a newer credential" in browser.refusal("/sign-in/complete", stale)
     assert browser.sign_in()["algorithm"] == "ML-DSA-65"
 
 

@@ -45,7 +45,7 @@ async function ceremony(task, { path, choices, purpose, suspicion, advice = "", 
     throw new Error("This browser lacks WebAuthn Level 3; use a newer one.");
   }
   task.say("Asking the site for a challenge.");
-  const options = await post(`${path}/begin`, choices, task);
+  const { launch, ...options } = await post(`${path}/begin`, choices, task);
   task.say(`Touch the key to ${purpose}.`);
   const start = performance.now();
   const credential = await ask(options).catch((error) => {
@@ -53,7 +53,7 @@ async function ceremony(task, { path, choices, purpose, suspicion, advice = "", 
   });
   const milliseconds = performance.now() - start;
   task.say("The site is checking the answer.");
-  return { ...(await post(`${path}/complete`, credential, task)), milliseconds };
+  return { ...(await post(`${path}/complete`, credential, task, launch)), milliseconds };
 }
 
 function explain(error, purpose, suspicion, advice) {

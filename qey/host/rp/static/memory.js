@@ -5,7 +5,7 @@ const KEY = "qey-site-1";
 const controls = document.querySelectorAll("input, select");
 const property = (control) => (control.type === "checkbox" ? "checked" : "value");
 
-export const memory = { controls: {}, results: {}, names: [] };
+export const memory = { controls: {}, results: {}, registered: {}, names: [] };
 
 function load() {
   try {

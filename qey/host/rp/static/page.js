@@ -20,6 +20,7 @@ const count = (algorithms) => `${algorithms.length} algorithm${algorithms.length
 
 const compared = new Map(); // what an interrupted comparison need not do again: times, by name
 const latest = new Set(); // the times of the results of this page's latest try
+let isComparing = false;
 
 // In the chart's order.
 function ticked() {
@@ -28,7 +29,9 @@ function ticked() {
     .filter(({ name }) => element(`alg-${name}`).checked);
 }
 
-const remaining = () => ticked().filter(({ name }) => !compared.has(name));
+// Another tab may have cleared or replaced a row meanwhile.
+const isDone = ({ name }) => compared.has(name) && compared.get(name) === memory.results[name]?.at;
+const remaining = () => ticked().filter((algorithm) => !isDone(algorithm));
 
 function redraw() {
   draw(memory.results, ticked().map(({ name }) => name), latest);
@@ -42,13 +45,15 @@ function plan() {
 }
 
 function refresh() {
-  element("compare").textContent = plan();
+  element("compare").textContent = isComparing ? "Comparing…" : plan();
   redraw();
 }
 
 function clearResult() {
   for (const value of document.querySelectorAll("#result dd")) value.textContent = "";
 }
+
+const isWhole = (row) => Number.isFinite(row?.register) && Number.isFinite(row?.signIn);
 
 function record(report) {
   const signed = report.signature_size !== null;
@@ -64,18 +69,18 @@ function record(report) {
   for (const [name, text] of Object.entries(values)) element(`result-${name}`).textContent = text;
   element("result").className = kind(report);
 
-  // A row holds the figures of one credential, and so of one key.
+  // A row holds the figures of one credential, and so of one key. A part never replaces a whole.
   const at = performance.timeOrigin + performance.now();
-  remember(({ results }) => {
-    const before = results[report.algorithm];
-    const times = signed
-      ? { register: before?.user === report.user ? before.register : null, signIn: report.milliseconds }
-      : { register: report.milliseconds };
+  remember(({ results, registered }) => {
+    const { algorithm, user, milliseconds } = report;
+    if (!signed) registered[algorithm] = { user, milliseconds };
+    const register = registered[algorithm]?.user === user ? registered[algorithm].milliseconds : null;
     const sizes = { publicKey: report.public_key_size, signature: report.signature_size };
-    results[report.algorithm] = { at, user: report.user, ...sizes, ...times };
+    const row = { at, ...sizes, register, signIn: signed ? milliseconds : null };
+    if (isWhole(row) || !isWhole(results[algorithm])) results[algorithm] = row;
   });
   latest.add(at);
-  redraw();
+  refresh();
 }
 
 // Its credentials have accounts of their own and are not stored, so it replaces nobody's.
@@ -83,14 +88,13 @@ async function compare(task) {
   const [all, left] = [ticked(), remaining()];
   if (!all.length) throw new Error("Tick at least one algorithm to compare.");
   if (left.length === all.length) compared.clear();
-  for (const at of compared.values()) latest.add(at);
-  redraw();
   const progress = element("progress");
   Object.assign(progress, { max: 2 * all.length, value: 2 * (all.length - left.length) });
   const step = (text) => `Step ${progress.value + 1} of ${progress.max}. ${text}`;
   const guided = { ...task, say: (text) => task.say(step(text)) };
   progress.hidden = false;
-  element("compare").textContent = "Comparing…";
+  isComparing = true;
+  refresh();
   try {
     for (const algorithm of left) {
       const name = `${algorithm.name} trial`;
@@ -101,11 +105,14 @@ async function compare(task) {
       compared.set(algorithm.name, memory.results[algorithm.name].at);
     }
     compared.clear();
-    return `Compared ${count(all)}. The site verified every signature.`;
+    const earlier = all.length - left.length;
+    const mixed = earlier ? ` ${earlier} of them ${earlier > 1 ? "are" : "is"} from the try before, perhaps with another key.` : "";
+    return `Compared ${count(all)}. The site verified every signature.${mixed}`;
   } catch (error) {
     clearResult();
     throw error;
   } finally {
+    isComparing = false;
     refresh();
   }
 }
@@ -182,5 +189,5 @@ element("form").addEventListener("submit", (event) => {
 
 element("comparison").addEventListener("change", refresh);
 
-recall(redraw);
+recall(refresh);
 refresh();

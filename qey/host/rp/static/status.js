@@ -3,6 +3,7 @@
 const status = document.getElementById("status");
 const stop = document.getElementById("stop");
 let running = null;
+let startedBy = null;
 
 // A line may break at any hyphen, which would tear an algorithm's name or a command.
 function unbroken(text) {
@@ -24,7 +25,9 @@ export const account = (textContent) => Object.assign(document.createElement("bd
 function setStatus(state, words) {
   status.dataset.state = state;
   status.replaceChildren(...(Array.isArray(words) ? words : unbroken(words)));
-  stop.hidden = state !== "waiting" && state !== "stalled";
+  const isOver = state !== "waiting" && state !== "stalled";
+  if (isOver && document.activeElement === stop) startedBy.focus();
+  stop.hidden = isOver;
   measure();
   // Not "disabled", which would take the keyboard's focus away.
   for (const button of document.querySelectorAll(".card button")) {
@@ -36,6 +39,7 @@ function setStatus(state, words) {
 export async function run(work) {
   if (status.dataset.state === "waiting") return;
   running?.abort();
+  startedBy = document.activeElement;
   running = new AbortController();
   const { signal } = running;
   const tell = (state) => (words) => signal.aborted || setStatus(state, words);

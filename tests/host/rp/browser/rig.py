@@ -45,7 +45,7 @@ def headless_chromium(profile):
     command = ["chromium", *_FLAGS, f"--user-data-dir={profile}", "about:blank"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")  # or it refuses to start
-    with subprocess.Popen(command) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
 
         def address():
             assert process.poll() is None, "Chromium has stopped"

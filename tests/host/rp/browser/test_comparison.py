@@ -53,8 +53,9 @@ def test_it_names_each_step_and_goes_on_where_it_stopped(visitor):
     assert visitor.press("stop", "idle") == "Stopped."
 
     visitor.plug_in()
-    assert visitor.press("compare").startswith("Compared 4 algorithms.")
-    assert visitor.chart()["ES256"] == first
+    assert visitor.page.evaluate("document.activeElement.id") == "compare"
+    assert "1 of them is from the try before" in visitor.press("compare")
+    assert visitor.chart()["ES256"] == first and list(visitor.earlier()) == ["ES256"]
     assert visitor.text("compare") == "Compare 4 algorithms"
 
 
@@ -67,7 +68,7 @@ def test_unticking_what_failed_repeats_nothing(visitor, failing):
     visitor.plug_in()
     assert visitor.press("compare").startswith(f"Compared {4 - len(failing)} algorithm")
     assert len(visitor.credentials()) == 3 - len(failing)
-    assert all(visitor.chart()["ES256"]) and visitor.earlier() == {}
+    assert all(visitor.chart()["ES256"]) and list(visitor.earlier()) == ["ES256"]
     assert visitor.text("compare").startswith("Compare ")
 
 
@@ -84,11 +85,12 @@ def test_results_of_a_key_that_has_gone_do_not_look_current(visitor):
     assert all(re.search(r"\d+ \w+, \d\d:\d\d", when) for when in visitor.earlier().values())
 
 
-def test_a_row_never_mixes_two_keys(visitor):
+def test_a_row_never_mixes_two_keys_and_is_never_blanked(visitor):
     visitor.press("compare")
+    chart = visitor.chart()
     visitor.plug_in()
     visitor.press("register")
-    assert list(map(bool, visitor.chart()["ML-DSA-44"])) == [True, False, True, False]
+    assert visitor.chart() == chart and "ML-DSA-44" in visitor.earlier()
     visitor.press("sign-in")
     assert all(visitor.chart()["ML-DSA-44"]) and "ML-DSA-44" not in visitor.earlier()
 
@@ -104,8 +106,44 @@ def test_two_tabs_share_one_chart(visitor):
         assert visitor.chart() == chart
 
         other.press("register")
+        other.press("sign-in")
         wait_for(lambda: visitor.chart()["ML-DSA-44"] == other.chart()["ML-DSA-44"])
         assert visitor.chart()["ML-DSA-87"] == chart["ML-DSA-87"]
+
+
+def test_going_on_makes_up_a_row_that_the_chart_has_lost(visitor):
+    visitor.plug_in(protocol="u2f", hasResidentKey=False, hasUserVerification=False)
+    visitor.press("compare", "error")
+    with visitor.second_tab() as other:
+        other.press("clear")
+    wait_for(lambda: visitor.text("compare") == "Compare 4 algorithms")
+    visitor.plug_in()
+    visitor.press("compare")
+    assert all(map(all, visitor.chart().values()))
+
+
+def test_a_restart_in_the_middle_is_named(visitor, server):
+    visitor.page.evaluate("""{
+        const create = navigator.credentials.create.bind(navigator.credentials);
+        const touched = new Promise((resolve) => (window.touch = resolve));
+        navigator.credentials.create = (options) => touched.then(() => create(options));
+    }""")
+    visitor.click("register")
+    visitor.await_status("Touch")
+    server.restart()
+    visitor.page.evaluate("touch()")
+    assert "restarted meanwhile" in visitor.outcome("error")
+
+
+def test_the_advice_for_a_passkey_that_a_name_has_outlived_leads_out(visitor):
+    visitor.press("register")
+    visitor.click("discoverable")
+    visitor.press("register")
+    assert "sign in with the name, or" in visitor.press("sign-in-nameless", "error")
+    visitor.press("sign-in")
+    visitor.click("discoverable")
+    visitor.press("register")
+    visitor.press("sign-in-nameless")
 
 
 def test_it_leaves_the_visitors_account_alone(visitor):

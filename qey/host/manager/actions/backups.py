@@ -1,0 +1,68 @@
+"""Making, checking and restoring a backup, and updating a spare."""
+
+import base64
+import contextlib
+from pathlib import Path
+
+from qey.host.backup import folder, opened, saving
+from qey.host.backup.checking import Checked, check_on_key
+from qey.host.backup.restoring import Choices, Restore
+from qey.host.backup.spares import Spare
+from qey.host.client.connection import NoKey
+from qey.host.client.erasing import after_any_replug
+from qey.host.manager.request import Request
+from qey.host.web import Json
+
+
+def backup(request: Request) -> Json:
+    with request.key() as ctap:
+        saved = saving.from_key(ctap, None, request.person)
+    remarks = [f"It is in {saved.file}", "Keep a copy somewhere else; only your code opens it."]
+    if any(saved.damage):
+        remarks.insert(0, "Warning: the card is damaged, so this lacks something. Keep older ones.")
+    copy = {"name": saved.file.name, "content": base64.b64encode(saved.file.read_bytes()).decode()}
+    return request.done(f"The backup holds {opened.with_secrets(saved.held)}.", remarks, copy=copy)
+
+
+def check_backup(request: Request) -> Json:
+    (name, data), checked = _chosen(request), None
+    if opened.needs_code(data):
+        with contextlib.suppress(NoKey), request.key() as ctap:
+            checked = check_on_key(ctap, data, request.person)
+    if checked is None:
+        whole = opened.unlock(data, name, request.person).backup
+        checked = Checked(whole.contents.tally(), whole.created)
+    held = opened.with_secrets(checked.held)
+    made = f"It was made {opened.date(checked.created)}, and holds {held}."
+    return request.done("The backup is whole, and nothing was changed.", [made])
+
+
+def restore(request: Request) -> Json:
+    name, data = _chosen(request)
+    restoring = Restore(name, _choices(request), request.person, data)
+    restoring.require_fit_for_a_key()
+    done = after_any_replug(request.udp_port, request.person, restoring.to_key)
+    return request.done(f"Restored {opened.with_secrets(done.held)}.", done.remarks())
+
+
+def spare(request: Request) -> Json:
+    name, data = _chosen(request)
+    twin = Spare(name, _choices(request), request.person, data)
+    done = after_any_replug(request.udp_port, request.person, twin.bring_up_to_date)
+    return request.done(str(done), done.remarks())
+
+
+def _chosen(request: Request) -> tuple[Path, bytes]:
+    """The newest in the usual folder, unless the owner has chosen a file."""
+    if "file" in request.given:
+        name, data = request.file()
+        return name, opened.require_backup(data, name)
+    return (newest := folder.newest()), opened.read(newest)
+
+
+def _choices(request: Request) -> Choices:
+    mode, weaker = request.mode(), request.get("weaker", bool)
+    return Choices(mode and mode.name, allow_weaker=weaker, without_device_key=weaker)
+
+
+ACTIONS = [backup, check_backup, restore, spare]

@@ -1,0 +1,175 @@
+"""What the key holds: passkeys, accounts for codes, and SSH, age and OpenPGP keys."""
+
+import base64
+
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError
+from qey.host import age
+from qey.host.age.identity import recipient
+from qey.host.backup import saving
+from qey.host.client import status
+from qey.host.client.access import PinSession
+from qey.host.client.keyring import Keyring, Passkey, checked_name
+from qey.host.client.keys import Held, Keys
+from qey.host.client.otp import Otp
+from qey.host.client.smart_card import SmartCard
+from qey.host.manager.request import Request
+from qey.host.otp import adding, exports, links
+from qey.host.smart_card import openpgp
+from qey.host.ssh.identities import public_key_line
+from qey.host.web import Json
+from qey.shared.kinds import AGE, SSH, Purpose
+from qey.shared.otp import Account
+from qey.shared.words import visible
+
+_KINDS = {each.word: each for each in (SSH, AGE)}
+_LOSSES = {
+    "ssh": "You can no longer log in or sign with it.",
+    "age": "Every file that is encrypted only to it is lost with it.",
+}
+_NO_SIGN_IN = "You can no longer sign in with it, so make sure that the account has another way in."
+
+
+def _encoded(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _keyring(ctap: Ctap2, request: Request, *, changing: bool = False) -> Keyring:
+    status.require_in_order(ctap)
+    return Keyring(PinSession.of(ctap, request.person), changing=changing)
+
+
+def passkeys(request: Request) -> Json:
+    with request.key() as ctap:
+        keyring = _keyring(ctap, request)
+        with request.person.transfer("Read", total := keyring.count()) as progress:
+            held = keyring.passkeys(progress)
+    listed = [
+        {"id": _encoded(each.id), "user_id": _encoded(each.user_id), "site": visible(each.rp_id)}
+        | {"name": each.name, "display_name": each.display_name, "sealed": each.sealed}
+        | {"algorithm": each.algorithm_name, "post_quantum": each.post_quantum}
+        for each in held
+        if each.kind is Purpose.SIGN_IN
+    ]
+    short = f"Only {len(held):,} of {total:,} passkeys could be read; the card may be failing."
+    return {"passkeys": listed} | ({"message": short} if len(held) < total else {})
+
+
+def _passkey(request: Request, *names: str) -> Passkey:
+    name, display_name = names or ("", "")
+    return Passkey(request.binary("id"), "", request.binary("user_id"), name, display_name, 0)
+
+
+def rename_passkey(request: Request) -> Json:
+    names = {each: checked_name(request.get(each, str)) for each in ("name", "display_name")}
+    with request.key() as ctap:
+        _keyring(ctap, request, changing=True).update(_passkey(request, *names.values()))
+    return dict(names)
+
+
+def delete_passkey(request: Request) -> Json:
+    """Or an SSH or age key."""
+    loss = _LOSSES.get(request.get("kind", str), _NO_SIGN_IN)
+    request.person.confirm(f"{loss} Delete it for good?")
+    with request.key() as ctap:
+        _keyring(ctap, request, changing=True).delete(_passkey(request))
+    return {}
+
+
+def accounts(request: Request) -> Json:
+    with request.key() as ctap:
+        held = [each.account for each in Otp(ctap, request.person).accounts()]
+    return {"accounts": [{"id": each.id, "name": each.name} for each in held]}
+
+
+def code(request: Request) -> Json:
+    with request.key() as ctap:
+        return Otp(ctap, request.person).code(request.get("id", str), exactly=True)._asdict()
+
+
+def add_accounts(request: Request) -> Json:
+    text, name = request.get("text", str).strip(), request.get("name", str).strip()
+    if "file" in request.given:
+        file, data = request.file()
+        entries = exports.parse(data, file)
+    elif "://" in text:
+        entries = exports.parse(text.encode(errors="replace"), "That link")
+    elif text and name:
+        entries = [links.entry("", name, "totp", links.base_32(text), {})]
+    else:
+        raise QeyError("Give a link or a picture, or else a secret and a name for it.")
+    adding.require_any_fit(entries)
+    with request.key() as ctap:
+        otp = Otp(ctap, request.person)
+        request.agree_to_no_backup(otp.state, adding.AT_STAKE)
+        imported = adding.add_all(otp, entries, touch=True)
+        if imported.added:
+            saving.after_new_secret(ctap, request.person)
+    reminder = ["The file holds the secrets; delete it once the codes work."] * (
+        "file" in request.given
+    )
+    return request.done(str(imported), imported.remarks + reminder)
+
+
+def rename_account(request: Request) -> Json:
+    with request.key() as ctap:
+        otp = Otp(ctap, request.person)
+        otp.rename(_account(otp, request), request.get("name", str))
+    return {}
+
+
+def delete_account(request: Request) -> Json:
+    with request.key() as ctap:
+        otp = Otp(ctap, request.person)
+        request.person.tell("Its site goes on asking for codes, until you turn them off there.")
+        otp.delete(_account(otp, request))
+    return {}
+
+
+def _account(otp: Otp, request: Request) -> Account:
+    for each in otp.accounts():
+        if each.account.id == request.get("id", str):
+            return each.account
+    raise QeyError("That account is no longer on the key.")
+
+
+def keys(request: Request) -> Json:
+    with request.key() as ctap:
+        slots = [each for each in SmartCard(ctap, request.person).openpgp() if each.key]
+    held = {
+        word: [_public(kind, each) for each in Keys(kind, request.udp_port, request.person).held()]
+        for word, kind in _KINDS.items()
+    }
+    return held | {"openpgp": list(map(openpgp.as_json, slots))}
+
+
+def _public(kind: Purpose, key: Held) -> Json:
+    """``text`` is for others. ``file``, which age needs on this computer, is no secret either."""
+    text = public_key_line(key) if kind is SSH else recipient(key.public_key)
+    file = text if kind is SSH else age.identity_file(key)
+    return {"id": _encoded(key.id), "name": key.name, "text": text, "file": f"{file}\n"}
+
+
+def new_key(request: Request) -> Json:
+    if (kind := _KINDS.get(request.get("kind", str))) is None:
+        raise QeyError("The manager makes SSH and age keys.")
+
+    def check(ctap: Ctap2, state: status.Status) -> None:
+        if kind is AGE:
+            request.agree_to_no_backup(state, age.AT_STAKE)
+
+    making = Keys(kind, request.udp_port, request.person)
+    made = making.new(
+        request.get("name", str), verify_required=request.get("pin", bool), check=check
+    )
+    try:
+        with making.reach(made.path) as ctap:
+            saving.after_new_secret(ctap, request.person)
+    except QeyError as error:
+        request.person.tell(f"Warning: no backup holds that yet. {error}")
+    return request.done(f"The {kind.noun} is made.")
+
+
+ACTIONS = [passkeys, rename_passkey, delete_passkey, keys, new_key]
+ACTIONS += [accounts, code, add_accounts, rename_account, delete_account]

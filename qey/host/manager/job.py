@@ -1,0 +1,132 @@
+"""One action at work on a thread of its own, with the person at the page as its ``Person``."""
+
+import contextlib
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+
+from qey.errors import QeyError, Slip, cause
+from qey.host.client.connection import Cancelled, Wanted, cancelled_by
+from qey.host.client.entries import recovery_code
+from qey.host.client.owner import Owner
+from qey.host.manager.wording import for_the_page
+from qey.host.web import Json
+from qey.shared.code import Code
+
+HEARTBEAT = 0.5  # seconds; a closed page is noticed when a write to it fails
+_MAX_ANSWER_SIZE = 1000
+
+
+class Job(Owner):
+    """An event has one of "say", "wanted", "ask" and "progress", or ends it: "done" or "failed"."""
+
+    asks_again = can_answer_again = True
+
+    def __init__(self, work: Callable[["Job"], Json]) -> None:
+        super().__init__()
+        self.id = secrets.token_hex(16)
+        self.ended = threading.Event()
+        self._work = work
+        self._events: queue.SimpleQueue[Json] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._question = threading.Semaphore(0)
+        threading.Thread(target=self._run, daemon=True).start()
+
+    # The page's side
+
+    def events(self) -> Generator[Json, None, None]:
+        event: Json = {"job": self.id}
+        try:
+            while event.keys().isdisjoint(("done", "failed")):
+                yield event
+                try:
+                    event = self._events.get(timeout=HEARTBEAT)
+                except queue.Empty:
+                    event = {}
+            yield event
+        finally:
+            self.cancel()
+
+    def answer(self, text: str) -> None:
+        """A second click must not answer the next question."""
+        if self._question.acquire(blocking=False):
+            self._answers.put(text)
+
+    def cancel(self) -> None:
+        self.gone.set()
+        self._answers.put(None)
+
+    def _run(self) -> None:
+        end: Json
+        try:
+            with cancelled_by(self.gone):
+                end = {"done": self._work(self)}
+        except (QeyError, OSError) as error:
+            end = {"failed": for_the_page(cause(error)), "cancelled": self.gone.is_set()}
+        except Exception as error:  # whose words might hold a secret
+            end = {"failed": f"The manager has a fault of its own ({type(error).__name__})."}
+        self.ended.set()
+        self._events.put(end)
+
+    # The action's side
+
+    def _ask(self, kind: str, text: str) -> str:
+        self._question.release()
+        self._events.put({"ask": kind, "text": text})
+        if self.gone.is_set() or (answer := self._answers.get()) is None:
+            raise Cancelled
+        if len(answer) > _MAX_ANSWER_SIZE:
+            raise Slip(f"An answer has at most {_MAX_ANSWER_SIZE:,} characters.")
+        return answer
+
+    def tell(self, sentence: str) -> None:
+        self._events.put(
+            {"wanted" if isinstance(sentence, Wanted) else "say": for_the_page(sentence)}
+        )
+
+    def confirm(self, question: str) -> None:
+        self._ask("confirm", for_the_page(question))
+
+    def wants_to_retry(self) -> bool:
+        self._ask("retry", "The key was not touched in time. All that you have entered is kept.")
+        return True
+
+    def ask_secret(self, what: str) -> str:
+        return self._ask("code" if "code" in what or "group" in what else "secret", what)
+
+    ask_optional_secret = ask_secret
+
+    def ask_new_secret(self, what: str) -> str:
+        return self._ask("new", what)
+
+    def ask_pin(self, question: str) -> str:
+        self.tell(question)
+        return self.ask_secret("PIN")
+
+    def ask_text(self, what: str) -> str:
+        return self._ask("text", what)
+
+    def take_down(self, code: Code) -> None:
+        """The sheet comes back for as long as the paper does not have the code."""
+        while True:
+            self._ask("sheet", str(code))
+            self.tell("Now type the code from your paper, to check it.")
+            try:
+                recovery_code(self, code.card_part().name)
+                return
+            except Slip:
+                self.tell("Your paper does not have this code yet. Compare the two.")
+
+    @contextlib.contextmanager
+    def transfer(self, verb: str, size: int) -> Iterator[Callable[[int], None]]:
+        shown = 0.0
+
+        def show(done: int) -> None:
+            nonlocal shown
+            if time.monotonic() > shown + 0.1 or done == size:
+                shown = time.monotonic()
+                self._events.put({"progress": done / max(size, 1)})
+
+        yield show

@@ -1,0 +1,64 @@
+"""What an action of the manager works with."""
+
+import base64
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError
+from qey.host.client.connection import Waiting, all_qeys
+from qey.host.client.session import conversation, explained
+from qey.host.client.status import Status
+from qey.host.manager.job import Job
+from qey.host.web import Json
+from qey.shared.modes import MODES, Mode
+from qey.shared.words import visible
+
+T = TypeVar("T")
+
+
+class Request(NamedTuple):
+    udp_port: int | None
+    person: Job
+    given: Json
+
+    @contextlib.contextmanager
+    def key(self) -> Iterator[Ctap2]:
+        """The only Qey, and never another maker's key that has taken its place."""
+        with explained(), all_qeys(self.udp_port, Waiting(self.person.tell)) as qeys:
+            if len(qeys) > 1:
+                raise QeyError("Several Qeys are plugged in; unplug all but one.")
+            with conversation(qeys[0]) as ctap:
+                yield ctap
+
+    def get(self, name: str, kind: type[T]) -> T:
+        if not isinstance(value := self.given.get(name, kind()), kind):
+            raise QeyError(f"The request's {name} is of the wrong type.")
+        return value
+
+    def binary(self, name: str) -> bytes:
+        try:
+            return base64.b64decode(self.get(name, str), validate=True)
+        except ValueError:
+            raise QeyError(f"The request's {name} is not in base 64.") from None
+
+    def file(self) -> tuple[Path, bytes]:
+        """One that the owner has chosen. Its name is only for messages."""
+        return Path(visible(self.get("file_name", str)[:200]) or "The file"), self.binary("file")
+
+    def mode(self) -> Mode | None:
+        return MODES.get(self.get("mode", str))
+
+    def agree_to_no_backup(self, state: Status, at_stake: str) -> None:
+        if not state.has_recovery:
+            self.person.confirm(
+                f"The key has no recovery code, and so no backup. {at_stake} Go on?"
+            )
+
+    def done(self, message: str, remarks: list[str] | None = None, **more: object) -> Json:
+        for remark in remarks or ():
+            self.person.tell(remark)
+        return {"message": message, **more}

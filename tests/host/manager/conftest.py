@@ -1,0 +1,41 @@
+import shutil
+
+import pytest
+
+from tests.host.rp.browser.rig import headless_chromium
+from tests.host.support import PIN, qey
+from tests.support import needs
+from tests.support.manager import AtPage, manager
+
+
+@pytest.fixture(scope="package")
+def devtools(tmp_path_factory):
+    if not shutil.which("chromium"):
+        needs.unmet("chromium is not on PATH")
+    with headless_chromium(tmp_path_factory.mktemp("chromium")) as page:
+        yield page
+
+
+@pytest.fixture
+def server(new_key):
+    with manager("--udp", new_key.port) as process:
+        yield process
+
+
+@pytest.fixture
+def owner(devtools, server):
+    yield AtPage(devtools, server.address)
+    devtools.visit("about:blank")
+
+
+@pytest.fixture
+def code(new_key):
+    """Of the key, which is set up."""
+    return qey(new_key, "setup", typed=[PIN]).output().strip()
+
+
+@pytest.fixture
+def downloads(devtools, tmp_path):
+    folder = tmp_path / "downloads"
+    devtools.send("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+    return folder

@@ -1,0 +1,94 @@
+"""Passkeys, codes, and SSH and age keys at the page, in Chromium."""
+
+import base64
+import re
+
+from tests.host.otp.test_exports import BASE_32, FILES, LINKS, picture
+from tests.host.support import PIN, add_passkey, qey
+from tools.targets import stores
+
+MARKUP = "<img src=x onerror=alert(1)>\u202e"
+
+
+def clipboard(owner):
+    owner.page.send("Browser.grantPermissions", permissions=["clipboardReadWrite"])
+    return owner.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_passkeys_are_searched_renamed_and_deleted_and_names_stay_text(new_key, code, owner):
+    add_passkey(new_key, "bank.example", "Zoë", algorithm=-48)
+    add_passkey(new_key, "shop.example", MARKUP)
+    listed = (
+        owner.click("Passkeys", "Show the passkeys").enter("PIN", PIN).sees("2 passkeys, 1 post")
+    )
+    assert MARKUP[:-1] + r"\u{202e}" in listed
+    assert owner.page.evaluate("document.querySelectorAll('main img').length") == 0
+    assert "shop" not in owner.type("Search", "ZOE").text()
+    owner.click("Rename").enter("User name", "Ann").enter("PIN", PIN).sees("Nothing matches")
+    owner.type("Search", "shop").click("Delete").sees("You can no longer sign in with it")
+    owner.click("Delete").enter("PIN", PIN).sees("1 passkey, 1 post")
+    [left] = qey(new_key, "passkeys", "list", "--json", typed=[PIN]).json()
+    assert (left["rp_id"], left["name"]) == ("bank.example", "Ann")
+    qey(new_key, "lock").output()
+    assert "bank" not in owner.sees("Show the passkeys")
+
+
+def test_ten_thousand_passkeys_show_progress_and_draw_one_page(new_key, owner, tmp_path):
+    new_key.state = stores.with_pin(tmp_path, 10_000, "file").state
+    new_key.replug()
+    owner.click("Passkeys", "Show the passkeys").enter("PIN", stores.PIN)
+    owner.until(lambda: (owner.page.evaluate("document.querySelector('progress')?.value") or 0) > 0)
+    assert owner.sees("10,000 passkeys").count("Rename") == 50
+    assert owner.click("Show more").text().count("Rename") == 100
+    assert owner.type("Search", "site9876").text().count("Rename") == 1
+
+
+def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, tmp_path):
+    owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2]).done("Added 1 account")
+    owner.click("Add an account").type("Link or secret", BASE_32).enter("Name", MARKUP[:-1])
+    owner.done("Added 1 account")
+    owner.click("Add an account").sees("Paste a screenshot")
+    owner.page.evaluate(f"""{{
+        const bytes = Uint8Array.from(atob("{base64.b64encode(picture(LINKS[1])).decode()}"), c => c.charCodeAt(0));
+        const clipboardData = new DataTransfer();
+        clipboardData.items.add(new File([bytes], "image.png"));
+        document.activeElement.dispatchEvent(new ClipboardEvent("paste", {{clipboardData, bubbles: true}}));
+    }}""")
+    owner.done("Added 1 account")
+    (export := tmp_path / "export.json").write_text(FILES["2FAS"])
+    said = (
+        owner.click("Import a file").choose_file(export).click("Import").done("2 were on the key")
+    )
+    assert "Steam:me was not taken" in said and "holds the secrets" in said
+    assert MARKUP[:-1] in owner.sees("4 accounts")
+
+    owner.click("Get a code for VPN", "Copy the code").sees("Copied")
+    assert clipboard(owner) == "162583"
+    owner.click("Get a code for Shop").until(lambda: re.search(r"\d{8}\s+\d+ s", owner.text()))
+    owner.page.evaluate("Date.now = (now => () => now() + 61_000)(Date.now)")
+    owner.until(lambda: not re.search(r"\d{6}", owner.text()))
+    owner.click("Rename Shop").enter("Name", "Store:me").sees("Store")
+    owner.click("Delete VPN").sees("goes on asking for codes")
+    owner.click("Delete").sees("3 accounts")
+    assert "Store:me" in qey(new_key, "otp", "list").output()
+
+
+def test_ssh_and_age_keys_are_made_and_what_is_public_is_the_commands(
+    new_key, code, owner, downloads
+):
+    owner.click("SSH, age", "Make an SSH key").enter("Name", "work").enter("PIN", PIN).done(
+        "is made"
+    )
+    owner.click("Copy work").sees("Copied")
+    assert f"{clipboard(owner)}\n" == qey(new_key, "ssh", "list").output()
+    owner.click("Make an age key").enter("Name", "files").enter("PIN", PIN).done(
+        "A backup that holds it"
+    )
+    owner.click("Save files")
+    saved = owner.until(lambda: next(downloads.glob("files.txt"), None))
+    assert saved.read_text() == qey(new_key, "age", "list").output()
+    owner.click("Delete files").sees("Every file that is encrypted only to it")
+    owner.click("Delete").enter("PIN", PIN).is_back().until(
+        lambda: "Make an" in (t := owner.text()) and "files\n" not in t
+    )
+    assert qey(new_key, "age", "list", "--json").json() == []

@@ -1,0 +1,145 @@
+"""A key's life at the page, in Chromium: set-up, Home's advice, backups, a spare and the settings."""
+
+import subprocess
+
+from qey.shared.code import CardPart, Code
+from tests.host.support import PIN, accepts, add_passkey, client_pin, info, qey
+
+
+def swap(key, state):
+    key.state = key.state.with_name(state)
+    key.replug()
+
+
+def test_a_new_key_is_set_up_with_a_sheet_that_is_checked(new_key, owner, data_folder, tmp_path):
+    owner.click("Set up the key", "Go on").sees("This PIN was chosen at random")
+    owner.new_pin("short").sees("must have")
+    owner.type("New PIN", PIN).enter("Once more", "another")
+    owner.new_pin(PIN).sees("Qey recovery code")
+    pdf = owner.page.send("Page.printToPDF")["data"]
+    owner.click("I have it on paper")
+    for _ in range(3):
+        owner.sees("Recovery code")
+        owner.enter("Recovery code", str(Code.new()))
+    owner.sees("does not have this code yet")
+    assert not info(new_key).options["clientPin"]
+    code = owner.take_down_code()
+    owner.done("The key is set up")
+    owner.sees("This key is safe")
+    assert (
+        accepts(new_key, PIN) and "is whole" in qey(None, "restore", "--dry-run", typed=[code]).out
+    )
+    printed = subprocess.run(
+        "base64 -d | pdftotext - -", shell=True, input=pdf, text=True, capture_output=True
+    ).stdout
+    assert all(group in printed for group in code.split()) and "Cancel" not in printed
+    kept = "[location.href, history.state, {...localStorage}, {...sessionStorage}, document.cookie]"
+    kept = owner.page.evaluate(f"JSON.stringify({kept}) + document.documentElement.outerHTML")
+    assert PIN not in kept and code[:11] not in kept and "#" not in kept.partition(",")[0]
+
+
+def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner, tmp_path):
+    client_pin(new_key).ctap.make_credential(
+        bytes(32),
+        {"id": "old.example"},
+        {"id": b"1"},
+        [{"type": "public-key", "alg": -7}],
+        options={"rk": True},
+    )
+    assert "no recovery code" in owner.sees("The key has no PIN")
+    owner.click("Set a PIN").new_pin(PIN).done("The PIN is set")
+    owner.click("Review them", "Show the passkeys").enter("PIN", PIN).sees("not sealed")
+    owner.click("Home").sees("1 passkey is worth registering again")
+
+    (drive := tmp_path / "QEY").mkdir()
+    (drive / "qey-card.txt").touch()
+    owner.click("Get a recovery code").sees("Unplug the key")
+    new_key.unplug()
+    code = owner.click("Go on").enter("Drive", str(drive)).take_down_code()
+    owner.done("Eject the card")
+    assert CardPart.read(drive / "qey-recovery.bin").belongs_to(Code.parse(code))
+    new_key.flags = ["--recovery", str(drive / "qey-recovery.bin")]
+    new_key.plug_in()
+    owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")
+    owner.sees("This key is safe")
+
+
+def test_home_notices_a_key_that_goes_locks_is_blocked_or_is_out_of_order(new_key, code, owner):
+    owner.sees("This key is safe")
+    new_key.unplug()
+    owner.sees("Plug in your Qey")
+    new_key.plug_in()
+    owner.click("Unlock").enter("PIN", "not the PIN").sees("Wrong PIN; 7 tries left")
+    owner.click("Try again").enter("PIN", PIN).is_back().sees("Plugged in")
+    for _ in range(8):
+        new_key.replug()
+        qey(new_key, "unlock", typed=["not the PIN"])
+    blocked = owner.sees("The PIN is blocked")
+    assert "“Restore a backup”" in blocked and "'qey re" not in blocked
+    new_key.unplug()
+    (new_key.state / "passkeys.db").write_bytes(b"damaged" * 1000)
+    new_key.plug_in()
+    assert "passkeys.db" in owner.sees("out of order")
+
+
+def test_a_backup_is_made_checked_and_restored(new_key, code, owner, downloads):
+    add_passkey(new_key, "example.com", "ann")
+    owner.sees("No backup holds 1 passkey")
+    owner.click("Make a backup").enter("PIN", PIN).click("Save a copy").done("1 passkey")
+    copy = owner.until(lambda: next(downloads.glob("*.backup"), None))
+    new_key.unplug()
+    owner.sees("Plug in your Qey")
+    owner.click("Backup", "Check a backup").choose_file(__file__).click("Go on")
+    owner.sees("test_life.py is not a Qey backup")
+    owner.click("Close", "Check a backup", "Go on").enter("Recovery code", code).done("is whole")
+    swap(new_key, "another")
+    owner.click("Restore a backup").choose_file(copy).click("Go on")
+    owner.enter("Recovery code", code).new_pin("the second PIN").done("Restored")
+    assert "ann" in qey(new_key, "passkeys", "list", typed=["the second PIN"]).output()
+
+
+def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
+    swap(new_key, "spare")
+    owner.click("Make it a spare", "Go on").enter("Recovery code", code).new_pin(PIN)
+    owner.done("This key is a spare now")
+    swap(new_key, "key")
+    add_passkey(new_key, "example.com", "ann")
+    assert "spare" not in owner.sees("A backup is due")
+    owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")
+    owner.sees("Your spare is behind")
+    owner.click("Update the spare", "Go on").enter("PIN", PIN).sees(
+        "plug in the spare in its place"
+    )
+    swap(new_key, "spare")
+    owner.click("Try again").enter("PIN", PIN).done("1 added")
+    swap(new_key, "key")
+    assert "spare" not in owner.sees("This key is safe")
+
+
+def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
+    second, third = "the second PIN", "the third long PIN"
+    owner.click("Settings", "Change the PIN").enter("Current PIN", PIN).new_pin(second).done(
+        "changed"
+    )
+    owner.click("Turn on Smart card").done("The smart card is on")
+    owner.click("Make a secret").done("Slot 2 has its secret")
+    owner.click("Replace the secret").sees("no longer opens")
+    assert owner.focused() == "Cancel"
+    owner.press("Escape").is_back().click("Change the protection", "pin", "Go on")
+    owner.sees("Second factors will need the PIN")
+    owner.click("Go on").enter("Current PIN", second).new_pin(third).done("protection is pin")
+    owner.click("Turn on Ask for the PIN").enter("PIN", third).sees("On. Even where")
+    owner.click("Check the key").done("in order")
+    shown = qey(new_key, "info", "--json").json()
+    assert (shown["protect"], shown["challenge_slots"], shown["always_uv"]) == ("pin", [2], True)
+    qey(new_key, "otp", "add", "a", typed=["AAAA"], prelude=NO_BACKUP).output()
+    owner.click("Lock").sees("Locked")
+    assert "1 one-time code account" in owner.click("Reset the key").sees("Erase the key?")
+    new_key.replug()
+    owner.click("Reset").done("The key is erased")
+    owner.click("Home", "Set up the key", "Go on").sees("Stop the emulator and start it again")
+    new_key.replug()
+    owner.new_pin(PIN).sees("Qey recovery code")
+
+
+NO_BACKUP = "import qey.host.backup.saving as s; s.after_new_secret = lambda *both: None"
