@@ -1,15 +1,21 @@
 """Sealed records, as an application would use them."""
 
 import contextlib
+import shutil
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from qey.shared.code import Code
 from qey.shared.kinds import Purpose
 from qey.storage.errors import Locked
 from qey.storage.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
+from tests.fixtures.write_records import KINDS, RECORDS
+from tests.fixtures.write_stores import CODE as WRITTEN_FOR
+from tests.host.support import qey
 from tests.support import vendor
 from tests.support.rig import PIN, CoreRig
+from tests.support.sessions import SessionRig
 
 CODE = Code(b"c" * 20)
 LARGEST = SealedRecord(b"h" * MAX_HANDLE_SIZE, "n" * 64, b"d" * MAX_DATA_SIZE, 5, b"a label")
@@ -52,3 +58,25 @@ def test_one_that_is_too_large_is_refused_before_anything_is_written(start, fiel
     with pytest.raises(ValueError, match="does not fit"):
         records(key).put(LARGEST._replace(**{field: value + value[:1]}))
     assert key.store.empty
+
+
+@pytest.mark.parametrize("source", ["state", "usb-backup", "a rescue"])
+def test_the_released_records_work_from_their_store_their_backup_and_a_rescue(tmp_path, source):
+    state = tmp_path / "key"
+    if source != "usb-backup":
+        shutil.copytree(RECORDS / "state", state)
+    if source == "a rescue":
+        database, file = state / "passkeys.db", tmp_path / "rescued"
+        database.write_bytes(bytes(100) + database.read_bytes()[100:])
+        phrase, state = "a long passphrase", tmp_path / "new"
+        qey(None, "backup", str(file), "--state", str(database.parent), typed=[phrase]).output()
+        qey(None, "restore", str(file), "--state", str(state), typed=[phrase]).output()
+    with contextlib.closing(SessionRig(state)) as key:
+        if source == "usb-backup":
+            vendor.restore(key, (RECORDS / source).read_bytes(), Code.parse(WRITTEN_FOR), pin=PIN)
+        key.token()
+        KINDS["an account"].prove(key, PIN, "an account", None)
+        KINDS["a secret"].prove(key, PIN, "a secret", b"a secret".ljust(20))
+        public_key = Ed25519PrivateKey.from_private_bytes(b"a key".ljust(32)).public_key()
+        KINDS["a key"].prove(key, PIN, "a key", public_key)
+        assert key.store.policy.smart_card
