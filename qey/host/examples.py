@@ -52,6 +52,8 @@ EXAMPLES = (
     "qey bench device --count 20 --json pi.json",
     "qey bench paper --csv paper.csv",
     "qey bench schemes --count 100",
+    "qey bench tls",
+    "qey bench fast-verify --count 20",
     "qey bench compare before.json after.json --chart both.png",
     "qey completion bash",
 )
