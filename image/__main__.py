@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from image import card, debian, drivers, kernel, system, wheels
+from image import card, debian, drivers, kernel, signing, system, wheels
 from image.common import CACHE, HERE, PROJECT, BuildError, run
 from qey import __version__
 from qey.host.card import drive
@@ -22,7 +22,9 @@ NEEDED = (HERE / "needs.txt").read_text().split()
 def main():
     parser = argparse.ArgumentParser(prog="python -m image", description=__doc__)
     parser.add_argument("directory", nargs="?", type=Path, default=PROJECT / "build/image")
-    out = parser.parse_args().directory.resolve()
+    parser.add_argument("--key", type=Path, metavar="FILE", help="an SSH key, to sign the upgrade")
+    args = parser.parse_args()
+    out = args.directory.resolve()
     require_tools()
     out.mkdir(parents=True, exist_ok=True)
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -31,6 +33,9 @@ def main():
         owners = {name: for_notepad(HERE / "boot" / name) for name in (drive.MARK, SETTINGS)}
         card.write_image(Path(scratch, "qey.img"), files | owners, Path(scratch))
         card.write_upgrade(Path(scratch, "qey-upgrade.zip"), files)
+        if args.key:
+            signer = signing.sign_upgrade(Path(scratch, "qey-upgrade.zip"), args.key)
+            signing.name_signer(Path(scratch, "qey.img"), signer)
         Path(scratch, drive.MANIFEST).write_bytes(files[drive.MANIFEST])
         for name in ("qey.img", "qey-upgrade.zip", drive.MANIFEST):
             with Path(scratch, name).replace(out / name).open("rb") as file:

@@ -1,4 +1,5 @@
-# A tag such as v1.2.0 becomes a draft release. See docs/release.md.
+# A tag such as v2.0.0 becomes a draft release. No key is here, so its builder adds what is signed.
+# See docs/release.md.
 name: Release
 
 on:
@@ -18,7 +19,7 @@ jobs:
       - name: Install git and make
         run: |
           apt-get update
-          apt-get install --yes --no-install-recommends bzip2 ca-certificates git make python3-venv
+          apt-get install --yes --no-install-recommends bzip2 ca-certificates git make openssh-client python3-venv
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
@@ -28,13 +29,13 @@ jobs:
           init-shell: none
       - name: Install what the image needs
         run: xargs apt-get install --yes --no-install-recommends <image/needs.txt
-      - run: make release ARGS="--tag $GITHUB_REF_NAME"
+      - run: make image
       - run: make test-windows
-      - run: cmp build/release/qey-windows.zip build/windows/qey-windows.zip
+      - run: .venv/bin/python -m tools.release --no-image --tag "$GITHUB_REF_NAME"
       - uses: actions/upload-artifact@v4
         with:
           name: release
-          path: build/release
+          path: build/windows
           if-no-files-found: error
 
   # Apart from the build, so that nothing which that fetches can write to the repository.

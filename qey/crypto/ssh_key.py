@@ -24,3 +24,11 @@ class SshKey:
         """The signature of the data that has this SHA-512."""
         message = _PREFIX + _LABEL + _NO_CONTEXT + digest
         return self._ml_dsa.sign(message, _LABEL) + self._ed25519.sign(message)
+
+
+def verify(public_key: bytes, signature: bytes, digest: bytes) -> None:
+    """Raises InvalidSignature unless both halves hold, or ValueError."""
+    message = _PREFIX + _LABEL + _NO_CONTEXT + digest
+    ml_dsa = mldsa.MLDSA44PublicKey.from_public_bytes(public_key[:-32])
+    ml_dsa.verify(signature[:-64], message, _LABEL)
+    ed25519.Ed25519PublicKey.from_public_bytes(public_key[-32:]).verify(signature[-64:], message)

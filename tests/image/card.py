@@ -46,11 +46,11 @@ class Card:
 
     def put_store(self, directory):
         """On a card that has never been booted."""
-        commands = ["mkdir store"]
-        commands += [f"write {each} store/{each.name}" for each in sorted(directory.iterdir())]
-        for name in ["store", *(f"store/{each.name}" for each in directory.iterdir())]:
-            commands += [f"sif {name} {owner} {QEY_ID}" for owner in ("uid", "gid")]
-        self.debugfs(*commands, "sif store mode 040700")
+        commands = []
+        for file in sorted(directory.iterdir()):
+            owned = (f"sif store/{file.name} {owner} {QEY_ID}" for owner in ("uid", "gid"))
+            commands += [f"write {file} store/{file.name}", *owned]
+        self.debugfs(*commands)
 
     def overwrite(self, offset, content):
         with self.path.open("r+b") as card:

@@ -22,5 +22,12 @@ def command(parser: argparse.ArgumentParser) -> None:
     )
     upgrading = action("upgrade", "replace the software; the keys and the settings stay")
     upgrading.add_argument("file", type=Path, metavar="FILE", help="a qey-upgrade.zip")
-    upgrading.add_argument("--yes", action="store_true", help="install an older version unasked")
-    upgrading.set_defaults(run=lambda args: upgrade(args.drive, args.file, yes=args.yes))
+    upgrading.add_argument(
+        "--signer", metavar="KEY", help="trust this builder from now on: a .pub file, or SHA256:..."
+    )
+    upgrading.add_argument(
+        "--yes", action="store_true", help="take an older version, or a first signer, unasked"
+    )
+    upgrading.set_defaults(
+        run=lambda args: upgrade(args.drive, args.file, named=args.signer, yes=args.yes)
+    )

@@ -13,6 +13,8 @@ from qey.errors import QeyError
 MARK = "qey-card.txt"
 MANIFEST = "qey-manifest.txt"
 CHECKSUMS = "qey-checksums.txt"
+SIGNATURE = f"{CHECKSUMS}.sig"  # in an upgrade
+SIGNER = "qey-signer.pub"  # on the drive
 # What an upgrade replaces, beside the checksums of these. Nothing else is ever taken from one.
 SOFTWARE = (
     "bcm2837-rpi-zero-2-w.dtb",

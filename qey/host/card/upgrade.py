@@ -1,6 +1,7 @@
 """``qey card upgrade``."""
 
 import contextlib
+import os
 import re
 import sys
 import zipfile
@@ -9,14 +10,17 @@ from typing import BinaryIO
 
 from qey.errors import QeyError
 from qey.host.card import drive
-from qey.host.terminal import confirm, harmless
+from qey.host.card.signature import Signer, signer_of
+from qey.host.terminal import confirm, harmless, tell
 
 _MAX_SIZE = 380 << 20  # of a whole boot drive
 
 
-def upgrade(place: Path, file: Path, *, yes: bool = False) -> None:
+def upgrade(place: Path, file: Path, *, named: str | None = None, yes: bool = False) -> None:
     place = drive.find(place)
     files = _read(file)
+    signer = _signer(file, files.pop(drive.SIGNATURE, None), files[drive.CHECKSUMS])
+    _require_trust(place, file, signer, named, yes=yes)
     version = _version(files[drive.MANIFEST])
     installed = _installed(place)
     if _order(version) < _order(installed) and not yes:
@@ -24,8 +28,53 @@ def upgrade(place: Path, file: Path, *, yes: bool = False) -> None:
         if not sys.stdin.isatty():
             raise QeyError(f"{risk}; add --yes to install it all the same (nothing was changed).")
         confirm(f"{risk}. Install it?", yes=False)
-    drive.replace(place, files)
+    drive.replace(place, files | {drive.SIGNER: signer.line()})
     print(f"{place} now holds {version}. Eject it before you take it out.")
+
+
+def _signer(file: Path, armoured: bytes | None, checksums: bytes) -> Signer:
+    """Whoever makes an upgrade can take the keys."""
+    if armoured is None:
+        raise QeyError(
+            f"{file} is not signed, so nothing says who made it; take a release's, or sign your "
+            'own with: make image ARGS="--key FILE" (nothing was changed).'
+        )
+    if signer := signer_of(armoured, checksums):
+        return signer
+    raise QeyError(
+        f"{file} has been changed since it was signed, or its signature is damaged; nothing was "
+        "changed."
+    )
+
+
+def _require_trust(
+    place: Path, file: Path, signer: Signer, named: str | None, *, yes: bool
+) -> None:
+    signed = f"{file} is signed by {signer.fingerprint}"
+    if named is not None:
+        is_fingerprint = named.startswith("SHA256:")
+        if signer.fingerprint != (
+            named if is_fingerprint else Signer.read(Path(named)).fingerprint
+        ):
+            raise QeyError(f"{signed}, not by the key that --signer names; nothing was changed.")
+    elif os.path.lexists(place / drive.SIGNER):
+        try:
+            known = Signer.read(place / drive.SIGNER)
+        except QeyError as error:
+            raise QeyError(f"{error} Name the card's builder with --signer.") from None
+        if signer != known:
+            raise QeyError(
+                f"{signed}, and this card takes upgrades from {known.fingerprint}; if you trust "
+                "the new builder with your keys, name them with --signer (nothing was changed)."
+            )
+    else:
+        first = f"{signed}, and this card knows no signer yet"
+        if not (yes or sys.stdin.isatty()):
+            raise QeyError(
+                f"{first}; if that is its builder's key, add --yes (nothing was changed)."
+            )
+        tell(f"{first}. Compare that with the fingerprint that its builder has published.")
+        confirm("Trust that signer with your keys, now and for later upgrades?", yes=yes)
 
 
 def _installed(place: Path) -> str:
@@ -60,7 +109,8 @@ def _read(file: Path) -> dict[str, bytes]:
 
 def _unpack(stream: BinaryIO) -> dict[str, bytes]:
     with zipfile.ZipFile(stream) as archive:
-        members = [archive.getinfo(name) for name in (*drive.SOFTWARE, drive.CHECKSUMS)]
+        names = {*drive.SOFTWARE, drive.CHECKSUMS} | ({drive.SIGNATURE} & set(archive.namelist()))
+        members = [archive.getinfo(name) for name in sorted(names)]
         if sum(member.file_size for member in members) > _MAX_SIZE:
             raise zipfile.LargeZipFile
         return {member.filename: archive.read(member) for member in members}

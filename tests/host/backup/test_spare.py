@@ -227,6 +227,7 @@ def test_a_full_spare_takes_nothing(twins, monkeypatch):
     twins.make(twins.spare, "cy")
     twins.make(twins.main, "ann")
     monkeypatch.setattr(database, "CAPACITY", 1)
+    twins.spare.core.report_fault = lambda sentence: None  # its log has the same sentence
     with pytest.raises(QeyError, match="no room"):
         twins.update()
     assert twins.on_the_spare() == ["cy"]

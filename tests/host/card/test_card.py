@@ -1,7 +1,6 @@
 """``qey card`` and the card's settings, on a directory that stands for the boot drive."""
 
 import shutil
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from qey.host.card.upgrade import upgrade
 from qey.shared.card import read_settings, salvage
 from qey.shared.code import CardPart, Code
 from tests.support.commands import qey, refusal, snapshot
+from tests.support.upgrades import signer_file, zipped
 
 BOOT = Path(__file__).parents[3] / "image/boot"
 NEW = {name: f"Qey 9 {name}\n".encode() for name in files.SOFTWARE}
@@ -23,14 +23,8 @@ def drive(tmp_path):
     drive = shutil.copytree(BOOT, tmp_path / "QEY")
     for name in files.SOFTWARE:
         (drive / name).write_text("old")
+    (drive / files.SIGNER).write_bytes(signer_file()[files.SIGNER])
     return drive
-
-
-def zipped(path, members):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return path
 
 
 def test_a_flashed_card_has_the_defaults_and_every_example_is_a_setting(drive):

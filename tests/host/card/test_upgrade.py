@@ -7,8 +7,8 @@ import pytest
 
 from qey.errors import QeyError
 from qey.host.card import drive, upgrade
-from tests.host.card.test_card import zipped
 from tests.support.commands import qey, refusal, snapshot
+from tests.support.upgrades import signer_file, zipped
 
 
 def software(version):
@@ -19,7 +19,7 @@ def software(version):
 @pytest.fixture
 def card(tmp_path):
     (card := tmp_path / "QEY").mkdir()
-    for name, content in (software("1.10.0") | {drive.MARK: b""}).items():
+    for name, content in (software("1.10.0") | {drive.MARK: b""} | signer_file()).items():
         (card / name).write_bytes(content)
     return card
 
@@ -62,7 +62,7 @@ def test_a_card_that_has_lost_its_manifest_is_mended(card, tmp_path):
 
 def test_any_damage_is_harmless_or_named(card, tmp_path, monkeypatch):
     def install(place, files):
-        assert files == software("2.0")
+        assert files == software("2.0") | signer_file()
 
     monkeypatch.setattr(drive, "replace", install)
     file = zipped(tmp_path / "new.zip", software("2.0"))

@@ -31,6 +31,10 @@ def test_json_of_a_new_key(new_key):
         "tpm": None,
         "protect": "file",
         "passkey_room": 10_000,
+        "smartcard": False,
+        "otp_accounts": 0,
+        "challenge_slots": [],
+        "openpgp_keys": 0,
     }
 
 

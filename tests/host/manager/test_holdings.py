@@ -1,6 +1,5 @@
 """Passkeys, codes, and SSH and age keys at the page, in Chromium."""
 
-import base64
 import re
 
 from tests.host.otp.test_exports import BASE_32, FILES, LINKS, picture
@@ -49,10 +48,11 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     owner.done("Added 1 account")
     owner.click("Add an account").sees("Paste a screenshot")
     owner.page.evaluate(f"""{{
-        const bytes = Uint8Array.from(atob("{base64.b64encode(picture(LINKS[1])).decode()}"), c => c.charCodeAt(0));
+        const bytes = new Uint8Array({list(picture(LINKS[1]))});
         const clipboardData = new DataTransfer();
         clipboardData.items.add(new File([bytes], "image.png"));
-        document.activeElement.dispatchEvent(new ClipboardEvent("paste", {{clipboardData, bubbles: true}}));
+        const paste = new ClipboardEvent("paste", {{clipboardData, bubbles: true}});
+        document.activeElement.dispatchEvent(paste);
     }}""")
     owner.done("Added 1 account")
     (export := tmp_path / "export.json").write_text(FILES["2FAS"])

@@ -1,4 +1,4 @@
-"""A key's life at the page, in Chromium: set-up, Home's advice, backups, a spare and the settings."""
+"""A key's life at the page, in Chromium: set-up, advice, backups, a spare and the settings."""
 
 import subprocess
 

@@ -110,7 +110,8 @@ def test_a_page_on_another_port_cannot_ask_frame_or_load_it(server, devtools):
         ].map(attempt => attempt.then(() => "got it", () => "refused")))""")
         assert outcomes == ["refused"] * 3
         devtools.evaluate(f"""new Promise(onload => document.body.append(
-            Object.assign(document.createElement("iframe"), {{src: "{server.address}", onload}})))""")
+            Object.assign(document.createElement("iframe"), {{src: "{server.address}", onload}})
+        ))""")
         [frame] = devtools.send("Page.getFrameTree")["frameTree"]["childFrames"]
         assert frame["frame"]["url"].startswith("chrome-error:")
     devtools.visit("about:blank")

@@ -1,5 +1,6 @@
 """Upgrades, whole and interrupted, and a damaged system."""
 
+import shutil
 import struct
 import subprocess
 import sys
@@ -7,15 +8,17 @@ import zipfile
 
 import pytest
 
-from image import checksums
+from image import checksums, signing
+from qey.host.client.emulator import Emulator
 from qey.key.board.base import Fault
 from qey.key.board.gpio import FLASHES
 from tests.image.kit import BUILT
 from tests.image.pi import LED
 from tests.support.commands import qey
-from tests.support.rig import verify
+from tests.support.rig import EmulatedRig, verify
+from tests.support.upgrades import old_program, ssh_key
 
-UPGRADE = BUILT / "qey-upgrade.zip"
+UNSIGNED = BUILT / "qey-upgrade.zip"
 SYSTEM = "qey-system.img"
 SETTINGS = '\ufeffusb_serial = "Mine \u2013 1"\r\nusb_product_id = 0x0002\r\n'.encode()
 # The command, killed when it has written half of the new system.
@@ -37,7 +40,7 @@ cli.main(sys.argv[1:])
 
 @pytest.fixture(scope="module")
 def system():
-    with zipfile.ZipFile(UPGRADE) as upgrade:
+    with zipfile.ZipFile(UNSIGNED) as upgrade:
         return upgrade.read(SYSTEM)
 
 
@@ -50,15 +53,23 @@ def running(pi):
 
 
 def test_a_sign_in_from_before_outlives_interrupted_upgrades_and_a_whole_one(
-    flash, plug_in, system
+    flash, plug_in, system, tmp_path
 ):
+    signing.sign_upgrade(upgrade := shutil.copy(UNSIGNED, tmp_path), ssh_key())
+    released = Emulator(tmp_path / "store")
+    released.program = old_program()
+    with released:
+        of_the_last_release = EmulatedRig(released).register(alg=-48)
     # The older system is this one with a spare block, by which the two can be told apart.
     older = checksums.append(system[: sectors(system) * 512] + bytes(checksums.BLOCK))
     card = flash()
+    card.put_store(released.state)
     with card.drive() as drive:
         (drive / SYSTEM).write_bytes(older)
         (drive / "qey.toml").write_bytes(SETTINGS)
-        killed = subprocess.run([sys.executable, "-c", KILLED, "card", "upgrade", drive, UPGRADE])
+        killed = subprocess.run(
+            [sys.executable, "-c", KILLED, "card", "upgrade", drive, upgrade, "--yes"]
+        )
         assert killed.returncode == 9
     with plug_in(card) as pi:
         made = pi.connect().passkey(alg=-48)
@@ -71,7 +82,7 @@ def test_a_sign_in_from_before_outlives_interrupted_upgrades_and_a_whole_one(
         assert pi.code() == FLASHES[Fault.SYSTEM]
 
     with card.drive() as drive:
-        assert qey("card", "upgrade", drive, UPGRADE).returncode == 0
+        assert qey("card", "upgrade", drive, upgrade, "--yes").returncode == 0
         assert (drive / "qey.toml").read_bytes() == SETTINGS
         assert not list(drive.glob("*.new"))
         # As when the firmware leaves the serial port off.
@@ -80,6 +91,7 @@ def test_a_sign_in_from_before_outlives_interrupted_upgrades_and_a_whole_one(
     assert card.keys_digest() == keys
     with plug_in(card) as pi:
         verify(made, pi.connect().sign_in())
+        verify(of_the_last_release, pi.sign_in(of_the_last_release))
         assert running(pi) == sectors(system)
         assert "No such device" in pi.shell("sh -c 'true >/devices/console' || true")
         seen = pi.shell("cat /sys/bus/usb/devices/1-1/idProduct /sys/bus/usb/devices/1-1/serial")

@@ -10,7 +10,7 @@ from qey import __version__
 from qey.cli import COMMANDS
 from tests.support import needs
 from tests.support.commands import snapshot
-from tools.release.__main__ import CHECKSUMS, IMAGE, RELEASE
+from tools.release.__main__ import CHECKSUMS, RELEASE
 
 # Windows 10 has these. Wine has more, such as Visual C++'s runtime, and would hide their absence.
 OF_WINDOWS = re.compile(
@@ -47,9 +47,14 @@ def test_the_released_card_is_set_up_and_mended_by_the_released_upgrade(computer
     if not RELEASE.exists():
         needs.unmet("make release has not been run")
     subprocess.run(["sha256sum", "--check", "--quiet", CHECKSUMS], cwd=RELEASE, check=True)
+    (signers := computer.home / "signers").write_text(
+        f"b {(RELEASE / 'qey-signer.pub').read_text()}"
+    )
+    verify = ["ssh-keygen", "-Y", "verify", "-f", signers, "-I", "b", "-n", "file", "-s"]
+    sums = RELEASE / CHECKSUMS
+    subprocess.run([*verify, f"{sums}.sig"], input=sums.read_bytes(), check=True)
     image, drive = computer.home / "qey.img", computer.home / "card"
     image.write_bytes(lzma.decompress((RELEASE / "qey.img.xz").read_bytes()))
-    subprocess.run(["cmp", image, IMAGE / "qey.img"], check=True)
     drive.mkdir()
     subprocess.run(["mcopy", "-s", "-i", f"{image}@@{card.BOOT_START}", "::*", drive], check=True)
     image.unlink()

@@ -1,6 +1,7 @@
 """What an owner does with the zip."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -11,10 +12,12 @@ import pytest
 
 from qey.host.client.connection import open_udp
 from qey.shared.code import Code
-from tests.host.card.test_card import BOOT, zipped
+from tests.host.card.test_card import BOOT
 from tests.host.card.test_upgrade import software
+from tests.host.otp.test_exports import LINKS, picture
 from tests.host.support import PIN, add_passkey
 from tests.support.commands import snapshot
+from tests.support.upgrades import signer_file, zipped
 
 AGE = os.environ["QEY_AGE"]
 LETTER = bytes(range(256)) + b"\r\n\x1a"  # all that a pipe in text mode would spoil
@@ -23,7 +26,7 @@ LETTER = bytes(range(256)) + b"\r\n\x1a"  # all that a pipe in text mode would s
 @pytest.fixture
 def card(computer):
     card = shutil.copytree(BOOT, computer.home / "card")
-    for name, content in software("1.2.0").items():
+    for name, content in (software("1.2.0") | signer_file()).items():
         (card / name).write_bytes(content)
     return card
 
@@ -104,3 +107,25 @@ def test_the_site(computer):
             assert script.headers.get_content_type() == "text/javascript"
         with urllib.request.urlopen(address) as page:
             assert b"ML-DSA-44" in page.read()
+
+
+def test_the_manager_serves_its_page_and_reads_a_qr_code(computer):
+    with computer.key("key"), computer.started("qey-manager.exe", "--no-browser") as manager:
+        origin, _, secret = manager.stdout.readline().decode().strip().partition("/#")
+        with urllib.request.urlopen(f"{origin}/static/page.js") as script:
+            assert script.headers.get_content_type() == "text/javascript"
+        with urllib.request.urlopen(origin) as page:
+            assert b"<title>Qey</title>" in page.read()
+        headers = {"Origin": origin, "Qey-Page": secret[:32]}
+        with urllib.request.urlopen(
+            urllib.request.Request(f"{origin}/api/look", b"", headers)
+        ) as look:
+            assert json.load(look)["empty"] is True
+        (computer.home / "code.png").write_bytes(picture(LINKS[2]))
+        computer.qey("otp", "import", "code.png").output()
+        assert computer.qey("otp", "code", "VPN").output() == "162583\n"
+
+
+def test_the_zips_openssl_shakes_hands_by_every_key_exchange(computer):
+    said = computer.qey("bench", "tls", "--count", "1").output()
+    assert said.count("| DHE") == 3 and "does not offer" not in said
