@@ -4,12 +4,13 @@ import hmac
 
 import pytest
 
+from qey.device.otp import Accounts
 from qey.errors import QeyError
 from qey.host.client import otp as client
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
-from qey.storage.errors import StoreError
+from qey.storage.errors import Locked, StoreError
 from tests.support.card import CHALLENGE, OATH, InReader, refused, tlv
 from tests.support.rig import PIN, verify
 from tests.support.sessions import Answers
@@ -171,6 +172,10 @@ def test_the_password_of_the_codes_is_not_got_round_by_the_other_interface(start
     card.send(0x03, 0, tlv(0x73, b"\x21" + secret) + proof)
     with refused(0x6982):
         card.select(OATH).send(*LIST)
+    right = hmac.digest(secret, card.selection[-11:-3], "sha1")
+    for response in (bytes(20), right):  # each selection allows one attempt
+        with refused(0x6A80):
+            card.send(0xA3, 0, tlv(0x74, bytes(8)) + tlv(0x75, response))
     with pytest.raises(QeyError, match="have a password"):
         names(key)
     key.pin.set_pin(PIN)
@@ -218,6 +223,29 @@ def test_a_challenge_takes_a_touch_and_the_pin_only_where_all_does(start, protec
         with refused(0x6985):
             card.respond(b"challenge", 1)
     assert len(key.person.asked) == 1
+
+
+def test_no_program_sets_a_secret_or_turns_the_smart_card_on_without_a_touch(key):
+    key.person.touches = False
+    for job in (lambda card: card.put_challenge(2), lambda card: card.switch(True)):
+        with pytest.raises(QeyError, match="touch"):
+            key.do(lambda *both, job=job: job(SmartCard(*both)), Answers(PIN))
+    assert not key.store.policy.smart_card
+
+
+def test_a_locked_key_never_seems_to_have_no_accounts(key):
+    key.replug()
+    with pytest.raises(Locked):
+        list(Accounts(key.core, key.person.wait_for_touch))
+
+
+def test_a_chain_past_the_limit_is_refused_and_a_key_out_of_order_refuses_all(key, card):
+    card.select(OATH).send(0x01, 0, bytes(2000), 0x10)
+    with refused(0x6700):
+        card.send(0x01, 0, bytes(49), 0x10)
+    key.core.condition = key.core.condition._replace(fault="The settings are bad.")
+    with refused(0x6F00):
+        card.select(OATH)
 
 
 def test_the_card_has_no_way_to_fido_and_none_to_write_a_challenge_secret(card):

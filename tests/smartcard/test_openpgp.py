@@ -5,8 +5,10 @@ import itertools
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from qey.host.client import vendor
 from qey.host.client.smart_card import SmartCard
 from qey.shared.otp import Account
+from qey.shared.wire import Member, Subcommand
 from qey.smartcard.openpgp.passwords import ON_THE_KEY
 from tests.smartcard.test_codes import add, names
 from tests.support.card import (
@@ -174,10 +176,25 @@ def test_with_a_screen_the_pin_can_stay_on_the_key_and_each_use_is_named(key, ca
     assert key.frames[0].startswith("PIN") and any("sign" in each.lower() for each in key.frames)
 
 
-def test_a_key_that_is_made_while_the_owner_locks_is_not_stored(key, card):
+def test_three_wrong_pins_in_a_row_need_a_replug(key, card):
+    for status in (DENIED, DENIED, DENIED, 0x6985):
+        with refused(status):
+            card.verify(PW1, pin="a wrong PIN")
+    assert key.pin.get_pin_retries()[0] == 5
+
+
+def test_a_touch_is_made_to_last_only_with_the_pin(key, card):
+    with fails(ERR.PUAT_REQUIRED):
+        vendor.call(key.ctap, Subcommand.openPgpTouch, {Member.seconds: 300})
+
+
+@pytest.mark.parametrize("stays_locked", [False, True])
+def test_a_key_that_is_made_while_the_owner_locks_is_not_stored(key, card, stays_locked):
     before = card.send(0x47, 0x8100, tlv(SIGN))
     later = card.verify(PW3).card.process(apdu(*CHANGES[0]), key.caller())
     made = later.work()
     key.core.lock()
+    if not stays_locked:
+        key.token()
     assert later.then(made) == DENIED.to_bytes(2)
     assert card.send(0x47, 0x8100, tlv(SIGN)) == before

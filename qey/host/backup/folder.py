@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from qey.errors import QeyError
+from qey.shared import envelope
 
 _SUFFIX = ".backup"
 _PATTERN, _SPARE_NOTE = f"qey-[0-9]*{_SUFFIX}", "spare.txt"
@@ -42,6 +43,17 @@ def newest() -> Path:
             f"There is no backup in {location()}; name its file, or make one: qey backup"
         )
     return found
+
+
+def of_other_codes() -> list[str]:
+    """For an owner of several keys, since the newest backup may be of another one."""
+    by_code: dict[bytes, Path] = {}
+    for path in sorted(location().glob(_PATTERN), reverse=True):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if (head := file.read(envelope.HEAD_SIZE)).startswith(envelope.MAGIC):
+                by_code.setdefault(envelope.code_name(head), path)
+    others = [path for path in by_code.values() if path != newest()]
+    return [f"For another recovery code, the newest is {path}" for path in others[:3]]
 
 
 def note_spare(taken: bytes) -> None:

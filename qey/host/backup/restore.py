@@ -50,11 +50,15 @@ def _restore(args: argparse.Namespace) -> None:
         settings = config.from_arguments(args)
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
         _report(restored, str(settings.state))
+        if not (opened.needs_code(restore.data) or settings.recovery):
+            tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
 def file_or_newest(file: Path | None) -> Path:
     if file is None:
         tell(f"The newest backup is {(file := folder.newest())}")
+        for sentence in folder.of_other_codes():
+            tell(sentence)
     return file
 
 

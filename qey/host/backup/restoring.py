@@ -56,8 +56,8 @@ class Restored(NamedTuple):
         said = [f"Its signature counter starts from this computer's clock, which says {clock}."]
         if self.held.of(Purpose.OTP):
             said.append(
-                "An account that counts its codes (HOTP) goes on from the backup's counter, so a "
-                "site refuses the codes that it has had since; ask for the next until it takes one."
+                "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
+                "those that it has had since the backup; ask for the next until it takes one."
             )
         if self.renewed:
             said.append(

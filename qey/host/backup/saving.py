@@ -72,7 +72,7 @@ def after_new_secret(ctap: Ctap2, person: Person) -> Path | None:
     except QeyError as error:
         person.tell(f"Warning: no backup holds that yet. {error}")
         return None
-    person.tell(f"A backup that holds it is in {saved.file}")
+    person.tell(f"A new backup is in {saved.file}")
     return saved.file
 
 

@@ -98,7 +98,8 @@ class Spare:
             return "Touch the key's button."
         tell(
             "This key is not paired with that backup, as after a new code, a first PIN or a "
-            "stronger protection. If the two are twins, the backup's code pairs them again."
+            "stronger protection. The backup's recovery code pairs them again. If the backup is "
+            "of an unrelated key, stop here and name the right file."
         )
         named = members | {Member.codeName: envelope.code_name(data)}
         enter = "Enter the recovery code on the key."
@@ -115,8 +116,8 @@ def _remarks(done: Twinned) -> list[str]:
     said, report = [], done.report
     if done.held.of(Purpose.OTP):
         said.append(
-            "An account that counts its codes (HOTP) goes on from the higher of the two counters. "
-            "A site refuses a code that the other key has given since; ask for the next."
+            "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
+            "those that the other key has given since that backup; ask for the next."
         )
     if report.own:
         said.append(

@@ -22,8 +22,8 @@ class InUse(QeyError):
     def __init__(self, state: Status) -> None:
         if state.has_recovery:
             super().__init__(
-                "The key is in use and has a recovery code, so nothing was changed; see 'qey "
-                "protect', 'qey pin' and 'qey backup'."
+                "The key is in use and has a recovery code, so nothing was changed. If you have "
+                "lost its paper, put the card in a reader and run: qey card setup"
             )
         elif state.has_screen:
             super().__init__(f"The key is in use, so nothing was changed. {state.without_code}")

@@ -151,7 +151,7 @@ if sys.platform == "win32":
 else:
     NO_PERMISSION = (
         "You may not open the security key; add a udev rule that gives you its /dev/hidraw "
-        "device (see docs/manage.md), or use sudo."
+        "device (see docs/troubleshooting.md), or use sudo."
     )
 
     def descriptors() -> list[HidDescriptor]:

@@ -216,3 +216,9 @@ def test_an_empty_answer_leaves_a_code_that_is_in_the_store(tmp_path):
         terminal.answer("[none]", "")
         assert terminal.status() == 0
     assert (tmp_path / "qey.toml").read_text() == "" and not list(tmp_path.glob("*.bin"))
+
+
+def test_an_owner_of_two_keys_is_told_of_the_others_newest_backup(emulate, tmp_path, data_folder):
+    codes = [set_up(emulate(state=tmp_path / name)).output() for name in ("one", "other")]
+    said = qey(None, "restore", "--dry-run", typed=[codes[0].strip()])
+    assert f"another recovery code, the newest is {min(data_folder.iterdir())}" in said.err

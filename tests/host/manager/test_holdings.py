@@ -81,9 +81,7 @@ def test_ssh_and_age_keys_are_made_and_what_is_public_is_the_commands(
     )
     owner.click("Copy work").sees("Copied")
     assert f"{clipboard(owner)}\n" == qey(new_key, "ssh", "list").output()
-    owner.click("Make an age key").enter("Name", "files").enter("PIN", PIN).done(
-        "A backup that holds it"
-    )
+    owner.click("Make an age key").enter("Name", "files").enter("PIN", PIN).done("A new backup")
     owner.click("Save files")
     saved = owner.until(lambda: next(downloads.glob("files.txt"), None))
     assert saved.read_text() == qey(new_key, "age", "list").output()

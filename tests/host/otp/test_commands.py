@@ -22,7 +22,7 @@ def otp(key, *words, typed=()):
 
 def test_an_account_is_added_found_renamed_and_deleted(new_key, code):
     added = otp(new_key, "add", "--hotp", "Bank:Ann", typed=[BASE_32.lower()])
-    assert added.output() == "Bank:Ann is added.\n" and "A backup that holds it" in added.err
+    assert added.output() == "Bank:Ann is added.\n" and "A new backup" in added.err
     otp(new_key, "add", typed=[LINKS[1]]).output()
     assert "choose another name" in otp(new_key, "add", "Bank:Ann", typed=["AAAA"]).refusal()
     assert "base 32" in otp(new_key, "add", "x", typed=["123!"]).refusal()

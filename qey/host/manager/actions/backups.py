@@ -57,6 +57,8 @@ def _chosen(request: Request) -> tuple[Path, bytes]:
     if "file" in request.given:
         name, data = request.file()
         return name, opened.require_backup(data, name)
+    for sentence in folder.of_other_codes():
+        request.person.tell(sentence)
     return (newest := folder.newest()), opened.read(newest)
 
 

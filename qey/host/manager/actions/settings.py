@@ -35,7 +35,7 @@ def set_up(request: Request) -> Json:
 
 def code_by_card(request: Request) -> Json:
     request.person.confirm(
-        "No program can give a key in use a recovery code; only its card can. All that it holds "
+        "A key in use gets a new recovery code only by its card. All that it holds "
         "stays. Unplug the key, and put its card in this computer's reader. Is it there?"
     )
     found = drive.mounted()

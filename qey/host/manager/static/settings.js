@@ -30,6 +30,13 @@ export function backup(key) {
           "Make a backup of the main key first, and then plug in the spare in its place.",
           key.state === "ready" && act("spare"),
         ),
+        inUse &&
+          key.has_recovery &&
+          setting(
+            "A lost paper",
+            "Without the code no backup opens. The key's card can give it a new one.",
+            act("code_by_card"),
+          ),
         setting("A lost or dead key", toRestore, key.empty && act("restore")),
       ]),
     ),
