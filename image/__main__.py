@@ -14,7 +14,7 @@ from qey import __version__
 from qey.host.card import drive
 from qey.shared.card import SETTINGS
 
-# The last two are the full firmware, which can say why it stops: see docs/it-stays-dark.md.
+# The last two are the full firmware, which can say why it stops: see docs/troubleshooting.md.
 FIRMWARE = ("bootcode.bin", "fixup_cd.dat", "start_cd.elf", "fixup.dat", "start.elf")
 NEEDED = (HERE / "needs.txt").read_text().split()
 

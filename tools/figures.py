@@ -7,20 +7,22 @@ from pathlib import Path
 from qey.host.client.emulator import Emulator
 
 DOCS = Path(__file__).parents[1] / "docs"
-_ALGORITHMS = ("ES256", "ML-DSA-44", "ML-DSA-65", "ML-DSA-87")
+_ALGORITHMS = ("ES256", "ML-DSA-44", "ML-DSA-65")
 _INTRODUCTION = """\
 # Figures
 
-`python -m tools.figures` writes this page. Each section is a command's own output, and
-[benchmarks](benchmarks.md) gives the methods. Times are in ms. The paper's figures are from a Pi
-Zero 2 W, and [are not like for like](benchmarks.md#comparing-with-the-paper). Ours are from the
-machine that each section names."""
+`python -m tools.figures` writes this page. [Benchmarks](benchmarks.md) gives the methods. Times are
+in ms. The paper's figures are from a Pi Zero 2 W, and ours from the machine that each one names."""
 
 
-def _section(title: str, *arguments: str, chart: str | None = None) -> str:
+def _section(
+    title: str, *arguments: str, chart: str | None = None, with_notes: bool = False
+) -> str:
     picture = ["--chart", str(DOCS / "images" / chart)] if chart else []
     command = [sys.executable, "-m", *arguments, *picture]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    heading, table, *notes = output.strip().split("\n\n")
+    output = "\n\n".join([heading, table, *(notes if with_notes else ())])
     link = f"\n\n![The chart of {title}](images/{chart})" if chart else ""
     return f"## `{title}`\n\n{output.strip()}{link}"
 
@@ -35,6 +37,8 @@ def main() -> None:
         flags += [f"--algorithm={name}" for name in _ALGORITHMS]
         sections.append(_section("qey bench device", "qey", "bench", "device", *flags))
     sections.append(_section("qey bench schemes", "qey", "bench", "schemes", chart="schemes.png"))
+    for name in ("tls", "fast-verify"):
+        sections.append(_section(f"qey bench {name}", "qey", "bench", name, with_notes=True))
     text = "\n\n".join([_INTRODUCTION, *sections]) + "\n"
     (DOCS / "figures.md").write_text(text, encoding="utf-8")
 

@@ -11,7 +11,7 @@ from qey.storage.store import Store
 _PAIRS: dict[Purpose, type[SshKey | AgeKey]] = {Purpose.SSH: SshKey, Purpose.AGE: AgeKey}
 _BY_RP = {purpose.rp_id_hash: purpose for purpose in KEYS}
 
-step = Step('"The requests" of docs/ssh-and-age.md')
+step = Step('"SSH and age keys" of docs/protocol.md')
 
 
 def of_rp(rp_id_hash: bytes) -> Purpose:

@@ -1,4 +1,4 @@
-"""The kinds of credential, and the requests for SSH and age keys: see docs/ssh-and-age.md."""
+"""The kinds of credential, and the requests for SSH and age keys: see docs/protocol.md."""
 
 import hashlib
 from collections.abc import Mapping

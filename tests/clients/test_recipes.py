@@ -1,17 +1,16 @@
-"""docs/recipes.md, typed as it stands, on Debian 12 and 13."""
+"""docs/recipes.md and docs/backup.md, typed as they stand, on Debian 12 and 13."""
 
 import itertools
 import shutil
 
 import pytest
 
-from qey.host.card.drive import MARK
-from qey.shared.card import read_settings
 from tests.clients import disk
 from tests.clients.computer import PASSWORD
 from tests.clients.pages import sections
+from tests.support.rig import verify
 
-RECIPES = sections("recipes.md")
+RECIPES = sections("recipes.md") | sections("backup.md")
 NEW_PIN = "a PIN that is remembered"
 COMMIT = """
 git init -q project
@@ -70,7 +69,7 @@ def test_sudo(computer, new_key, mode):
 
 
 def test_one_pin_per_plug_in(computer, new_key):
-    configure, unlock = RECIPES["One PIN per plug-in"]
+    configure, unlock = RECIPES["A touch alone with a stronger protection"]
     key = new_key("pin")
     computer.run(configure)
     computer.run(RECIPES["SSH and git"][0].replace("-O verify-required", ""))
@@ -95,8 +94,8 @@ def test_disk_unlock(computer, new_key, mode):
 
 
 @pytest.mark.parametrize("systemd", [252, 257])
-def test_a_spare_key(computer, new_key):
-    enrol, authorize, ssh = RECIPES["A spare key"]
+def test_a_second_key_shuts_out_a_stolen_one(computer, new_key):
+    enrol, authorize = RECIPES["A second key with its own secrets"]
     first = new_key("pin")
     enrol_everywhere(computer)
     spare = new_key("pin")
@@ -110,53 +109,82 @@ def test_a_spare_key(computer, new_key):
     computer.plug(first)
     assert not computer.run("ssh -o PreferredAuthentications=publickey server id", check=False).ok
     computer.plug(spare)
-    assert_opens_everything(computer, ssh)
+    assert_opens_everything(computer, "ssh -i ~/.ssh/id_second server id")
 
 
 @pytest.fixture
-def backed_up(computer, new_key, mode, tmp_path):
-    """A key that is enrolled everywhere, and the answer that gives its recovery code."""
-    computer.run("qey recovery new recovery >paper")
-    (tmp_path / "recovery").write_bytes(computer.path("recovery").read_bytes())
+def backed_up(computer, new_key):
+    """A key that is set up and enrolled everywhere, and the answer that gives its recovery code."""
+    key = new_key("no PIN")
+    (set_up,) = sections("build.md")["Flash and set up"]
+    computer.run(f"{set_up} >paper")
     paper = {"Enter the recovery code: ": computer.path("paper").read_text().strip()}
-    key = new_key(mode, "--recovery", tmp_path / "recovery")
     enrol_everywhere(computer)
-    computer.run(*RECIPES["A backup"], paper)
-    computer.pin = NEW_PIN
+    computer.run(*RECIPES["Make a backup"], paper)
     return key, paper
 
 
-@pytest.mark.parametrize("mode", ["file"])
-def test_a_dead_card(computer, emulate, backed_up, mode, tmp_path):
-    set_up, restore = RECIPES["A dead card"]
+def test_a_dead_card(computer, new_key, backed_up):
     old, paper = backed_up
     old.emulator.unplug()
-
-    computer.run(f"mkdir drive; touch drive/{MARK}")
-    choices = iter([mode, "existing"])
-    computer.run(
-        set_up.replace("/media/you/QEY", "drive"), paper | {"Your choice .*: ": choices.__next__}
-    )
-    shutil.copytree(computer.path("drive"), tmp_path / "drive")
-    card = read_settings(tmp_path / "drive")
-    key = emulate("--protect", card.protect, "--recovery", card.recovery)
-    computer.plug(key)
-    computer.run(restore, paper)
-
+    key, computer.pin = new_key("no PIN"), NEW_PIN
+    computer.run(*RECIPES["A dead card"], paper)
     key.replug()
     assert_opens_everything(computer)
 
 
-@pytest.mark.parametrize("mode", ["pin"])
-def test_a_forgotten_pin(computer, backed_up):
-    key, paper = backed_up
-    key.replug()
-    assert not computer.run("qey passkeys list", check=False).ok
-
+def replugging(key):
     def replug_and_agree():
         key.replug()
         return "y"
 
-    computer.run(*RECIPES["A forgotten PIN"], paper | {r"\[y/N] ": replug_and_agree})
+    return {r"\[y/N] ": replug_and_agree}
+
+
+def test_a_forgotten_pin(computer, backed_up):
+    (key, paper), computer.pin = backed_up, NEW_PIN
     key.replug()
+    assert not computer.run("qey passkeys list", check=False).ok
+    computer.run(*RECIPES["A forgotten PIN"], paper | replugging(key))
+    key.replug()
+    assert_opens_everything(computer)
+
+
+def test_a_spare_takes_the_code_once_and_opens_everything(computer, new_key, backed_up):
+    (main, paper), (back_up, update) = backed_up, RECIPES["A spare"]
+    spare = new_key("no PIN")
+    computer.run(update, paper)
+    computer.plug(main)
+    later = main.passkey()
+    computer.run(back_up)
+    computer.plug(spare)
+    assert computer.run(update).typed == [computer.pin]
+    verify(later, spare.sign_in(later, uv=True))
+    assert_opens_everything(computer)
+
+
+def test_a_stronger_protection_keeps_everything(computer, backed_up):
+    answers = {"current PIN: ": computer.pin, r"\[y/N] ": "y"}
+    computer.pin = NEW_PIN
+    computer.run(*sections("security.md")["Protection"], answers)
+    backed_up[0].replug()
+    assert_opens_everything(computer)
+
+
+def test_the_sellers_code_opens_nothing_of_the_buyers(computer, backed_up):
+    key, paper = backed_up
+    computer.run(*RECIPES["Selling or retiring a key"], replugging(key))
+    key.replug()
+    computer.run("qey setup >other-paper")
+    assert not computer.run("qey restore --dry-run", paper, check=False).ok
+
+
+def test_a_rescue_from_the_card(computer, emulate, backed_up, tmp_path):
+    (old, _), (save, restore) = backed_up, RECIPES["Rescue from the card"]
+    old.emulator.unplug()
+    shutil.copytree(old.emulator.state, computer.path("old"))
+    phrase, place = {"[Pp]assphrase.*: |again: ": "a long passphrase"}, "/media/you/qey-keys/store"
+    for command, card in [(save, "old"), (restore, "new")]:
+        computer.run(command.replace("sudo ", "").replace(place, card), phrase, root=True)
+    computer.plug(emulate(state=shutil.copytree(computer.path("new"), tmp_path / "new")))
     assert_opens_everything(computer)

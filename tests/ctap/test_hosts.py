@@ -1,4 +1,29 @@
-"""What real clients are known to do, each replayed; docs/clients.md has the table."""
+"""What real clients are known to do, from their source and from public reports.
+
+- Windows, Chrome, Firefox: collect a touch with a dummy ES256 registration.
+- Chrome, libfido2: collect a touch with a zero-length pinUvAuthParam.
+- Nearly all: probe with ``up: false``, then reuse the token.
+- Chrome, Safari: send one id at a time unless both list limits are stated.
+- Any: send other keys' ids, repeats, or an empty list.
+- Windows: gives up after about 0.5 s of silence.
+- All: cancel a wait.
+- Safari: restarts a registration on 0x3A.
+- Microsoft accounts, Chrome: refuse maps out of canonical order.
+- Many sites: send long names, icons and unknown members.
+- Chrome, Firefox: refuse outputs that they did not ask for.
+- Windows, Chrome: drop or refuse algorithms that getInfo does not list.
+- Older Firefox: falls back to U2F on an unknown algorithm in getInfo.
+- Windows, Chrome: reset within 10 s of a replug.
+- macOS: hangs on a key that is slow to answer INIT.
+- libfido2: reads at most 2,048 bytes, or 4,096 of a registration.
+- OpenSSH, pam-u2f: verify the attestation; resident keys need credProtect.
+- pamu2fcfg 1.1.0: refuses an attestation with no certificate.
+- OpenSSH for Windows: refuses EdDSA self-attestation, so ``ed25519-sk`` fails.
+- fido2luks: sends its key-agreement key out of order, and with no ``alg``.
+- systemd-cryptenroll: needs the same hmac-secret for ever.
+
+The keepalives are tested in tests/hid.
+"""
 
 import os
 

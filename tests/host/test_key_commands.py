@@ -176,4 +176,4 @@ def test_a_new_age_key_comes_with_what_could_lose_its_files(qey, computer):
     qey.replug()
     set_pin(qey)
     prepared = computer.run("qey", "age", "new", "b", typed=PIN).stderr
-    assert "A backup that holds it" in prepared and "Warning" not in prepared
+    assert "A new backup" in prepared and "Warning" not in prepared

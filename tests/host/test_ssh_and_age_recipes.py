@@ -44,6 +44,19 @@ def test_a_certificate_authority(qey, computer):
     assert computer.start_login().communicate("")[0] == "welcome\n"
 
 
+def test_a_login_a_commit_and_a_batch(qey, computer):
+    make, _, socket = RECIPES["Log in"][0].splitlines()  # the USB tests start the agent at login
+    type_in(computer, f"{make}\n{RECIPES['One touch for a batch'][0]}")
+    computer.socket = computer.home / ".ssh/qey.sock"
+    computer.start_agent()
+    computer.set_up_server(".ssh/qey")
+    assert type_in(computer, f"{socket}\nssh -F ssh_config $USER@server echo in") == "in\n"
+    project = "git init -q; git config user.name Owner; git config user.email you@example.com"
+    commit = RECIPES["Sign commits"][0].replace("-S", "-S --allow-empty")
+    assert "Signed" in type_in(computer, f"{socket}\n{project}\n{commit}")
+    assert "a touch lasts: 60 s" in computer.read("secrets.txt")
+
+
 def test_age_sops_and_rage(computer):
     computer.env["PATH"] += f":{other_program('bin')}"
     type_in(computer, RECIPES["Encrypt files"][0])

@@ -1,4 +1,4 @@
-"""The power goes at hundreds of points in a key's life. See docs/power-cuts.md."""
+"""The power goes at hundreds of points in a key's life. See docs/testing.md."""
 
 import contextlib
 import functools

@@ -1,1 +1,1 @@
-"""The release's zip for Windows, under Wine. See docs/windows.md."""
+"""The release's zip for Windows, under Wine. See docs/tested.md."""

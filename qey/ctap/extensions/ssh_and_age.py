@@ -1,4 +1,4 @@
-"""qey-ssh and qey-age, which are Qey's own: see docs/ssh-and-age.md."""
+"""qey-ssh and qey-age, which are Qey's own: see docs/protocol.md."""
 
 import hashlib
 from typing import NamedTuple

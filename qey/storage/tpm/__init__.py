@@ -1,4 +1,31 @@
-"""A TPM 2.0 that holds a share of the secret, and counts the guesses. See docs/tpm.md.
+"""A TPM 2.0 that holds a share of the secret, and counts the guesses. See docs/storage.md.
+
+The design follows from these facts about a TPM:
+
+- Its dictionary-attack counter takes a power cut for a wrong guess, and a Qey always stops by one.
+  So everything is exempt from that counter, and a PIN_FAIL index counts instead.
+- Whoever passes a policy of that index can test PINs uncounted, by PolicyAuthValue or by having a
+  reply encrypted. So its only policy needs the owner's password.
+- The platform's password is empty on a Pi, so a thief can always delete the index. One that the
+  platform makes anew has another name, which the share's policy refuses. One that the owner makes
+  has the same, so the owner's password is only ever derived from the master key.
+- The lockout's password stays empty. It can only destroy, and lets a reset work where firmware has
+  locked the platform.
+- Whoever records an unsalted session can test guesses. So each session that carries a password or
+  the share is salted to the identity key, whose public half is on the card, and is encrypted.
+- The reference code answers a guess even when it cannot write the count. So a chip that delays its
+  writes is refused, and the card counts each wrong PIN too.
+
+The writes come in an order that any cut can follow:
+
+- Set-up and restore: the empty card claims the new identity, the chip is filled, and the card gets
+  the sealed secret. A start clears a chip that an empty card claims.
+- A change of PIN: the card holds both seals, the chip changes the password, and the card drops the
+  old seal. After a cut, the PIN that the chip has opens its seal, and the other is dropped.
+- A reset: the card becomes empty and claims the chip, the chip is cleared, and the claim ends.
+
+The record's ``guard_state`` is a CBOR array: the identity's name, its serialized public key, and
+during a change of PIN the second seal and that PIN's length. No backup holds it.
 
 Only the other modules here import tpm2-pytss, and only ``open_guard`` imports them.
 """

@@ -23,9 +23,9 @@ def test_set_up_protect_and_spare(flash, plug_in):
     with plug_in(flash()) as pi:
         said = run(pi.connect(), "setup", typed=[PIN])
         code = re.search(r"(?m)^(\w{5} ){7}\w{5}$", said)[0]
-        assert "A backup that holds it" in said
+        assert "A new backup" in said
         said = run(pi, "protect", "pin", "--yes", typed=[PIN, STRONGER])
-        first = pi.fetch(re.search(r"holds it is in (\S+)", said)[1])
+        first = pi.fetch(re.search(r"backup is in (\S+)", said)[1])
         made = passkey(pi, b"ann")
         run(pi, "backup", SECOND, typed=[STRONGER])
         second = pi.fetch(SECOND)

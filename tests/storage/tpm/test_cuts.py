@@ -1,4 +1,4 @@
-"""The power goes at every TPM command and every card write. See docs/power-cuts.md."""
+"""The power goes at every TPM command and every card write. See docs/testing.md."""
 
 import contextlib
 import itertools
