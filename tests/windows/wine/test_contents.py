@@ -14,8 +14,8 @@ from tools.release.__main__ import CHECKSUMS, RELEASE
 
 # Windows 10 has these. Wine has more, such as Visual C++'s runtime, and would hide their absence.
 OF_WINDOWS = re.compile(
-    r"(api-ms-win-.*|advapi32|bcrypt|bcryptprimitives|crypt32|iphlpapi|kernel32|ntdll|ole32"
-    r"|oleaut32|propsys|rpcrt4|shlwapi|user32|userenv|version|ws2_32)\.dll"
+    r"(api-ms-win-.*|advapi32|bcrypt|bcryptprimitives|crypt32|gdi32|iphlpapi|kernel32|ntdll"
+    r"|ole32|oleaut32|propsys|psapi|rpcrt4|shlwapi|user32|userenv|version|ws2_32)\.dll"
 )
 
 
@@ -23,7 +23,8 @@ def test_every_library_that_is_linked_is_in_the_zip_or_in_windows(folder):
     binaries = [file for file in folder.rglob("*") if file.suffix in (".dll", ".exe", ".pyd")]
     headers = subprocess.check_output(["objdump", "--private-headers", *binaries], text=True)
     linked = {name.lower() for name in re.findall(r"DLL Name: (\S+)", headers)}
-    present = {file.name.lower() for file in (folder / "python").iterdir()}
+    of_wheels = folder.glob("python/packages/*.libs/*")
+    present = {file.name.lower() for file in (*(folder / "python").iterdir(), *of_wheels)}
     assert "vcruntime140.dll" in linked
     assert [name for name in linked - present if not OF_WINDOWS.fullmatch(name)] == []
 
