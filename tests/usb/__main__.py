@@ -24,9 +24,9 @@ LONG = (
     {"bad_card", "linux_tools", "power_cuts", "protection", "ssh_age"},
     {"chromium_pin", "recovery"},
 )
-EXTRA = ({"manager", "smart_card", "tpm"}, {"agent_at_login", "chromium_screen"})
+EXTRA = ({"tpm"}, {"agent_at_login", "chromium_screen"})
 RELEASE = ({"suites"}, {"site"})  # which the desktop runs too, without USB
-FIRST = {"button", "installer", "lifetime"}
+FIRST = {"button", "installer", "lifetime", "smart_card"}
 ALL = {path.stem.removeprefix("test_") for path in Path(__file__).parent.glob("test_*.py")}
 USUAL = (FIRST, ALL.difference(FIRST, *LONG, *EXTRA, *RELEASE))
 SETS = {(): USUAL, ("--long",): LONG, ("--extra",): EXTRA, ("--release",): RELEASE}

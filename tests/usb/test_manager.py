@@ -16,8 +16,9 @@ def test_a_key_is_set_up_and_gives_a_code_and_is_free_between_requests():
         owner = AtPage(page, server.address)
         owner.click("Set up the key", "Go on").new_pin(PIN).take_down_code()
         owner.sees("Hold the key's button for 5 seconds")
-        with pins.touching():
+        with pins.touching(6):
             owner.done("The key is set up")
+        with pins.touching():
             link = "otpauth://hotp/Bank?secret=GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
             owner.click("Codes", "Add an account").enter("Link or secret", link).done("Added 1")
             owner.click("Get a code").sees("755224")
