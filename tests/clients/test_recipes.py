@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from qey.host.card import signature
 from tests.clients import disk
 from tests.clients.computer import PASSWORD
 from tests.clients.pages import sections
@@ -188,3 +189,13 @@ def test_a_rescue_from_the_card(computer, emulate, backed_up, tmp_path):
         computer.run(command.replace("sudo ", "").replace(place, card), phrase, root=True)
     computer.plug(emulate(state=shutil.copytree(computer.path("new"), tmp_path / "new")))
     assert_opens_everything(computer)
+
+
+@pytest.mark.parametrize("kind", ["ed25519-sk", "ecdsa-sk"])
+def test_a_classical_key_on_a_qey_signs_an_upgrade(computer, new_key, kind):
+    new_key("file")
+    computer.run(f"ssh-keygen -t {kind} -f key; printf sums >sums")
+    computer.run(f"ssh-keygen -Y sign -n {signature.NAMESPACE} -f key sums")
+    armoured = computer.path("sums.sig").read_bytes()
+    assert signature.signer_of(armoured, b"sums") == signature.Signer.read(computer.path("key.pub"))
+    assert signature.signer_of(armoured, b"other sums") is None

@@ -16,7 +16,7 @@ def test_a_key_is_set_up_and_gives_a_code_and_is_free_between_requests():
         owner = AtPage(page, server.address)
         owner.click("Set up the key", "Go on").new_pin(PIN).take_down_code()
         owner.sees("Hold the key's button for 5 seconds")
-        with pins.touching(6):
+        with pins.touching(hold=7):
             owner.done("The key is set up")
         with pins.touching():
             link = "otpauth://hotp/Bank?secret=GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
