@@ -5,9 +5,12 @@ is not a key or an input of the algorithm raises ValueError.
 """
 
 import functools
+import math
+import os
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils, x25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -61,7 +64,16 @@ class _Rsa(NamedTuple):
         e, p, q = (int.from_bytes(components.get(tag, b"")) for tag in (_E, _P, _Q))
         if not 0 <= self.bits - (p * q).bit_length() < 32 or not 2 < e < 1 << 32:
             raise ValueError("The key has another size than the attributes say.")
-        return self._pair(_rsa_numbers(e, p, q).private_key())
+        if not (p & q & 1 and math.gcd(p, q) == 1 and 4 * min(p, q).bit_length() > self.bits):
+            raise ValueError("Those are not an RSA key's primes.")
+        # The library's test of the primes would stop every thread of a Pi for seconds, and with
+        # them the keepalives. A signature that verifies shows as well that the key works.
+        pair = self._pair(_rsa_numbers(e, p, q).private_key(unsafe_skip_rsa_key_validation=True))
+        try:
+            self.sign(pair, os.urandom(32))
+        except InvalidSignature:
+            raise ValueError("Those are not an RSA key's primes.") from None
+        return pair
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
         """§ 7.2.10: the data is a DigestInfo, of at most 40% of the modulus."""

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from qey.host.client import vendor
@@ -198,3 +199,21 @@ def test_a_key_that_is_made_while_the_owner_locks_is_not_stored(key, card, stays
         key.token()
     assert later.then(made) == DENIED.to_bytes(2)
     assert card.send(0x47, 0x8100, tlv(SIGN)) == before
+
+
+def test_an_rsa_key_is_taken_only_if_it_works(card):
+    numbers = rsa.generate_private_key(65537, 2048).private_numbers()
+    p, q = numbers.p, numbers.q
+    composite = next(n for n in range(q + 2, q + 99, 2) if n % 3 == 0 and (n - 1) % 65537)
+    card.verify(PW3).send(0xDA, 0xC1, bytes.fromhex("010800002000"))
+
+    def put(*primes):
+        data = b"\1\0\1" + b"".join(each.to_bytes(128) for each in primes)
+        sizes = bytes.fromhex("9103 928180 938180")
+        card.send(0xDB, 0x3FFF, tlv(0x4D, tlv(SIGN) + tlv(0x7F48, sizes) + tlv(0x5F48, data)))
+
+    for other in (composite, p, q + 1):
+        with refused(0x6A80):
+            put(p, other)
+    put(p, q)
+    assert (p * q).to_bytes(256) in card.send(0x47, 0x8100, tlv(SIGN))
