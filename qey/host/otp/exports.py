@@ -88,8 +88,12 @@ def _scanned(data: bytes, name: object) -> str:
 def _from_text(text: str, name: object) -> Iterator[Entry]:
     if text.lstrip().startswith("{"):
         yield from _from_json(text, name)
-    elif "login_totp" in text.partition("\n")[0]:
-        for row in csv.DictReader(io.StringIO(text, newline="")):
+    elif "login_totp" in (heading := text.partition("\n")[0].lower()):
+        if "login_totp" not in next(csv.reader([heading])):
+            raise QeyError(
+                f"{name} does not have plain commas between its columns; export it again."
+            )
+        for row in csv.DictReader(io.StringIO(heading + text[len(heading) :], newline="")):
             yield from _from_bitwarden(row["name"], row.get("login_username"), row["login_totp"])
     elif LINK in text.lower() or GOOGLE_LINK in text.lower():
         for number, line in enumerate(map(str.strip, text.splitlines()), 1):

@@ -1,7 +1,9 @@
 """Passkeys, codes, and SSH and age keys at the page, in Chromium."""
 
 import re
+import shutil
 
+from tests.fixtures.write_records import RECORDS
 from tests.host.otp.test_exports import BASE_32, FILES, LINKS, picture
 from tests.host.support import PIN, add_passkey, qey
 from tools.targets import stores
@@ -90,3 +92,12 @@ def test_ssh_and_age_keys_are_made_and_what_is_public_is_the_commands(
         lambda: "Make an" in (t := owner.text()) and "files\n" not in t
     )
     assert qey(new_key, "age", "list", "--json").json() == []
+
+
+def test_an_openpgp_keys_fingerprint_is_copied(new_key, owner, tmp_path):
+    new_key.state = shutil.copytree(RECORDS / "state", tmp_path / "with-openpgp")
+    new_key.replug()
+    owner.sees("Locked")
+    owner.click("SSH, age", "Show the keys").sees("Signature key")
+    owner.click("Copy the fingerprint").sees("Copied")
+    assert clipboard(owner) == qey(new_key, "openpgp", "list", "--json").json()[0]["fingerprint"]

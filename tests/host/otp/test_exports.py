@@ -50,7 +50,7 @@ FILES = {
     "Aegis": json.dumps({"header": {"slots": None}, "db": {"version": 3, "entries": AEGIS}}),
     "2FAS": json.dumps({"services": TWO_FAS, "groups": [], "schemaVersion": 4}, indent=1),
     "Bitwarden": json.dumps({"encrypted": False, "items": [*ITEMS, {"name": "Note", "type": 2}]}),
-    "Bitwarden's CSV": "folder,name,login_username,login_password,login_totp\n"
+    "Bitwarden's CSV": "folder,Name,login_username,login_password,LOGIN_TOTP\n"
     + "".join(f",{name},{who},hunter2,{totp or ''}\n" for name, who, totp in LOGINS),
 }
 
@@ -122,6 +122,7 @@ def test_an_entry_that_would_give_wrong_codes_is_named_and_the_rest_are_taken(qu
         (picture(LINKS[0])[:200], "damaged picture"),
         (picture("https://example.com"), "no accounts"),
         (picture("x", change=lambda image: image.point(lambda _: 255)), "No QR code"),
+        (b"name;login_totp\na;AAAA", "plain commas"),
         (b"", "no accounts"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

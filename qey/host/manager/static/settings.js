@@ -13,7 +13,7 @@ export function backup(key) {
     : "The key first needs a recovery code; see Home.";
   const toRestore = key.empty
     ? "Fill this empty key from a backup."
-    : "That needs an empty key, so plug in a new one.";
+    : "That needs an empty key: a new one, or after a forgotten PIN one that you have reset.";
   return [
     h("h1", {}, "Backup"),
     card(
