@@ -4,8 +4,10 @@ import contextlib
 import json
 import shutil
 import struct
+from unittest import mock
 
 from qey.ccid.protocol import MAX_MESSAGE, Ccid
+from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.host.otp import exports
 from qey.shared.otp import Account
@@ -16,6 +18,7 @@ from tests.support import card as by_hand
 from tests.support.card import InReader, apdu, tlv
 from tests.support.rig import HASH, PIN, CoreRig
 
+_CHEAP_PINS = mock.patch.object(KdfParameters, "new", lambda: KdfParameters(bytes(16), 8, 1, 1))
 _SECRET = bytes(range(100, 132))
 _NAME, _POINT = tlv(0x71, b"a"), tlv(0xA6, tlv(0x7F49, tlv(0x86, b"\x09" + bytes(31))))
 _KEY = tlv(0x4D, tlv(0xB8) + tlv(0x7F48, b"\x92\x20") + tlv(0x5F48, bytes(32)))
@@ -82,6 +85,7 @@ def parsers(data):
 class Commands:
     """Every answer has a specific status word, no secret, and no result without its touch."""
 
+    @_CHEAP_PINS
     def __init__(self, directory):
         self._pristine, self._working = directory / "pristine", directory / "working"
         with contextlib.closing(CoreRig(self._pristine)) as core:
@@ -91,6 +95,7 @@ class Commands:
             for key in (by_hand.SIGN, by_hand.DECRYPT, by_hand.AUTHENTICATE):
                 card.verify(by_hand.PW3).put_key(key, _SECRET)
 
+    @_CHEAP_PINS
     def __call__(self, data):
         choices = Choices(data)
         shutil.rmtree(self._working, ignore_errors=True)
