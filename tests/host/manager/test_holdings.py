@@ -12,7 +12,8 @@ MARKUP = "<img src=x onerror=alert(1)>\u202e"
 
 
 def clipboard(owner):
-    owner.page.send("Browser.grantPermissions", permissions=["clipboardReadWrite"])
+    both = ["clipboardReadWrite", "clipboardSanitizedWrite"]  # it denies all that is not named
+    owner.page.send("Browser.grantPermissions", permissions=both)
     return owner.page.evaluate("navigator.clipboard.readText()")
 
 

@@ -39,12 +39,21 @@ function viewFor(key) {
   return key.state === "fault" && view !== backup && view !== settings ? home : view;
 }
 
-// The keyboard's focus stays on the control of the same name.
+// The keyboard's focus comes back to the control of the same name, after a dialog too.
+const nameOf = (control) => control.ariaLabel ?? control.textContent;
+let focused = null;
+main.addEventListener("focusin", ({ target }) => target === main || (focused = nameOf(target)));
+nav.addEventListener("focusin", () => (focused = null));
+
+function restoreFocus() {
+  if (focused === null || document.querySelector("dialog").open) return;
+  const controls = [...main.querySelectorAll("button, input")];
+  (controls.find((each) => nameOf(each) === focused) ?? main).focus({ preventScroll: true });
+}
+
 function draw() {
   if (hasEnded) return;
   const { key } = state;
-  const nameOf = (control) => control.ariaLabel ?? control.textContent;
-  const focused = main.contains(document.activeElement) && nameOf(document.activeElement);
   const view = viewFor(key);
   const [list, load] = LISTS.get(view) ?? [];
   if (!list || state.held[list]) wasFetched = false;
@@ -55,10 +64,7 @@ function draw() {
       ? [h("h1", {}, state.view), hint("Reading the key…")]
       : view(key).filter(Boolean)),
   );
-  if (focused)
-    (
-      [...main.querySelectorAll("button, input")].find((each) => nameOf(each) === focused) ?? main
-    ).focus();
+  restoreFocus();
   for (const link of nav.children)
     link.ariaCurrent = link.textContent === state.view ? "page" : null;
   const [level, words] =
@@ -71,7 +77,7 @@ function draw() {
 async function look() {
   const key = await post("look").catch(() => state.key);
   const isNew = key.state !== "busy" && JSON.stringify(key) !== JSON.stringify(state.key);
-  if (!isNew) return;
+  if (!isNew || main.matches(":active")) return; // a click would be lost with its button
   learn(key);
   draw();
 }
