@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.computer import PROGRAMS, Computer, output, wait_for
+from tests.support.swtpm import Swtpm
 
 CLIENTS = PROGRAMS.parent.with_name("smartcard")
 YKMAN = CLIENTS / "ykman/bin/ykman"
@@ -84,7 +85,7 @@ class WithGpg(Computer):
 class Desk(WithGpg):
     def __init__(self, home):
         super().__init__(home, _UDP)
-        self._inside, self._key, self._flags = [], None, ()
+        self._inside, self._key, self._state, self._chips = [], None, None, {}
         self.env["QT_QPA_PLATFORM"] = "offscreen"
         (home / "readers").mkdir()
         reader = f'FRIENDLYNAME "Virtual PCD"\nDEVICENAME /dev/null:{_VPCD}\nLIBPATH {_DRIVER}\n'
@@ -107,12 +108,20 @@ class Desk(WithGpg):
     def ykman(self, *words):
         return self.run(YKMAN, "--reader", READER, *words)
 
-    def plug_in(self, state="key", *flags):
+    def fit_for(self, protect, *states):
+        """Give each of those keys a chip of its own, if the protection needs one."""
+        for state in states * (protect == "tpm"):
+            self._chips[state] = self.enter_context(Swtpm(self.home / f"{state}-chip"))
+        return self
+
+    def plug_in(self, state="key"):
         self.unplug()
-        self._flags = state, *flags
+        self._state = state
+        flags = ["--vpcd", _VPCD, "--state", state]
+        flags += ["--tpm", self._chips[state].tcti] if state in self._chips else []
         command = ["qey", "run", "--transport", "udp", "--port", _UDP, "--presence", "auto"]
         with (self.home / "key.log").open("a") as log:
-            self._key = self.start(*command, "--vpcd", _VPCD, "--state", *self._flags, stderr=log)
+            self._key = self.start(*command, *flags, stderr=log)
         assert "ready" in self._key.stdout.readline(), self.read("key.log")
         wait_for(self.has_card)
         return self
@@ -127,12 +136,12 @@ class Desk(WithGpg):
             wait_for(lambda: not self.has_card())
 
     def replug(self):
-        self.plug_in(*self._flags)
+        self.plug_in(self._state)
 
     def set_up(self, *flags):
         """Return the recovery code."""
         return self.qey("setup", *flags).strip()
 
     def _no_faults(self):
-        log = self.read("key.log").splitlines() if self._flags else []
+        log = self.read("key.log").splitlines() if self._state else []
         assert [line for line in log if "Warning: presence" not in line] == []

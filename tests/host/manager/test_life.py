@@ -4,6 +4,7 @@ import subprocess
 
 from qey.shared.code import CardPart, Code
 from tests.host.support import PIN, accepts, add_passkey, client_pin, info, qey
+from tests.support.swtpm import Swtpm
 
 
 def swap(key, state):
@@ -36,6 +37,24 @@ def test_a_new_key_is_set_up_with_a_sheet_that_is_checked(new_key, owner, data_f
     kept = "[location.href, history.state, {...localStorage}, {...sessionStorage}, document.cookie]"
     kept = owner.page.evaluate(f"JSON.stringify({kept}) + document.documentElement.outerHTML")
     assert PIN not in kept and code[:11] not in kept and "#" not in kept.partition(",")[0]
+
+
+def test_a_key_with_a_tpm_is_set_up_for_it_and_home_notices_a_dead_chip(new_key, owner, tmp_path):
+    with Swtpm(tmp_path / "chip") as chip:
+        new_key.flags = ["--tpm", chip.tcti]
+        new_key.replug()
+        owner.click("Set up the key", "Go on").new_pin(PIN).take_down_code()
+        owner.done("The key is set up")
+        assert qey(new_key, "info", "--json").json()["protect"] == "tpm"
+        add_passkey(new_key, "bank.example", "me")
+        chip.cut()
+        new_key.replug()
+        owner.sees("Locked")
+        owner.click("Passkeys", "Show the passkeys").enter("PIN", PIN).sees("bank.example")
+        owner.click("Home")
+        chip.stop()
+        new_key.replug()
+        assert "reset" not in owner.sees("The TPM does not answer").lower()
 
 
 def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.computer import output
 from tests.support.desk import GNUPG, PIN
-from tests.support.swtpm import Swtpm
 
 VERSIONS = pytest.mark.parametrize("version", GNUPG)
 KINDS = ["ed25519", "nistp256", "nistp384", "nistp521", "rsa2048", "rsa3072", "rsa4096"]
@@ -78,10 +77,7 @@ def test_keys_of_each_kind_are_moved_to_the_card(desk, version):
 @VERSIONS
 @pytest.mark.parametrize("protect", ["file", "pin", "tpm"])
 def test_they_work_after_a_replug_and_from_a_restored_key(desk, version, protect):
-    flags = []
-    if protect == "tpm":
-        flags = ["--tpm", desk.enter_context(Swtpm(desk.home / "chip")).tcti]
-    code = desk.plug_in("key", *flags).set_up("--protect", protect)
+    code = desk.fit_for(protect, "key").plug_in().set_up("--protect", protect)
     desk.set_up_gpg(version)
     desk.generate_on_card()
     desk.replug()

@@ -7,6 +7,7 @@ import pytest
 from tests.support.computer import output
 from tests.support.desk import CLIENTS, PIN, READER, YKMAN
 
+MODES = pytest.mark.parametrize("protect", ["file", "pin", "tpm"])
 SECRET = b"12345678901234567890"
 BASE_32 = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
 
@@ -53,8 +54,9 @@ def test_the_oath_tests_that_come_with_ykman(desk, as_newer, passed):
     assert done.returncode == 0 and f"{passed} passed" in done.stdout
 
 
-def test_both_ways_see_the_same_accounts_once_the_key_has_had_its_pin(desk):
-    desk.plug_in().set_up()
+@MODES
+def test_both_ways_see_the_same_accounts_once_the_key_has_had_its_pin(desk, protect):
+    desk.fit_for(protect, "key").plug_in().set_up("--protect", protect)
     desk.qey("otp", "add", "--hotp", "Bank:me", typed=BASE_32)
     output(desk.ykman("oath", "accounts", "add", "--period", "60", "-i", "Shop", "me", BASE_32))
     desk.replug()
@@ -72,7 +74,7 @@ def test_ykman_gets_the_response_of_an_imported_secret(desk):
     assert response.strip() == hmac.digest(SECRET, b"a challenge", "sha1").hex()
 
 
-@pytest.mark.parametrize("protect", ["file", "pin"])
+@MODES
 def test_a_database_opens_with_the_key_a_restored_one_and_a_spare_only(desk, protect):
     def keepassxc(*words):
         return desk.run("keepassxc-cli", *words, typed="password\npassword\n")
@@ -80,7 +82,7 @@ def test_a_database_opens_with_the_key_a_restored_one_and_a_spare_only(desk, pro
     def opens():
         return "Bank" in keepassxc("ls", "--yubikey", "2", "secrets.kdbx").stdout
 
-    code = desk.plug_in().set_up("--protect", protect)
+    code = desk.fit_for(protect, "key", "spare", "restored").plug_in().set_up("--protect", protect)
     desk.plug_in("spare").qey("spare", "--protect", protect, typed=f"{code}\n{PIN}")
     desk.plug_in().qey("challenge", "new")
     response = output(desk.ykman("otp", "calculate", "2", "00" * 32))
