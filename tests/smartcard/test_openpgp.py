@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from qey.host.client import vendor
@@ -217,3 +217,14 @@ def test_an_rsa_key_is_taken_only_if_it_works(card):
             put(p, other)
     put(p, q)
     assert (p * q).to_bytes(256) in card.send(0x47, 0x8100, tlv(SIGN))
+
+
+def test_an_rsa_signature_keeps_its_leading_zero(card):
+    card.verify(PW3).send(0xDA, 0xC1, bytes.fromhex("010800002000"))
+    modulus = card.send(0x47, 0x8000, tlv(SIGN)).partition(b"\x81\x82\x01\x00")[2][:256]
+    public = rsa.RSAPublicNumbers(65537, int.from_bytes(modulus)).public_key()
+    card.verify(PW1_SIGN)
+    signed = ((data, card.sign(data)) for data in (n.to_bytes(32) for n in range(10_000)))
+    data, signature = next(each for each in signed if int.from_bytes(each[1]) >> 2040 == 0)
+    assert len(signature) == 256
+    assert public.recover_data_from_signature(signature, padding.PKCS1v15(), None) == data

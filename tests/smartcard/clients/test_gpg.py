@@ -12,8 +12,15 @@ KINDS = ["ed25519", "nistp256", "nistp384", "nistp521", "rsa2048", "rsa3072", "r
 
 
 def log_in(desk):
-    desk.write("card.pub", output(desk.gpg("--export-ssh-key", "owner@example.com")))
-    return output(desk.log_in("card"))
+    line = output(desk.gpg("--export-ssh-key", "owner@example.com"))
+    desk.write("card.pub", line)
+    # When a card's RSA signature begins with a zero byte, as up to one in 128 does, the SSH agent
+    # of this release pads it wrongly. The next login signs other data.
+    garbles = line.startswith("ssh-rsa") and " 2.5.18" in output(desk.gpg("--version"))
+    logins = [desk.log_in("card")]
+    while garbles and logins[-1].returncode and len(logins) < 4:
+        logins.append(desk.log_in("card"))
+    return output(logins[-1])
 
 
 def use(desk):
