@@ -10,16 +10,9 @@ from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
 from qey.host.client import status, vendor
-from qey.host.client.connection import (
-    NoKey,
-    Waiting,
-    Wanted,
-    all_qeys,
-    require_not_cancelled,
-    require_qey,
-)
+from qey.host.client.connection import NoKey, Waiting, Wanted, require_not_cancelled, require_qey
 from qey.host.client.person import Person
-from qey.host.client.session import ERR, KeyLost, connected, conversation, when_waiting
+from qey.host.client.session import ERR, KeyLost, connected, device_of, only_qey, when_waiting
 from qey.shared.advice import saved_from_the_card, still_works
 from qey.shared.kinds import AGE, Purpose
 from qey.shared.limits import reset_hold
@@ -135,12 +128,9 @@ class Erasing:
     @contextlib.contextmanager
     def _only_qey(self) -> Iterator[Ctap2]:
         """A choice by touch would not outlast the replug, since nothing tells two Qeys apart."""
-        with all_qeys(self._udp_port, Waiting(self._person.tell)) as qeys:
-            if len(qeys) > 1:
-                raise QeyError(f"{len(qeys)} Qeys are plugged in; unplug all but the one to erase.")
-            with conversation(qeys[0]) as ctap:
-                require_qey(qeys[0])
-                yield ctap
+        with only_qey(self._udp_port, Waiting(self._person.tell)) as ctap:
+            require_qey(device_of(ctap))
+            yield ctap
 
     def _reset_after_replug(self) -> None:
         deadline = time.monotonic() + PATIENCE

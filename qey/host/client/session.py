@@ -10,7 +10,7 @@ from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 from qey import AAGUID
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
-from qey.host.client.connection import Tell, Wanted, open_key
+from qey.host.client.connection import OnBusy, Tell, Wanted, all_qeys, open_key
 from qey.shared import advice
 from qey.shared.modes import MODES
 from qey.shared.wire import COMMAND, Member, Refused, Response, Subcommand
@@ -56,6 +56,16 @@ def connected(udp_port: int | None, tell: Tell) -> Iterator[Ctap2]:
         device = open_key(udp_port, tell)
     with contextlib.closing(device), conversation(device) as ctap:
         yield ctap
+
+
+@contextlib.contextmanager
+def only_qey(udp_port: int | None, on_busy: OnBusy) -> Iterator[Ctap2]:
+    """As ``connected``, but with no choice among several, and no other maker's key on USB."""
+    with explained(), all_qeys(udp_port, on_busy) as qeys:
+        if len(qeys) > 1:
+            raise QeyError(f"{len(qeys)} Qeys are plugged in; unplug all but the one to use.")
+        with conversation(qeys[0]) as ctap:
+            yield ctap
 
 
 @contextlib.contextmanager

@@ -9,8 +9,7 @@ from qey.errors import QeyError, cause
 from qey.host.backup import folder
 from qey.host.client import status
 from qey.host.client.access import has_pin
-from qey.host.client.connection import all_qeys
-from qey.host.client.session import KeyLost, after_blocked_pin, conversation, explained
+from qey.host.client.session import KeyLost, after_blocked_pin, only_qey
 from qey.host.client.status import Status
 from qey.host.manager.wording import for_the_page
 from qey.host.smart_card.switch import next_steps
@@ -20,7 +19,7 @@ from qey.shared.words import counted, listed, visible
 
 
 class Advice(NamedTuple):
-    level: str  # "danger", "todo" or "note"
+    level: str  # "danger", "due" or "note"
     title: str
     text: str
     action: str | None = None  # of the page
@@ -36,11 +35,8 @@ def _give_way() -> None:
 
 def look(udp_port: int | None) -> Json:
     try:
-        with explained(), all_qeys(udp_port, _give_way) as qeys:
-            if len(qeys) > 1:
-                return _no_key("Several Qeys are plugged in; unplug all but one.")
-            with conversation(qeys[0]) as ctap:
-                return _described(ctap)
+        with only_qey(udp_port, _give_way) as ctap:
+            return _described(ctap)
     except _Busy:
         return {"state": "busy"}
     except KeyLost:
@@ -56,14 +52,13 @@ def _no_key(why: str) -> Json:
 def _described(ctap: Ctap2) -> Json:
     state = status.of_qey(ctap)
     advice = [each._replace(text=for_the_page(each.text)) for each in _advice(ctap, state)]
-    shown = ["version", "empty", "locked", "has_screen", "has_recovery", "last_backup"]
-    shown += ["smart_card", "otp_accounts", "challenge_slots", "openpgp_keys"]
+    shown = ["version", "empty", "locked", "has_recovery", "last_backup"]
+    shown += ["smart_card", "challenge_slots"]
     return {name: getattr(state, name) for name in shown} | {
         "state": "fault" if state.fault else "ready",
         "advice": [each._asdict() for each in advice],
         "has_pin": has_pin(ctap),
         "always_uv": ctap.info.options.get("alwaysUv", False),
-        "room": ctap.info.remaining_disc_creds,
         "mode": state.mode and state.mode.name,
         "protection": state.mode and state.mode.headline,
         "modes": {mode.name: mode.summary for mode in MODES.values()},
@@ -112,10 +107,10 @@ def _on_the_pin(pin: str, tries: int, state: Status) -> Iterator[Advice]:
         why = (
             "Its passkeys are not sealed until then." if state.needs_new_pin else "It asks for one."
         )
-        yield Advice("todo", "The key needs a new PIN", why, "change_pin")
+        yield Advice("due", "The key needs a new PIN", why, "change_pin")
     elif tries <= 3:
         yield Advice(
-            "todo", "The PIN is nearly blocked", f"{left} The right PIN restores all.", "unlock"
+            "due", "The PIN is nearly blocked", f"{left} The right PIN restores all.", "unlock"
         )
 
 
@@ -130,7 +125,7 @@ def _on_backups(state: Status) -> Iterator[Advice]:
             "danger", "The key cannot read all that it holds", "Its card may be failing.", "check"
         )
     elif lacking := state.unsaved.parts():
-        yield Advice("todo", "A backup is due", f"No backup holds {listed(lacking)}.", "backup")
+        yield Advice("due", "A backup is due", f"No backup holds {listed(lacking)}.", "backup")
     elif folder.spare_is_behind():
         how = "You have made a backup since its last update. Plug it in, in place of this key."
-        yield Advice("todo", "Your spare is behind", how, "spare")
+        yield Advice("due", "Your spare is behind", how, "spare")

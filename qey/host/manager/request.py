@@ -2,15 +2,14 @@
 
 import base64
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.connection import Waiting, all_qeys
-from qey.host.client.session import conversation, explained
+from qey.host.client.connection import Waiting
+from qey.host.client.session import only_qey
 from qey.host.client.status import Status
 from qey.host.manager.job import Job
 from qey.host.web import Json
@@ -25,14 +24,8 @@ class Request(NamedTuple):
     person: Job
     given: Json
 
-    @contextlib.contextmanager
-    def key(self) -> Iterator[Ctap2]:
-        """The only Qey, and never another maker's key that has taken its place."""
-        with explained(), all_qeys(self.udp_port, Waiting(self.person.tell)) as qeys:
-            if len(qeys) > 1:
-                raise QeyError("Several Qeys are plugged in; unplug all but one.")
-            with conversation(qeys[0]) as ctap:
-                yield ctap
+    def key(self) -> contextlib.AbstractContextManager[Ctap2]:
+        return only_qey(self.udp_port, Waiting(self.person.tell))
 
     def get(self, name: str, kind: type[T]) -> T:
         if not isinstance(value := self.given.get(name, kind()), kind):

@@ -45,7 +45,7 @@ function passkeyAdvice({ has_pin }) {
     "A copy of the card may give those away without the PIN. Make a new one at each site, and remove the old.";
   return [
     {
-      level: "todo",
+      level: "due",
       title,
       text,
       control: button("Show them", () => state.go("Passkeys", "not sealed")),
@@ -89,7 +89,7 @@ export function home(key) {
     "This key is safe",
     "It has a PIN and a recovery code, and its last backup holds all of it.",
   );
-  if (has("todo")) top = verdict("todo", "This key needs a moment of your time", next);
+  if (has("due")) top = verdict("due", "This key needs a moment of your time", next);
   if (has("danger")) top = verdict("danger", "This key is not safe yet", next);
   if (key.state === "fault")
     top = verdict("danger", "This key cannot be used", "It signs nothing until this is mended.");

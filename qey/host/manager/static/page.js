@@ -70,7 +70,7 @@ function draw() {
   const [level, words] =
     { absent: ["absent", "No key"], fault: ["danger", "Out of order"], busy: ["absent", ""] }[
       key.state
-    ] ?? (key.locked ? ["todo", "Locked"] : ["safe", "Plugged in"]);
+    ] ?? (key.locked ? ["due", "Locked"] : ["safe", "Plugged in"]);
   Object.assign(presence, { className: level, textContent: words });
 }
 

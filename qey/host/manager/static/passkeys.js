@@ -52,7 +52,7 @@ const marks = (passkey) =>
 
 function line(passkey) {
   const about = `${passkey.site} ${passkey.name}`;
-  const tags = marks(passkey).map((mark) => tag(mark, mark === "not sealed" ? "todo" : "safe"));
+  const tags = marks(passkey).map((mark) => tag(mark, mark === "not sealed" ? "due" : "safe"));
   const names = [...new Set([passkey.name, passkey.display_name])]
     .filter(Boolean)
     .map((each) => [name(each), " · "]);
