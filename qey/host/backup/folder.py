@@ -48,11 +48,12 @@ def newest() -> Path:
 def of_other_codes() -> list[str]:
     """For an owner of several keys, since the newest backup may be of another one."""
     by_code: dict[bytes, Path] = {}
-    for path in sorted(location().glob(_PATTERN), reverse=True):
+    newest_first = sorted(location().glob(_PATTERN), reverse=True)
+    for path in newest_first:
         with contextlib.suppress(OSError), path.open("rb") as file:
             if (head := file.read(envelope.HEAD_SIZE)).startswith(envelope.MAGIC):
                 by_code.setdefault(envelope.code_name(head), path)
-    others = [path for path in by_code.values() if path != newest()]
+    others = [path for path in by_code.values() if path != newest_first[0]]
     return [f"For another recovery code, the newest is {path}" for path in others[:3]]
 
 

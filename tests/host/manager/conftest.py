@@ -1,17 +1,12 @@
-import shutil
-
 import pytest
 
 from tests.host.rp.browser.rig import headless_chromium
 from tests.host.support import PIN, qey
-from tests.support import needs
 from tests.support.manager import AtPage, manager
 
 
 @pytest.fixture(scope="package")
 def devtools(tmp_path_factory):
-    if not shutil.which("chromium"):
-        needs.unmet("chromium is not on PATH")
     with headless_chromium(tmp_path_factory.mktemp("chromium")) as page:
         yield page
 

@@ -1,16 +1,12 @@
 import contextlib
-import shutil
 
 import pytest
 
 from tests.host.rp.browser.rig import Server, Visitor, headless_chromium
-from tests.support import needs
 
 
 @pytest.fixture(scope="package")
 def devtools(tmp_path_factory):
-    if not shutil.which("chromium"):
-        needs.unmet("chromium is not on PATH")
     with headless_chromium(tmp_path_factory.mktemp("chromium")) as page:
         yield page
 
