@@ -20,8 +20,11 @@ class Challenges:
         self._records = device.store.records(Purpose.CHALLENGE)
 
     def slots(self) -> list[int]:
-        """Those in use, which even a locked key knows."""
-        return sorted(map(int.from_bytes, self._records.labels()))
+        """Those in use. A locked key knows them by their labels; an open one needs none."""
+        if not self._records.count():
+            return []
+        labelled = self._records.labels()
+        return [slot for slot in (1, 2) if bytes([slot]) in labelled or self.is_open(slot)]
 
     def is_open(self, slot: int) -> bool:
         return self._records.get(bytes([slot])) is not None

@@ -146,10 +146,10 @@ class Device:
         return self.store.backups.hold(found, self.store.credentials.vault().secrets_needed(found))
 
     def restore(
-        self, backup: Backup, now: int, card: CardPart, new_pin: str | None, mode: Mode
+        self, backup: Backup, now: int, card: CardPart, pin: str | None, mode: Mode, as_spare: bool
     ) -> None:
         self.withdraw_permissions()
-        self.store.backups.restore(backup, now, card, new_pin, mode)
+        self.store.backups.restore(backup, now, card, pin, mode, as_spare=as_spare)
 
     def update_spare(self, backup: Backup, now: int, card: CardPart | None) -> SpareReport:
         self.withdraw_permissions()

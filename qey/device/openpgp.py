@@ -95,7 +95,7 @@ class OpenPgp:
     def set(self, name: str, value: bytes, *, personal: bool = False) -> None:
         handle, label = _SETTINGS + name.encode(), b"" if personal else value
         self._device.note_change()
-        self._settings.update(handle, SealedRecord(handle, f"OpenPGP {name}", value, label=label))
+        self._settings.put(SealedRecord(handle, f"OpenPGP {name}", value, label=label))
 
     def touch(self, slot: Slot) -> Touch:
         value = self.setting(f"touch {slot.value}")

@@ -58,7 +58,7 @@ class Accounts:
             return hmacs.digest(account.algorithm, account.secret, challenge())
         record = self._record(account.id)
         self._device.note_change()
-        self._records.update(record.handle, record._replace(counter=record.counter + 1))
+        self._records.count_on(record)
         return hmacs.digest(account.algorithm, account.secret, record.counter.to_bytes(8))
 
     def add(self, accounts: Sequence[Account], *, numbering: bool) -> list[Outcome]:
@@ -125,7 +125,8 @@ class Accounts:
 
     @property
     def has_password(self) -> bool:
-        return PASSWORD in self.settings.labels()
+        """Even if the card has lost its label."""
+        return PASSWORD in self.settings.labels() or self.settings.get(PASSWORD) is not None
 
     def _record(self, id: str) -> SealedRecord:
         self._require_unlocked()
@@ -150,7 +151,8 @@ def _account(record: SealedRecord) -> Account:
 
 def _origin(account: Account) -> bytes:
     """It stays through a rename, so that the same file adds nothing a second time."""
-    return hmacs.digest("SHA256", account.secret, b"origin\0" + account.id.encode())[:16]
+    kind = cbor2.dumps(["origin", account.id, account.counts, account.algorithm, account.digits])
+    return hmacs.digest("SHA256", account.secret, kind)[:16]
 
 
 def _origin_of(record: SealedRecord) -> bytes:

@@ -154,6 +154,8 @@ class Response(IntEnum):
     slots = 0x2F
     # getStatus
     canHoldOpenPgpKeys = 0x30
+    # backupBegin: it tells a key's backups from its twin's
+    writer = 0x31
 
 
 def token_message(subcommand: Subcommand) -> bytes:
@@ -173,6 +175,7 @@ class SpareReport(NamedTuple):
     keeps_large_blob: bool = False
     counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
     others_may_count: bool = False
+    keeps_code: bool = False  # which is later than the backup's
 
 
 def tally_members(

@@ -64,14 +64,16 @@ class Oath:
 
     def select(self, context: Context) -> bytes:
         self._challenge, self._validated = os.urandom(8), False
-        label = Accounts(context.device, context.approve).settings.labels().get(PASSWORD)
+        settings = Accounts(context.device, context.approve).settings
+        record = settings.get(PASSWORD)
+        kind = record.data if record else settings.labels().get(PASSWORD)
         reply = tlv.encode(Tag.VERSION, _VERSION) + tlv.encode(Tag.NAME, _salt(context))
-        if label is None:
+        if kind is None:
             return reply
         return (
             reply
             + tlv.encode(Tag.CHALLENGE, self._challenge)
-            + tlv.encode(Tag.ALGORITHM, label[:1])
+            + tlv.encode(Tag.ALGORITHM, bytes([kind[0] & 0x0F]))
         )
 
     def forget(self) -> bool:
@@ -129,8 +131,7 @@ class Oath:
         context.device.note_change()
         if key:
             label = bytes([key[0] & 0x0F]) + _salt(context)
-            record = SealedRecord(PASSWORD, "password of the codes", key, label=label)
-            accounts.settings.update(PASSWORD, record)
+            accounts.settings.put(SealedRecord(PASSWORD, "password of the codes", key, label=label))
         else:
             accounts.settings.delete(PASSWORD)
         self._validated = True

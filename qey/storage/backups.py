@@ -43,11 +43,15 @@ class Backups:
         """Its serial is above all that the key has made or taken in, whatever the clock says."""
         record, taken = self._vital.record, self.export()
         serial = max(record.backup_serial + 1, now)
+        card, blob = self._codes.current, snapshot.blob_digest(taken.contents.large_blob)
+        own, portable = (
+            each.dated(serial, card, blob)._replace(backup_serial=serial)
+            for each in (record, taken.contents.record)
+        )
         if may_write:
             with contextlib.suppress(StoreError):  # a card that is failing needs its backup most
-                self._vital.save(record._replace(backup_serial=serial))
-        numbered = taken.contents.record._replace(backup_serial=serial)
-        return Backup(taken.contents._replace(record=numbered), now, self._vital.keying.name), taken
+                self._vital.save(own)
+        return Backup(taken.contents._replace(record=portable), now, self._vital.keying.name), taken
 
     def export(self) -> Snapshot:
         """A snapshot that needs no PIN to be restored. Raises Locked."""
@@ -120,6 +124,8 @@ class Backups:
         card: CardPart | None = None,
         new_pin: str | None = None,
         mode: Mode | None = None,
+        *,
+        as_spare: bool = False,
     ) -> None:
         """Fill an empty store. The rows do not count until the last write names their epoch.
 
@@ -128,7 +134,8 @@ class Backups:
         """
         self._vital.require_empty()
         contents, own, mode = backup.contents, self._vital.record, mode or self._protection.mode
-        theirs = contents.record
+        blob = snapshot.blob_digest(contents.large_blob)
+        theirs = contents.record.dated(contents.record.backup_serial, card, blob)
         ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
         record = contents.extent().noted_in(theirs, card.name if card else BY_PASSPHRASE)
         record = self._codes.adopted(record, card) if card else self._codes.carried_into(record)
@@ -138,14 +145,15 @@ class Backups:
             pin_retries=PIN_RETRIES,
             twin=Twin.of(theirs, mode),
         )
+        twins_blob = (blob, theirs.dated_blob.since) if as_spare else (b"", 0)
         try:
-            self._fill(contents, self._protected(contents, record, mode, new_pin))
+            self._fill(contents, self._protected(contents, record, mode, new_pin), twins_blob)
         finally:
             self._files.tidy()
             if self._vital.record.guard_state or mode != own.mode:
                 self._protection.settle_chip()
 
-    def _fill(self, contents: Contents, record: Record) -> None:
+    def _fill(self, contents: Contents, record: Record, twins_blob: tuple[bytes, int]) -> None:
         blob = contents.large_blob
         sealed = None if blob is None else self._vital.keying.seal_large_blob(blob)
         self._vital.settle()
@@ -153,7 +161,7 @@ class Backups:
         with self._files.changing_epoch():
             self._database.enter(record.epoch)
             entries = [entry_of(self._vital.keying, row, contents) for row in contents.rows]
-            self._database.take_in(entries, contents.edits, sealed, snapshot.blob_digest(blob))
+            self._database.take_in(entries, contents.edits, sealed, twins_blob)
             self._vital.commit(record)
 
     def _protected(

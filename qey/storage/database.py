@@ -143,7 +143,7 @@ class Database:
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 
-    def put(self, entries: Sequence[Entry], *, renaming: bool = False) -> None:
+    def put(self, entries: Sequence[Entry], *, renaming: bool = False, edit: bool = True) -> None:
         """Store rows, each in place of itself, and of any for its account."""
         places = [self._credentials_of(entry) for entry in entries]
         count = self.count() + len(entries) - sum(map(len, places))
@@ -153,9 +153,10 @@ class Database:
             self.keep_reserve()
             for entry, replaced in zip(entries, places, strict=True):
                 for old in replaced:
-                    self._set_edits(
-                        old, self._edits(old) + 1 if old == entry.row.credential else DELETED
-                    )
+                    if old != entry.row.credential:
+                        self._set_edits(old, DELETED)
+                    elif edit:
+                        self._set_edits(old, self._edits(old) + 1)
                     self._remove(old)
                 self._insert(entry)
             if renaming:
@@ -173,18 +174,21 @@ class Database:
         entries: Sequence[Entry],
         edits: Mapping[bytes, int],
         large_blob: bytes | None,
-        twins_blob: bytes,
+        twins_blob: tuple[bytes, int],
         *,
         renaming: bool = False,
+        replaced: Iterable[bytes] = (),
     ) -> None:
-        """From a backup, in one transaction. ``twins_blob`` is the digest of its array."""
-        last = self.next_position() - 1
+        """From a backup, in one transaction."""
+        last, (digest, since) = self.next_position() - 1, twins_blob
         with self._changing_passkeys():
             self.keep_reserve()
             for credential, count in edits.items():
                 self._set_edits(credential, count)
                 if count == DELETED:
                     self._remove(credential)
+            for credential in replaced:
+                self._remove(credential)
             for entry in entries if renaming else ():
                 self._remove(entry.row.credential)
             for entry in entries:
@@ -193,7 +197,7 @@ class Database:
                 self._set_item("large blob", large_blob)
             if renaming:
                 self._set_item("last rename", os.urandom(16))
-            self._set_item("twin's blob", twins_blob)
+            self._set_item("twin's blob", since.to_bytes(8) + digest)
             self._set_item("last position", last.to_bytes(8))
 
     def _insert(self, entry: Entry) -> None:
@@ -232,22 +236,23 @@ class Database:
     def _set_edits(self, credential: bytes, count: int) -> None:
         self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
 
-    def delete(self, *credentials: bytes) -> None:
+    def delete(self, *credentials: bytes, on_twins: bool = True) -> None:
         try:
-            self._delete(credentials)
+            self._delete(credentials, on_twins)
         except StoreFull:
             with medium.reporting(self._reserve.parent):
                 self._reserve.unlink(missing_ok=True)
                 medium.sync_directory(self._reserve.parent)  # only then are its blocks free
-            self._delete(credentials)
+            self._delete(credentials, on_twins)
             self.keep_reserve()
 
-    def _delete(self, credentials: Iterable[bytes]) -> None:
+    def _delete(self, credentials: Iterable[bytes], on_twins: bool) -> None:
         last = self.next_position() - 1
         with self._changing_passkeys():
             self._set_item("last position", last.to_bytes(8))
             for credential in credentials:
-                self._set_edits(credential, DELETED)
+                if on_twins:
+                    self._set_edits(credential, DELETED)
                 self._remove(credential)
 
     @contextlib.contextmanager
@@ -267,8 +272,10 @@ class Database:
         """Changes whenever a row is rewritten in its position."""
         return self._item("last rename") or b""
 
-    def twins_blob(self) -> bytes:
-        return self._item("twin's blob") or b""
+    def twins_blob(self) -> tuple[bytes, int]:
+        """The digest of the last array that a twin had too, and since which of its backups."""
+        item = self._item("twin's blob") or b""
+        return item[8:], int.from_bytes(item[:8])
 
     def large_blob(self) -> bytes | None:
         return self._item("large blob")

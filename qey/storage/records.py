@@ -70,12 +70,18 @@ class Records:
         self._database.put(entries)
 
     def update(self, handle: bytes, record: SealedRecord) -> None:
-        """It stays the same record for a twin, even with another handle. With none, it is put."""
+        """It keeps its secret, and stays the same record for a twin, even with another handle."""
+        self._rewrite(handle, record, edit=True)
+
+    def count_on(self, record: SealedRecord) -> None:
+        """That is no edit, so it never outweighs a twin's."""
+        self._rewrite(record.handle, record._replace(counter=record.counter + 1), edit=False)
+
+    def _rewrite(self, handle: bytes, record: SealedRecord, *, edit: bool) -> None:
         _require_fit(record)
-        if found := self._credentials.vault_to_write().record(self._purpose, handle):
-            self._database.put([self._entry(found, record)], renaming=True)
-        else:
-            self.put(record)
+        found = self._credentials.vault_to_write().record(self._purpose, handle)
+        assert found is not None
+        self._database.put([self._entry(found, record)], renaming=True, edit=edit)
 
     def delete(self, handle: bytes) -> None:
         vault = self._credentials.vault_to_write()

@@ -152,10 +152,10 @@ class Store:
         return Records(self._files, self.credentials, purpose)
 
     def erase(self, credentials: list[bytes]) -> None:
-        """These records, all or none. That needs no PIN."""
+        """These records, all or none. Like a reset, it needs no PIN and leaves a twin its own."""
         if credentials:
             self._files.prepare_to_write()
-            self._files.database.delete(*credentials)
+            self._files.database.delete(*credentials, on_twins=False)
 
     @property
     def serial(self) -> bytes:

@@ -8,22 +8,20 @@ from qey.shared import envelope
 from qey.shared.code import CardPart
 from qey.shared.kinds import Purpose
 from qey.shared.wire import Refused, SpareReport
-from qey.storage import counter, database, reprotect, snapshot
+from qey.storage import counter, reprotect, snapshot
 from qey.storage.archive import Backup
-from qey.storage.backups import Backups, entry_of
+from qey.storage.backups import Backups
 from qey.storage.codes import Codes
 from qey.storage.counter import Counter
 from qey.storage.credential import Found, Origin
-from qey.storage.database import DELETED, Entry
-from qey.storage.errors import StoreError, StoreFull
+from qey.storage.errors import StoreError
 from qey.storage.files import Files
+from qey.storage.merge import Merge, name_of
 from qey.storage.pin import Pin
-from qey.storage.records import COUNTER_SIZE
 from qey.storage.ring import Ring, Secret
-from qey.storage.row import Row
 from qey.storage.snapshot import Contents
 from qey.storage.vault import Ciphers
-from qey.storage.vital import Record, Twin
+from qey.storage.vital import Dated, Record, Twin
 
 
 class Twins:
@@ -77,30 +75,50 @@ class Twins:
         """
         self._files.prepare_to_write()
         contents, ring = backup.contents, self._joined_ring(backup.contents)
-        merge = _Merge(self._files, Ciphers(ring), contents)
-        record = self._followed(backup, now)
-        self._pin.put_ring(self._codes.adopted(record, card) if card else record, ring)
+        merge = Merge(self._files, Ciphers(ring), contents)
+        record, keeps_code = self._followed(backup, now), self.has_later_code(contents, card)
+        if card and not keeps_code:
+            record = record._replace(dated_code=Dated(card.name, contents.record.dated_code.since))
+            record = self._codes.adopted(record, card)
+        self._pin.put_ring(record, ring)
         self._counter.restart()
         self._files.mark_smart_card()
 
-        own_blob = self._vital.keying.open_large_blob(self._database.large_blob())
-        own, last, theirs = (
-            snapshot.blob_digest(own_blob),
-            self._database.twins_blob(),
-            snapshot.blob_digest(contents.large_blob),
-        )
-        blob = contents.large_blob if own == last != theirs else None
-        sealed = None if blob is None else self._vital.keying.seal_large_blob(blob)
-        keeps_blob = theirs not in (own, b"") and blob is None
+        keeps_blob = self._take_in(merge, contents)
+        if not keeps_code:
+            self._note_if_whole(contents)
+        report = with_counting(merge.report, contents)
+        return report._replace(keeps_large_blob=keeps_blob, keeps_code=keeps_code)
+
+    def has_later_code(self, contents: Contents, card: CardPart | None) -> bool:
+        """A stale twin must not bring back a code whose paper was lost or seen."""
+        own = self._codes.current
+        if not (card and own) or card.name == own.name:
+            return False
+        return self._dated(contents).dated_code.since > contents.record.dated_code.since
+
+    def _dated(self, contents: Contents) -> Record:
+        """The key's record. What no backup has had yet counts as later than the twin's."""
+        own = self._vital.record
+        serial = max(own.backup_serial, contents.record.backup_serial) + 1
+        return own.dated(serial, self._codes.current)
+
+    def _take_in(self, merge: Merge, contents: Contents) -> bool:
+        """Return whether the key keeps other large blobs: its own, or later ones."""
+        keying, blob = self._vital.keying, contents.large_blob
+        own = snapshot.blob_digest(keying.open_large_blob(self._database.large_blob()))
+        theirs, since = snapshot.blob_digest(blob), contents.record.dated_blob.since
+        last, last_since = self._database.twins_blob()
+        takes = blob is not None and own == last != theirs and since >= last_since
         self._database.take_in(
             merge.entries,
             merge.edits,
-            sealed,
-            last if keeps_blob else theirs,
+            keying.seal_large_blob(blob) if blob and takes else None,
+            (theirs, since) if takes or own == theirs else (last, last_since),
             renaming=merge.report.changed > 0,
+            replaced=merge.replaced,
         )
-        self._note_if_whole(contents)
-        return with_counting(merge.report, contents)._replace(keeps_large_blob=keeps_blob)
+        return not takes and theirs not in (own, b"")
 
     def _joined_ring(self, contents: Contents) -> Ring:
         """What is made on a stronger spare must not take a secret that the weaker key has."""
@@ -116,9 +134,10 @@ class Twins:
         return ring
 
     def _followed(self, backup: Backup, now: int) -> Record:
-        """The record with the twin's policy. Always-UV changes only when it has changed there."""
-        own, theirs = self._vital.record, backup.contents.record
-        toggled = own.twin.always_uv not in (None, theirs.always_uv)
+        """The record with the twin's policy. Always-UV is as it was set last, and in doubt on."""
+        own, theirs = self._dated(backup.contents), backup.contents.record
+        both = own.dated_always_uv, Dated(theirs.always_uv, theirs.dated_always_uv.since)
+        always_uv = max(both, key=lambda each: (each.since, bool(each.value)))
         ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
         return own._replace(
             twin=Twin.of(theirs, own.mode),
@@ -126,7 +145,8 @@ class Twins:
             counter_ceiling=max(own.counter_ceiling, ceiling),
             has_counting_ids=own.has_counting_ids or theirs.has_counting_ids,
             smart_card=theirs.smart_card if own.smart_card is None else own.smart_card,
-            always_uv=theirs.always_uv if toggled else own.always_uv,
+            always_uv=bool(always_uv.value),
+            dated_always_uv=always_uv,
             min_pin_length=max(own.min_pin_length, theirs.min_pin_length),
             min_pin_length_rps=theirs.min_pin_length_rps or own.min_pin_length_rps,
             long_touch_for_reset=own.long_touch_for_reset or theirs.long_touch_for_reset,
@@ -140,75 +160,12 @@ class Twins:
                 self._backups.note(self._backups.extent_of(taken), card.name)
 
 
-class _Merge:
-    """The rows and the edits that the database lacks. This changes nothing."""
-
-    def __init__(self, files: Files, ciphers: Ciphers, contents: Contents) -> None:
-        held, self._ciphers, self._contents = files.database, ciphers, contents
-        self._keying, self._epoch, known = files.vital.keying, held.epoch, held.edits()
-        self.edits = {key: n for key, n in contents.edits.items() if n > known.get(key, 0)}
-        self.entries: list[Entry] = []
-        self._conflicts: list[tuple[str, str]] = []
-        before = {row.credential: row for row in held.rows() if row}
-        kept = {key: row for key, row in before.items() if self.edits.get(key) != DELETED}
-        self._accounts = {row.account for row in kept.values()}
-
-        both = kept.keys() & contents.edits
-        edited = [row for row in contents.rows if row.credential in both]
-        self._rewrite([(kept[row.credential], row) for row in edited])
-        changed, position = len(self.entries), held.next_position()
-        absent = [row for row in contents.rows if row.credential not in kept]
-        lacking = sum(known.get(row.credential) == DELETED for row in absent)
-        for row in absent:
-            if known.get(row.credential) != DELETED and (found := ciphers.open(row)):
-                self._place(found, position + len(self.entries))
-        added = len(self.entries) - changed
-        if len(kept) + added > database.CAPACITY:
-            raise StoreFull("The spare has no room for all that the backup holds.")
-        own = len(kept.keys() - {row.credential for row in contents.rows})
-        removed = len(before) - len(kept)
-        self.report = SpareReport(added, removed, changed, own, lacking, self._conflicts)
-
-    def _rewrite(self, pairs: list[tuple[Row, Row]]) -> None:
-        """A rename may take a name that another gives up, so all give up theirs first."""
-        newer = [(own, found) for own, row in pairs if (found := self._newer(own, row))]
-        self._accounts -= {own.account for own, _ in newer}
-        for own, found in newer:
-            if not self._place(found, own.position):
-                self._accounts.add(own.account)
-                self.edits.pop(own.credential, None)
-
-    def _newer(self, own_row: Row, their_row: Row) -> Found | None:
-        """The state with more edits, and for a record the higher counter. None if it is the own."""
-        own, theirs = self._ciphers.open(own_row), self._ciphers.open(their_row)
-        if not (own and own.passkey and theirs and theirs.passkey):
-            return None
-        is_edited = own_row.credential in self.edits
-        passkey = theirs.passkey if is_edited else own.passkey
-        if own.credential.purpose.is_record:
-            counter = max(each.cred_blob[:COUNTER_SIZE] for each in (own.passkey, theirs.passkey))
-            passkey = passkey._replace(cred_blob=counter + passkey.cred_blob[COUNTER_SIZE:])
-        return own._replace(passkey=passkey) if is_edited or passkey != own.passkey else None
-
-    def _place(self, found: Found, position: int) -> bool:
-        """Unless the spare has another for the same account."""
-        assert found.passkey is not None
-        if self._accounts & {each.account_index(found.passkey) for each in self._ciphers.values()}:
-            self._conflicts.append(_name(found))
-            return False
-        cipher, level = self._ciphers[found.secret], found.credential.cred_protect
-        row = cipher.seal(found.passkey, level, position, self._epoch)
-        self._accounts.add(row.account)
-        self.entries.append(entry_of(self._keying, row, self._contents))
-        return True
-
-
 def with_counting(report: SpareReport, contents: Contents) -> SpareReport:
     """With what sends a signature counter, which two keys cannot keep in step."""
     if not contents.record.has_counting_ids:
         return report
     counting = sorted(
-        _name(each)
+        name_of(each)
         for each in _opened(contents)
         if each.credential.origin is not Origin.CTAP2 and each.credential.purpose is Purpose.SIGN_IN
     )
@@ -217,13 +174,6 @@ def with_counting(report: SpareReport, contents: Contents) -> SpareReport:
 
 def _opened(contents: Contents) -> Iterator[Found]:
     return filter(None, map(Ciphers(contents.record.ring).open, contents.rows))
-
-
-def _name(found: Found) -> tuple[str, str]:
-    assert found.passkey is not None
-    purpose = found.credential.purpose
-    site = found.passkey.rp_id if purpose is Purpose.SIGN_IN else f"({purpose.noun})"
-    return site, found.passkey.user.name
 
 
 def _essence(contents: Contents) -> object:

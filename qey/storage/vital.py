@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import cbor2
 
 from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad, unpad
+from qey.shared.code import CardPart
 from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
 from qey.storage import connection, database, medium
@@ -31,12 +32,23 @@ class Twin(NamedTuple):
     """Of the last backup that the key has taken in."""
 
     serial: int = 0
-    always_uv: bool | None = None
     modes: str = ""  # that backup's and the key's, so that the owner allows a weaker spare once
 
     @classmethod
     def of(cls, backup: "Record", mode: Mode) -> "Twin":
-        return cls(backup.backup_serial, backup.always_uv, f"{backup.protect} to {mode.name}")
+        return cls(backup.backup_serial, f"{backup.protect} to {mode.name}")
+
+
+class Dated(NamedTuple):
+    """Something that twins pass to each other, so that each can tell whose is the later."""
+
+    value: bytes | bool | None = None
+    since: int = 0  # the serial of the first backup that had it, or 0 for a key's first value
+
+    def at(self, serial: int, value: bytes | bool | None) -> "Dated":
+        if value in (None, self.value):
+            return self
+        return Dated(value, 0 if self.value is None else serial)
 
 
 class Record(NamedTuple):
@@ -78,6 +90,9 @@ class Record(NamedTuple):
     smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
     backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
     twin: Twin = Twin()
+    dated_code: Dated = Dated()  # its name
+    dated_always_uv: Dated = Dated()
+    dated_blob: Dated = Dated()  # its digest
 
     @classmethod
     def new(cls, protect: str, counter_ceiling: int = 0) -> "Record":
@@ -100,6 +115,9 @@ class Record(NamedTuple):
             ring=Ring(map(Secret._make, fields["ring"])),
             stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
             twin=Twin(*fields.get("twin", ())),
+            dated_code=Dated(*fields.get("dated_code", ())),
+            dated_always_uv=Dated(*fields.get("dated_always_uv", ())),
+            dated_blob=Dated(*fields.get("dated_blob", ())),
         )
         if version == 1:  # in which the mode implied alwaysUv
             return record._replace(
@@ -108,6 +126,14 @@ class Record(NamedTuple):
                 always_uv=record.always_uv or record.mode.seals_all,
             )
         return record
+
+    def dated(self, serial: int, card: CardPart | None, blob: bytes | None = None) -> "Record":
+        """With this serial on whatever has changed since it was last dated."""
+        return self._replace(
+            dated_code=self.dated_code.at(serial, card.name if card else None),
+            dated_always_uv=self.dated_always_uv.at(serial, self.always_uv),
+            dated_blob=self.dated_blob.at(serial, blob),
+        )
 
     @property
     def mode(self) -> Mode:

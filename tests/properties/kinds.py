@@ -82,7 +82,9 @@ class ChallengeSecret(NamedTuple):
 
 
 class OpenPgpKey:
-    needs_pin = only_one = True
+    """Only a reset of the card deletes it, and that leaves a twin its own."""
+
+    needs_pin = only_one = is_erased = True
 
     def make(self, rig, pin, name):
         InReader(rig).verify(PW3, pin=pin).put_key(SIGN, secret := name.encode().ljust(32))

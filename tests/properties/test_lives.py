@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import random
 import shutil
 from collections import Counter
@@ -42,6 +43,7 @@ class Model(NamedTuple):
     stored: frozenset = frozenset()  # names
     deleted: frozenset = frozenset()
     newest_taken: int = -1  # of the backups
+    code_since: float = 0  # how many backups there were when a twin could first know of it
 
     def visible(self):
         return bool(self.secrets), self.pin, self.code, self.stored, self.secrets and self.mode
@@ -202,7 +204,11 @@ class Lives:
         for former in (each for each in key.formers if each.card):
             keys = (envelope.pairing_key(each.value, former.card) for each in former.ring)
             assert envelope.paired_file_key(data, keys) is None
+        key.model = self.dated(key.model)
         self.backups.append(Backup(file, key.model, key.life))
+
+    def dated(self, model):
+        return model._replace(code_since=min(model.code_since, len(self.backups)))
 
     def note_credential(self, key, made, rp):
         for former in (each for each in key.formers if not each.signs):
@@ -277,7 +283,8 @@ class Lives:
                 with key.rig.without_screen():
                     kind.delete(key.rig, model.pin, name, made)
 
-            gone = {"stored": model.stored - {name}, "deleted": model.deleted | {name}}
+            on_twins = set() if hasattr(kind, "is_erased") else {name}
+            gone = {"stored": model.stored - {name}, "deleted": model.deleted | on_twins}
             self.change(key, act, lambda: model._replace(**gone))
 
     def protect(self, key):
@@ -321,7 +328,8 @@ class Lives:
         """By the card reader, which any key allows."""
         former = key.remember_card(signs=True)
         self.codes.append(code := Code.new())
-        key.rig.recovery, key.model = code.card_part(), key.model._replace(code=code.secret)
+        key.rig.recovery = code.card_part()
+        key.model = key.model._replace(code=code.secret, code_since=math.inf)
         key.formers.append(former)
         key.replug()
 
@@ -387,7 +395,10 @@ class Lives:
                 return self.restore(key, backup, as_spare=True) if refusal == "no twin" else None
         renews = old.mode.outranks(theirs.mode) and not theirs.secrets <= old.secrets
         secrets = (self.fresh(old) if renews else old.secrets) | theirs.secrets
-        paired = old._replace(code=theirs.code, secrets=secrets, newest_taken=number)
+        later = self.dated(old) if old.code_since > theirs.code_since else theirs
+        self.done["a later code"] += later.code != theirs.code
+        paired = old._replace(secrets=secrets, newest_taken=number)
+        paired = paired._replace(code=later.code, code_since=later.code_since)
         deleted = old.deleted | theirs.deleted
         new = paired._replace(stored=(old.stored | theirs.stored) - deleted, deleted=deleted)
         with self.unless_the_ring_is_full():
@@ -477,7 +488,7 @@ def test_two_keys_hold_what_their_owner_was_told(live):
     print(done)
     moves = {f"{old} to {new}" for old, new in itertools.permutations(MODES, 2)}
     assert done.keys() >= moves | {"unplug", "restore", "an update", "a pairing", "a true claim"}
-    assert done.keys() >= {"a former card", "a replug for a code", "no twin"}
+    assert done.keys() >= {"a former card", "a replug for a code", "no twin", "a later code"}
 
 
 def test_it_finds_a_code_that_outlasts_a_reset(live, monkeypatch):

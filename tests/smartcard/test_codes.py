@@ -9,7 +9,9 @@ from qey.errors import QeyError
 from qey.host.client import otp as client
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
+from qey.shared.kinds import Purpose
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
+from qey.storage import database
 from qey.storage.errors import Locked, StoreError
 from tests.support.card import CHALLENGE, OATH, InReader, refused, tlv
 from tests.support.rig import PIN, verify
@@ -255,3 +257,46 @@ def test_the_card_has_no_way_to_fido_and_none_to_write_a_challenge_secret(card):
     for slot in (0x01, 0x03, 0x10, 0x13):
         with refused(0x6D00):
             card.select(CHALLENGE).send(0x01, slot << 8, bytes(58))
+
+
+def set_password(card, key):
+    proof = tlv(0x74, b"8 bytes!") + tlv(0x75, hmac.digest(key, b"8 bytes!", "sha1"))
+    card.send(0x03, 0, tlv(0x73, b"\x21" + key) + proof)
+
+
+def give_password(card, key):
+    challenge = card.select(OATH).selection[-11:-3]
+    card.send(0xA3, 0, tlv(0x75, hmac.digest(key, challenge, "sha1")) + tlv(0x74, b"8 bytes!"))
+
+
+def test_a_password_that_is_changed_after_the_first_pin_is_sealed(start):
+    card = InReader(key := start(pin=None)).select(OATH)
+    set_password(card, b"1" * 16)
+    key.pin.set_pin(PIN)
+    give_password(card, b"1" * 16)
+    set_password(card, b"2" * 16)
+    key.replug()
+    assert list(key.store.records(Purpose.SETTING)) == []
+    key.token()
+    give_password(card, b"2" * 16)
+
+
+def test_a_card_that_loses_its_labels_keeps_its_secrets_and_its_password(key, card):
+    key.do(lambda *both: SmartCard(*both).put_challenge(2), Answers(PIN))
+    response = card.respond(b"a challenge")
+    set_password(card.select(OATH), b"1" * 16)
+    key.close()
+    file = key.directory / database.NAME
+    file.write_bytes(file.read_bytes().replace(b"QEYLABEL", b"worn out"))
+    key.replug()
+    assert card.respond(b"a challenge") == response
+    key.token()
+    with refused(0x6982):
+        card.select(OATH).send(*LIST)
+    give_password(card, b"1" * 16)
+    assert card.send(*LIST) == b""
+
+
+def test_an_account_with_other_digits_is_not_taken_for_one_that_is_known(key):
+    add(key, Account("bank", b"secret"))
+    assert add(key, Account("bank", b"secret", digits=8)) == [Outcome.NAME_TAKEN]

@@ -54,5 +54,5 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
     database = Database(state, epoch)
     database.sql.open(may_create=False)
     with contextlib.closing(database.sql):
-        database.take_in([Entry(row) for row in rows], {}, None, b"")
+        database.take_in([Entry(row) for row in rows], {}, None, (b"", 0))
     return Filled(state, passkeys)

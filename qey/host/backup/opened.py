@@ -44,7 +44,8 @@ def unlock(data: bytes, path: Path, person: Person) -> Opened:
 
 def ask_code(data: bytes, person: Person) -> Code:
     """One who cannot be asked again hears from the opening what is wrong with the code."""
-    return recovery_code(person, envelope.code_name(data) if person.can_answer_again else None)
+    name = envelope.code_name(data) if person.can_answer_again else None
+    return recovery_code(person, name, "this backup's; for that code, name another file")
 
 
 def date(unix_time: int) -> str:

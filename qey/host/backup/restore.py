@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from qey import config, process
@@ -37,7 +38,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
-    file = file_or_newest(args.file)
+    file = file_or_newest(args.file, folder.newest if args.dry_run else folder.to_restore)
     if args.dry_run:
         _check(file, args)
         return
@@ -54,10 +55,10 @@ def _restore(args: argparse.Namespace) -> None:
             tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
-def file_or_newest(file: Path | None) -> Path:
+def file_or_newest(file: Path | None, newest: Callable[[], Path] = folder.newest) -> Path:
     if file is None:
-        tell(f"The newest backup is {(file := folder.newest())}")
-        for sentence in folder.of_other_codes():
+        tell(f"The newest backup is {(file := newest())}")
+        for sentence in folder.alternatives():
             tell(sentence)
     return file
 

@@ -9,7 +9,7 @@ from fido2.ctap2 import Ctap2
 
 from qey.config import Settings
 from qey.errors import QeyError
-from qey.host.backup import opened
+from qey.host.backup import folder, opened
 from qey.host.client import entries, status, vendor
 from qey.host.client.person import Person
 from qey.host.client.session import ERR
@@ -110,6 +110,7 @@ class Restore:
                 contents = self._order(ctap, state, members)
             reply = vendor.upload(ctap, data, self._person, "Finish the restore on the key.")
             report = vendor.spare_report(ctap, reply) if as_spare else None
+        folder.note_taken(data)
         if contents is None and reply[Response.clockLooksWrong]:
             self._warn_of_clock(now)
         state = status.of_qey(ctap)
@@ -186,6 +187,7 @@ class Restore:
         ):
             store.backups.restore(backup._replace(contents=contents), now, card, new_pin)
             renewed = len(store.credentials.vault().ring) > len(contents.record.ring)
+        folder.note_taken(self.data)
         kept_pin = not (code or self._choices.new_pin)
         return Restored(contents.tally(), now, renewed, _asks_once(contents, protect), kept_pin)
 

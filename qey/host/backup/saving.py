@@ -47,7 +47,6 @@ def from_key(ctap: Ctap2, file: Path | None, person: Person) -> Saved:
         raise QeyError(state.without_code)
     if state.empty:
         raise QeyError("The key is empty, so there is nothing to back up.")
-    file = file or folder.new_file()
     try:
         session = PinSession.of(ctap, person)
         token = session.token(PERMISSION.CREDENTIAL_MGMT) if has_pin(ctap) else None
@@ -68,7 +67,7 @@ def after_new_secret(ctap: Ctap2, person: Person) -> Path | None:
             state = status.of_qey(ctap)
             if not state.has_recovery:
                 raise QeyError(state.without_code)
-            saved = _fetch(ctap, None, folder.new_file(), person)
+            saved = _fetch(ctap, None, None, person)
     except QeyError as error:
         person.tell(f"Warning: no backup holds that yet. {error}")
         return None
@@ -76,9 +75,10 @@ def after_new_secret(ctap: Ctap2, person: Person) -> Path | None:
     return saved.file
 
 
-def _fetch(ctap: Ctap2, token: Token | None, file: Path, person: Person) -> Saved:
+def _fetch(ctap: Ctap2, token: Token | None, file: Path | None, person: Person) -> Saved:
     with vendor.refusals({ERR.PUAT_REQUIRED: "The key wants its PIN for that; run: qey backup"}):
         summary = vendor.begin_backup(ctap, token, person.tell)
+    file = file or folder.new_file(summary[Response.writer])
     with person.transfer("Read", summary[Response.size]) as progress:
         data = vendor.download(ctap, summary[Response.size], progress)
     try:

@@ -24,7 +24,8 @@ from qey.storage import archive
 _REFUSALS = ALTERED | {
     Refused.NO_TWIN: "This key has secrets of its own, and is no twin of the one that made the "
     "backup; nothing was changed. Only an empty key can become a spare.",
-    Refused.OWN_BACKUP: "This is the key that made the backup; plug in the spare in its place.",
+    Refused.OWN_BACKUP: "This is the key that made the backup; plug in the spare in its place, or "
+    "name a backup of the other key.",
     Refused.OLDER: "The spare is newer than that backup, and never goes back; make a new backup of "
     "the main key, and use that.",
     Refused.WEAKER: "The spare's protection is weaker than the main key's; first run 'qey protect' "
@@ -119,6 +120,11 @@ def _remarks(done: Twinned) -> list[str]:
             "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
             "those that the other key has given since that backup; ask for the next."
         )
+    if report.keeps_code:
+        said.append(
+            "It keeps its own recovery code, which is later than the backup's. To give the other "
+            "key that code, back this one up, and run 'qey spare' with the other plugged in."
+        )
     if report.own:
         said.append(
             f"It keeps {report.own:,} that the backup lacks. To give the main key those too, back "
@@ -127,12 +133,13 @@ def _remarks(done: Twinned) -> list[str]:
     if report.conflicts:
         said.append(
             "Both keys have made their own for these accounts, and the spare keeps its own; to "
-            f"have the main key's, delete the spare's and run this again:{_named(report.conflicts)}"
+            "have the main key's, delete the spare's (OpenPGP keys by gpg's factory-reset) and run "
+            f"this again:{_named(report.conflicts)}"
         )
     if report.lacking:
         said.append(f"It still lacks {report.lacking:,} that were deleted or replaced on it.")
     if report.keeps_large_blob:
-        said.append("It keeps its own large blobs, and so lacks the main key's newest.")
+        said.append("It keeps its own large blobs, which differ from the backup's.")
     if report.counting:
         said.append(
             "These passkeys are from an earlier release and count their signatures, so use each "

@@ -56,13 +56,15 @@ def offer_pin(person: Person, mode: Mode, min_length: int) -> None:
         person.tell("Type it, or one of your own that nobody could guess.")
 
 
-def recovery_code(person: Person, name: bytes | None = None) -> Code:
+def recovery_code(
+    person: Person, name: bytes | None = None, wanted: str = "the one that is needed"
+) -> Code:
     """With a ``name``, only the code that has it will do."""
 
     def ask() -> Code:
         code = _mended(person, plain(person.ask_secret("recovery code")))
         if name is not None and code.card_part().name != name:
-            raise Slip("That is another recovery code than the one that is needed.")
+            raise Slip(f"That is another recovery code than {wanted}.")
         return code
 
     return patiently(person, ask)

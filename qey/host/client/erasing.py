@@ -119,8 +119,10 @@ class Erasing:
                 warning += f" If you know the PIN, first run: {command}"
             else:
                 warning += f" {state.without_code}"
-        else:
+        elif state.empty:
             return
+        else:
+            warning = "The key's last backup holds all of it, and its recovery code restores that."
         if warning not in self._warned:
             self._warned.add(warning)
             self._person.tell(warning)

@@ -17,6 +17,10 @@ from qey.shared.wire import Response, Subcommand
 from qey.shared.words import listed, visible
 
 NEEDS_NEW_PIN = "The key needs a new PIN to be sealed; run: qey pin change"
+TO_BEGIN = (
+    "To replace another key or to be its spare, it needs 'qey restore' or 'qey spare'; for a new "
+    "key, run: qey setup"
+)
 _TOO_OLD = "This Qey's software is older than these tools; upgrade it, as with 'qey card upgrade'."
 
 
@@ -83,7 +87,9 @@ class Status(NamedTuple):
     def without_code(self) -> str:
         """Why a key that has no recovery code has none, and how it gets one."""
         ended = ", since a reset has ended the hold of its card's file" * self.code_has_ended
-        if self.has_screen and not self.empty:
+        if self.empty:
+            return f"The key has no recovery code{ended}. {TO_BEGIN}"
+        if self.has_screen:
             return f"The key has no recovery code{ended}; choose 'New recovery code' in its menu."
         return (
             f"The key has no recovery code that it can read{ended}; to give it one, run: qey setup"

@@ -68,7 +68,7 @@ def _info(args: argparse.Namespace) -> None:
     if blocked:
         tell(blocked)
     elif state.empty and not (state.fault or args.json):
-        tell("The key is empty; to begin, run: qey setup")
+        tell(f"The key is empty. {status.TO_BEGIN}")
     elif report.backed_up is False and state.has_recovery and not args.json:
         tell(f"Make a backup with: {vendor.backup_command(args.udp)}")
     if state.needs_new_pin:

@@ -8,8 +8,9 @@ from fido2.ctap2 import Ctap2
 
 from qey import process
 from qey.host.arguments import add_key_argument
-from qey.host.backup import saving
+from qey.host.backup import folder, saving
 from qey.host.card import setup as card
+from qey.host.client import status
 from qey.host.client.access import has_pin
 from qey.host.client.erasing import after_any_replug
 from qey.host.client.management import Management
@@ -36,8 +37,13 @@ def _run(args: argparse.Namespace) -> None:
 
     def set_up(ctap: Ctap2) -> None:
         protecting = Protecting(ctap, person)
+        if person.can_answer_again and folder.has_backups() and status.of_qey(ctap).empty:
+            tell(
+                "This computer has backups. If this key is to replace another or to be its spare, "
+                "stop here and run 'qey restore' or 'qey spare'."
+            )
         mode = protecting.set_up(MODES.get(args.protect), existing_code=args.existing_code)
-        tell(f"The key is set up, with the protection {mode.name}. {mode.summary}")
+        tell(f'The key is set up, and its protection is "{mode.name}". {mode.summary}')
         saving.after_new_secret(ctap, person)
 
     try:

@@ -10,14 +10,10 @@ import pytest
 from fido2.ctap2 import LargeBlobs
 
 from qey.errors import QeyError
-from qey.host.backup import saving
-from qey.host.backup.restoring import Choices
-from qey.host.backup.spares import Spare
 from qey.host.client import status
 from qey.host.client.protecting import Protecting
 from qey.shared import envelope
 from qey.shared.code import Code
-from qey.shared.modes import FILE
 from qey.shared.modes import PIN as PIN_MODE
 from qey.storage import archive, database
 from tests.fixtures import write_stores
@@ -25,9 +21,8 @@ from tests.host.support import Terminal, needs_terminal, qey
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, descriptor, fails, verify
 from tests.support.sessions import Answers, SessionRig
+from tests.support.twins import SPARE_PIN, Twins
 from tests.support.vendor import NEW_PIN
-
-SPARE_PIN = "the spare's own PIN"
 
 
 def test_the_first_time_takes_the_code_and_later_only_the_pin(emulate, tmp_path):
@@ -74,48 +69,6 @@ def test_on_a_terminal_it_asks_before_making_an_age_key_with_no_backup(emulate):
         terminal.answer("Go on without a backup?", "")
         assert terminal.status() == 1
     assert json.loads(qey(key.emulator, "age", "list", "--json").output()) == []
-
-
-class Twins:
-    def __init__(self, main, spare):
-        self.main, self.spare, self.pin = main, spare, PIN
-        owner = Answers(new_pin=PIN)
-        main.do(lambda *both: Protecting(*both).set_up(FILE), owner)
-        self.code = owner.code
-
-    def back_up(self, key=None, pin=None):
-        job = lambda ctap, person: saving.from_key(ctap, None, person).file  # noqa: E731
-        return (key or self.main).do(job, Answers(pin or self.pin))
-
-    def update(self, file=None, key=None, pin=SPARE_PIN, code=None, **choices):
-        self.owner = Answers(pin, SPARE_PIN, code)
-        spare = Spare(file or self.back_up(), Choices(**choices), self.owner)
-        return (
-            (key or self.spare).do(lambda ctap, _: spare.bring_up_to_date(ctap), self.owner).report
-        )
-
-    def make(self, key, name):
-        pin = SPARE_PIN if key is self.spare else self.pin
-        return key.register(
-            rk=True, user={"id": name.encode(), "name": name}, token=key.token(pin=pin)
-        )
-
-    def on_the_spare(self):
-        self.spare.token(pin=SPARE_PIN)
-        return sorted(
-            each.passkey.user.name for each in self.spare.core.store.credentials.vault().passkeys()
-        )
-
-
-@pytest.fixture
-def twins(tmp_path, cheap_pins):
-    with (
-        contextlib.closing(SessionRig(tmp_path / "main")) as main,
-        contextlib.closing(SessionRig(tmp_path / "spare")) as spare,
-    ):
-        twins = Twins(main, spare)
-        twins.update(code=twins.code)
-        yield twins
 
 
 def test_deletions_and_names_follow_and_never_go_back(twins):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from qey.host.backup import folder, opened, saving
@@ -38,7 +39,7 @@ def check_backup(request: Request) -> Json:
 
 
 def restore(request: Request) -> Json:
-    name, data = _chosen(request)
+    name, data = _chosen(request, folder.to_restore)
     restoring = Restore(name, _choices(request), request.person, data)
     restoring.require_fit_for_a_key()
     done = after_any_replug(request.udp_port, request.person, restoring.to_key)
@@ -52,14 +53,15 @@ def spare(request: Request) -> Json:
     return request.done(str(done), done.remarks())
 
 
-def _chosen(request: Request) -> tuple[Path, bytes]:
+def _chosen(request: Request, newest: Callable[[], Path] = folder.newest) -> tuple[Path, bytes]:
     """The newest in the usual folder, unless the owner has chosen a file."""
     if "file" in request.given:
         name, data = request.file()
         return name, opened.require_backup(data, name)
-    for sentence in folder.of_other_codes():
+    file = newest()
+    for sentence in folder.alternatives():
         request.person.tell(sentence)
-    return (newest := folder.newest()), opened.read(newest)
+    return file, opened.read(file)
 
 
 def _choices(request: Request) -> Choices:

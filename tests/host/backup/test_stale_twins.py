@@ -1,0 +1,164 @@
+"""Twins that have drifted apart, updated in either direction and around a restore."""
+
+import pytest
+from fido2.ctap2 import LargeBlobs
+
+from qey.errors import QeyError
+from qey.host.backup import folder
+from qey.host.client import status
+from qey.host.client.otp import Otp
+from qey.host.client.smart_card import SmartCard
+from qey.shared.code import Code
+from qey.shared.kinds import Purpose
+from qey.shared.otp import Account
+from qey.storage import archive
+from tests.host.support import qey
+from tests.support.card import DECRYPT, OATH, OPENPGP, PW3, SIGN, InReader
+from tests.support.rig import PERMISSION, PIN
+from tests.support.twins import SPARE_PIN
+
+
+def blob(twins, key, value=None):
+    if value:
+        token = key.token(PERMISSION.LARGE_BLOB_WRITE, pin=twins.pin_of(key))
+        LargeBlobs(key.ctap, key.protocol, token).write_blob_array([{1: value}])
+    return LargeBlobs(key.ctap).read_blob_array()[0][1]
+
+
+def add(twins, key, *names, counts=False):
+    twins.at(key, Otp.add, [Account(name, name.encode(), counts) for name in names])
+
+
+def rename(twins, old, new):
+    twins.at(twins.main, Otp.rename, twins.at(twins.main, Otp.find, old), new)
+
+
+def counters(key):
+    return {record.name: record.counter for record, _ in key.store.records(Purpose.OTP)}
+
+
+@pytest.mark.parametrize("since", ["nothing", "a backup", "a restore"])
+def test_a_replaced_code_never_comes_back(twins, since):
+    old, twins.code = twins.code, Code.new()
+    twins.main.recovery = twins.code.card_part()
+    twins.main.replug()
+    if since != "nothing":
+        file = twins.back_up()
+    if since == "a restore":
+        twins.restore_main(file)
+    twins.make(twins.spare, "cy")
+    report = twins.update_main(code=old)
+    assert report.added == 1 and report.keeps_code
+    assert not status.of_qey(twins.main.ctap).backed_up
+    assert archive.open_backup(twins.back_up().read_bytes(), twins.code, "").contents.rows
+    assert not twins.update(code=twins.code).keeps_code
+    assert twins.spare.core.recovery.belongs_to(twins.code)
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_always_uv_is_as_it_was_set_last(twins, restored):
+    for on in True, False:
+        twins.main.config().toggle_always_uv()
+        twins.update()
+        assert twins.spare.info.options["alwaysUv"] == on
+        if on:
+            twins.update_main()
+    twins.main.config().toggle_always_uv()
+    if restored:
+        twins.restore_main(twins.back_up())
+    twins.update_main()
+    assert twins.main.info.options["alwaysUv"]
+
+
+def test_a_restored_key_keeps_its_large_blobs_from_a_spare_that_never_had_them(twins):
+    blob(twins, twins.main, b"the main key's")
+    twins.restore_main(twins.back_up())
+    blob(twins, twins.spare, b"the spare's")
+    assert twins.update_main().keeps_large_blob and blob(twins, twins.main) == b"the main key's"
+
+
+def test_a_spare_keeps_its_large_blobs_from_a_key_that_has_gone_back(twins):
+    blob(twins, twins.main, b"old")
+    older = twins.back_up()
+    blob(twins, twins.main, b"new")
+    twins.update()
+    twins.restore_main(older)
+    for _ in range(2):  # as the clock would, this takes its serial past the spare's
+        later = twins.back_up()
+    assert twins.update(later).keeps_large_blob and blob(twins, twins.spare) == b"new"
+
+
+def test_a_setting_that_both_have_made_is_no_conflict(twins):
+    twins.at(twins.spare, SmartCard.let_touch_last, 300, None)
+    twins.at(twins.main, SmartCard.let_touch_last, 5, None)
+    wanted = twins.main.store.records(Purpose.SETTING).labels()
+    assert not twins.update().conflicts and not twins.update_main().conflicts
+    for settings in (key.store.records(Purpose.SETTING) for key in (twins.main, twins.spare)):
+        assert settings.labels() == wanted and settings.count() == 3
+
+
+def test_a_setting_outlasts_updates_that_cross(twins):
+    for key in twins.main, twins.spare:
+        twins.at(key, SmartCard.let_touch_last, 5, None)
+    of_spare = twins.back_up(twins.spare, SPARE_PIN)
+    twins.update(), twins.update(of_spare, twins.main, PIN), twins.update()
+    assert twins.spare.store.records(Purpose.SETTING).count() == 3
+
+
+def test_the_advice_on_an_openpgp_conflict_leaves_both_with_the_main_keys(twins):
+    main, spare = InReader(twins.main), InReader(twins.spare)
+    main.verify(PW3).generate(SIGN)
+    twins.update()
+    main.verify(PW3).generate(DECRYPT)
+    spare.verify(PW3, pin=SPARE_PIN).generate(DECRYPT)
+    assert len(twins.update().conflicts) == 1
+    spare.select(OPENPGP).send(0xE6)
+    assert twins.update_main().removed == 0
+    assert twins.update().added == 2
+    held = [key.store.records(Purpose.OPENPGP).labels() for key in (twins.main, twins.spare)]
+    assert held[0] == held[1] and len(held[0]) == 2
+
+
+def test_a_reset_of_the_codes_which_takes_no_pin_erases_nothing_on_a_twin(twins):
+    add(twins, twins.main, "bank")
+    twins.update()
+    InReader(twins.main).select(OATH).send(0x04, 0xDEAD)
+    assert twins.update().own == 1 and counters(twins.spare) == {"bank": 0}
+
+
+def test_counting_on_one_key_and_a_rename_on_the_other_both_hold(twins):
+    add(twins, twins.main, "old", "other", counts=True)
+    twins.update()
+    for name in "old", "old", "other":
+        twins.at(twins.spare, Otp.code, name)
+    rename(twins, "old", "new")
+    twins.update(), twins.update_main()
+    assert counters(twins.main) == counters(twins.spare) == {"new": 2, "other": 1}
+
+
+def test_a_rename_that_is_held_back_holds_back_the_one_that_needs_its_name(twins):
+    add(twins, twins.main, "bb", "aa")
+    twins.update()
+    add(twins, twins.spare, "xx")
+    rename(twins, "aa", "xx"), rename(twins, "bb", "aa")
+    assert len(twins.update().conflicts) == 2
+    assert counters(twins.spare).keys() == {"aa", "bb", "xx"}
+
+
+def test_a_restore_does_not_guess_between_backups_that_lack_each_other(twins):
+    twins.make(twins.main, "ann")
+    of_main = twins.back_up()
+    assert folder.to_restore() == of_main
+    twins.make(twins.spare, "cy")
+    for _ in range(2):
+        of_spare = twins.back_up(twins.spare, SPARE_PIN)
+    assert str(of_main) in folder.alternatives()[0]
+    advice = qey(None, "restore", typed=[str(twins.code), PIN]).refusal()
+    assert f"restore {of_main} and then take in {of_spare}" in advice
+    twins.restore_main(of_main)
+    twins.update(of_spare, twins.main, PIN)
+    assert twins.main.store.credentials.count() == 2
+    with pytest.raises(QeyError, match="name the file"):
+        folder.to_restore()
+    both = twins.back_up()
+    assert folder.to_restore() == both and folder.alternatives() == []
