@@ -117,4 +117,4 @@ class OpenPgp:
         held = counted(self._keys.count(), "key", "keys")
         self._approve(Approval(Action.ERASE_OPENPGP, hold=LONG_TOUCH, notes=(f"{held}.",)))
         self._device.note_change()
-        self._device.store.erase(self._keys.credentials() + self._settings.credentials(_SETTINGS))
+        self._device.store.erase(self._keys.credentials(), self._settings.credentials(_SETTINGS))

@@ -121,7 +121,7 @@ class Accounts:
         held = counted(self._records.count(), "account", "accounts")
         self._approve(Approval(Action.ERASE_ACCOUNTS, hold=LONG_TOUCH, notes=(f"{held}.",)))
         self._device.note_change()
-        self._device.store.erase(self._records.credentials() + self.settings.credentials(PASSWORD))
+        self._device.store.erase(self._records.credentials(), self.settings.credentials(PASSWORD))
 
     @property
     def has_password(self) -> bool:

@@ -176,6 +176,7 @@ class SpareReport(NamedTuple):
     counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
     others_may_count: bool = False
     keeps_code: bool = False  # which is later than the backup's
+    spare: bytes = b""  # its name, as the writer of its own backups
 
 
 def tally_members(

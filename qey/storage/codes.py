@@ -4,10 +4,9 @@ import contextlib
 
 from qey.shared.code import NAME_SIZE, CardPart
 from qey.storage.errors import StoreError
-from qey.storage.vital import BY_PASSPHRASE, Record, VitalFiles
+from qey.storage.vital import BY_PASSPHRASE, MOST_FORMER_CODES, Record, VitalFiles
 
 _UNREADABLE = b""  # in place of the name of a file's code
-_MOST_ENDED = 8
 
 
 class Codes:
@@ -79,4 +78,4 @@ class Codes:
         last = None if record.backed_up_for in (b"", BY_PASSPHRASE) else record.backed_up_for
         newest = dict.fromkeys(each for each in (last, self._entry) if each is not None)
         older = [each for each in record.ended_codes if each not in newest]
-        return [*older, *newest][-_MOST_ENDED:]
+        return [*older, *newest][-MOST_FORMER_CODES:]

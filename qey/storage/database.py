@@ -236,23 +236,25 @@ class Database:
     def _set_edits(self, credential: bytes, count: int) -> None:
         self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
 
-    def delete(self, *credentials: bytes, on_twins: bool = True) -> None:
+    def delete(self, *credentials: bytes, edits: Mapping[bytes, int] | None = None) -> None:
+        """A twin deletes them too, unless other ``edits`` are noted in place of that."""
+        edits = dict.fromkeys(credentials, DELETED) if edits is None else edits
         try:
-            self._delete(credentials, on_twins)
+            self._delete(credentials, edits)
         except StoreFull:
             with medium.reporting(self._reserve.parent):
                 self._reserve.unlink(missing_ok=True)
                 medium.sync_directory(self._reserve.parent)  # only then are its blocks free
-            self._delete(credentials, on_twins)
+            self._delete(credentials, edits)
             self.keep_reserve()
 
-    def _delete(self, credentials: Iterable[bytes], on_twins: bool) -> None:
+    def _delete(self, credentials: Iterable[bytes], edits: Mapping[bytes, int]) -> None:
         last = self.next_position() - 1
         with self._changing_passkeys():
             self._set_item("last position", last.to_bytes(8))
+            for credential, count in edits.items():
+                self._set_edits(credential, count)
             for credential in credentials:
-                if on_twins:
-                    self._set_edits(credential, DELETED)
                 self._remove(credential)
 
     @contextlib.contextmanager

@@ -32,7 +32,11 @@ class Merge:
         kept = {key: row for key, row in before.items() if self.edits.get(key) != DELETED}
         absent = [row for row in contents.rows if row.credential not in kept]
         wanted = [row for row in absent if known.get(row.credential) != DELETED]
-        self.replaced = self._same_settings(kept.values(), wanted)
+        settings = (row for row in wanted if row.rp == _SETTINGS)
+        rivals = self._rivals(kept.values(), settings)
+        erased = rivals.keys() & (known.keys() | contents.edits.keys())
+        wanted = [row for row in wanted if row.credential not in erased]
+        self.replaced = {own for theirs, own in rivals.items() if theirs not in erased}
         kept = {key: row for key, row in kept.items() if key not in self.replaced}
         self._accounts = {row.account for row in kept.values()}
 
@@ -51,11 +55,18 @@ class Merge:
         removed, lacking = len(before) - len(kept), len(absent) - len(wanted)
         self.report = SpareReport(added, removed, changed, own, lacking, self._conflicts)
 
-    def _same_settings(self, own: Iterable[Row], theirs: list[Row]) -> set[bytes]:
-        """The own rows for settings that the twin has made too. No owner could delete those."""
-        settings = filter(None, (self._ciphers.open(row) for row in theirs if row.rp == _SETTINGS))
-        accounts = set().union(*map(self._indexes, settings))
-        return {row.credential for row in own if row.account in accounts}
+    def _rivals(self, own: Iterable[Row], settings: Iterable[Row]) -> dict[bytes, bytes]:
+        """For each of the twin's settings, the own row for the same, which no owner can delete.
+
+        The twin's holds, unless one of the two keys has erased it.
+        """
+        held = {row.account: row.credential for row in own}
+        return {
+            row.credential: held[index]
+            for row in settings
+            if (found := self._ciphers.open(row))
+            for index in self._indexes(found) & held.keys()
+        }
 
     def _may_differ(self, own: Row) -> bool:
         """An account's counter moves without an edit."""

@@ -151,11 +151,19 @@ class Store:
 
         return Records(self._files, self.credentials, purpose)
 
-    def erase(self, credentials: list[bytes]) -> None:
-        """These records, all or none. Like a reset, it needs no PIN and leaves a twin its own."""
-        if credentials:
+    def erase(self, records: list[bytes], settings: list[bytes]) -> None:
+        """All of these or none. Like a reset, it needs no PIN and leaves a twin its own.
+
+        A setting counts as edited, so that a twin's copy of it never displaces a later one.
+        """
+        if records or settings:
             self._files.prepare_to_write()
-            self._files.database.delete(*credentials, on_twins=False)
+            self._files.database.delete(*records, *settings, edits=dict.fromkeys(settings, 1))
+
+    @property
+    def name(self) -> bytes:
+        """Unlike the serial, it differs between twins."""
+        return self._files.vital.keying.name
 
     @property
     def serial(self) -> bytes:

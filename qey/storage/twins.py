@@ -8,12 +8,14 @@ from qey.shared import envelope
 from qey.shared.code import CardPart
 from qey.shared.kinds import Purpose
 from qey.shared.wire import Refused, SpareReport
+from qey.shared.words import listed
 from qey.storage import counter, reprotect, snapshot
 from qey.storage.archive import Backup
 from qey.storage.backups import Backups
 from qey.storage.codes import Codes
 from qey.storage.counter import Counter
 from qey.storage.credential import Found, Origin
+from qey.storage.database import DELETED
 from qey.storage.errors import StoreError
 from qey.storage.files import Files
 from qey.storage.merge import Merge, name_of
@@ -51,7 +53,7 @@ class Twins:
 
     def objection(self, backup: Backup, *, allow_weaker: bool) -> Refused | None:
         own, theirs = self._vital.record, backup.contents.record
-        if not hmac.compare_digest(self._pin.ring[0].value or b"", theirs.ring[0].value or b"?"):
+        if not _are_twins(self._pin.ring, theirs.ring):
             return Refused.NO_TWIN
         if backup.writer == self._vital.keying.name:
             return Refused.OWN_BACKUP
@@ -78,7 +80,7 @@ class Twins:
         merge = Merge(self._files, Ciphers(ring), contents)
         record, keeps_code = self._followed(backup, now), self.has_later_code(contents, card)
         if card and not keeps_code:
-            record = record._replace(dated_code=Dated(card.name, contents.record.dated_code.since))
+            record = record.with_code(Dated(card.name, contents.record.dated_code.since))
             record = self._codes.adopted(record, card)
         self._pin.put_ring(record, ring)
         self._counter.restart()
@@ -91,11 +93,17 @@ class Twins:
         return report._replace(keeps_large_blob=keeps_blob, keeps_code=keeps_code)
 
     def has_later_code(self, contents: Contents, card: CardPart | None) -> bool:
-        """A stale twin must not bring back a code whose paper was lost or seen."""
-        own = self._codes.current
-        if not (card and own) or card.name == own.name:
+        """A stale twin must not bring back a code whose paper was lost or seen.
+
+        The serials decide only where neither key has replaced the other's code, or both have.
+        """
+        own, theirs = self._dated(contents), contents.record
+        if card is None or own.dated_code.value in (None, card.name):
             return False
-        return self._dated(contents).dated_code.since > contents.record.dated_code.since
+        has_replaced = card.name in own.former_codes
+        if has_replaced != (own.dated_code.value in theirs.former_codes):
+            return has_replaced
+        return own.dated_code.since > theirs.dated_code.since
 
     def _dated(self, contents: Contents) -> Record:
         """The key's record. What no backup has had yet counts as later than the twin's."""
@@ -158,6 +166,22 @@ class Twins:
             taken, card = self._backups.export(), self._codes.current
             if card and _essence(taken.contents) == _essence(contents):
                 self._backups.note(self._backups.extent_of(taken), card.name)
+
+
+def _are_twins(one: Ring, other: Ring) -> bool:
+    return hmac.compare_digest(one[0].value or b"", other[0].value or b"?")
+
+
+def lacking(contents: Contents, other: Contents) -> str:
+    """In words, what a twin's backup holds and this one has neither got nor deleted."""
+    if not _are_twins(contents.record.ring, other.record.ring):
+        return ""
+    known = {row.credential for row in contents.rows}
+    known |= {key for key, count in contents.edits.items() if count == DELETED}
+    sites = [row.rp for row in other.rows if row.credential not in known]
+    has_secrets = {it.name for it in other.record.ring} <= {it.name for it in contents.record.ring}
+    parts = snapshot.tally(other.record, sites).parts() + ["a secret"] * (not has_secrets)
+    return listed(parts) if parts else ""
 
 
 def with_counting(report: SpareReport, contents: Contents) -> SpareReport:

@@ -20,6 +20,7 @@ from qey.storage.ring import Ring, Secret
 VERSION = 4
 NAMES = ("vital.0", "vital.1")
 BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
+MOST_FORMER_CODES = 8
 
 _MAGIC = b"QEYVITAL"
 _HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
@@ -43,7 +44,7 @@ class Dated(NamedTuple):
     """Something that twins pass to each other, so that each can tell whose is the later."""
 
     value: bytes | bool | None = None
-    since: int = 0  # the serial of the first backup that had it, or 0 for a key's first value
+    since: int = 0  # a backup's serial, or 0 for a key's first value
 
     def at(self, serial: int, value: bytes | bool | None) -> "Dated":
         if value in (None, self.value):
@@ -91,6 +92,7 @@ class Record(NamedTuple):
     backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
     twin: Twin = Twin()
     dated_code: Dated = Dated()  # its name
+    former_codes: tuple[bytes, ...] = ()  # the names of those that it has replaced
     dated_always_uv: Dated = Dated()
     dated_blob: Dated = Dated()  # its digest
 
@@ -128,12 +130,24 @@ class Record(NamedTuple):
         return record
 
     def dated(self, serial: int, card: CardPart | None, blob: bytes | None = None) -> "Record":
-        """With this serial on whatever has changed since it was last dated."""
-        return self._replace(
-            dated_code=self.dated_code.at(serial, card.name if card else None),
-            dated_always_uv=self.dated_always_uv.at(serial, self.always_uv),
+        """With this serial on whatever has changed since it was last dated.
+
+        A key has no clock, so always-UV counts as turned off as early as it can have been.
+        """
+        toggled = serial if self.always_uv else min(serial, self.backup_serial + 1)
+        record = self.with_code(self.dated_code.at(serial, card.name)) if card else self
+        return record._replace(
+            dated_always_uv=self.dated_always_uv.at(toggled, self.always_uv),
             dated_blob=self.dated_blob.at(serial, blob),
         )
+
+    def with_code(self, code: Dated) -> "Record":
+        """A record of version 3 names its code only as that of its last backup."""
+        last = self.dated_code.value or self.backed_up_for
+        assert isinstance(last, bytes)
+        names = dict.fromkeys((*self.former_codes, last))
+        former = [each for each in names if each not in (code.value, b"", BY_PASSPHRASE)]
+        return self._replace(dated_code=code, former_codes=tuple(former[-MOST_FORMER_CODES:]))
 
     @property
     def mode(self) -> Mode:

@@ -5,7 +5,6 @@ import datetime
 import functools
 import hashlib
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ from qey.errors import QeyError
 from qey.shared import envelope
 
 _SUFFIX = ".backup"
-_PATTERN, _SPARE_NOTE, _TAKEN_NOTE = f"qey-[0-9]*{_SUFFIX}", "spare.txt", ".taken.json"
+_PATTERN, _SPARE_NOTE = f"qey-[0-9]*{_SUFFIX}", "spare.txt"
 _TAG = re.compile(r"-\d{6}(?:_\d+)?-([0-9a-f]{6})$")
 
 
@@ -35,7 +34,7 @@ def new_file(writer: bytes = b"") -> Path:
         ) from None
     endings = itertools.chain([""], (f"_{number:03}" for number in itertools.count(2)))
     free = next(each for each in endings if not any(folder.glob(f"{stem}{each}[-.]*")))
-    return folder / f"{stem}{free}{'-' * bool(writer)}{writer[:3].hex()}{_SUFFIX}"
+    return folder / f"{stem}{free}{'-' * bool(writer)}{_tag(writer)}{_SUFFIX}"
 
 
 def newest() -> Path:
@@ -51,18 +50,6 @@ def has_backups() -> bool:
     return _latest() is not None
 
 
-def to_restore() -> Path:
-    """The newest, unless it lacks a twin's, as when the spare has made one while it was behind."""
-    latest = newest()
-    if apart := _of_twins():
-        raise QeyError(
-            "Two keys with one recovery code have made backups, and the later lacks the earlier, "
-            f"so name the file. If one is the other's spare, restore {apart[0]} and then take in "
-            f"{latest} with: qey spare"
-        )
-    return latest
-
-
 def alternatives() -> list[str]:
     """For an owner of several keys, since the newest backup may be of another one."""
     by_code: dict[bytes, Path] = {}
@@ -70,7 +57,8 @@ def alternatives() -> list[str]:
         by_code.setdefault(code, path)
     others = [path for path in by_code.values() if path != _latest()]
     said = [f"For another recovery code, the newest is {path}" for path in others[:3]]
-    return said + [f"Of another key with this code, the newest is {path}" for path in _of_twins()]
+    twins = of_other_keys()[:3]
+    return said + [f"Of another key with this code, the newest is {path}" for path in twins]
 
 
 def _latest() -> Path | None:
@@ -85,53 +73,50 @@ def _newest_first() -> Iterator[tuple[Path, bytes]]:
                 yield path, envelope.code_name(head)
 
 
-def _of_twins() -> list[Path]:
-    """Each other key's last for the newest's code, if no key had taken it in by then."""
+def of_other_keys() -> list[Path]:
+    """The last backup of each other key that has had the newest's code."""
     found, latest = dict(_newest_first()), _latest()
-    if latest is None or latest not in found:
-        return []
     by_writer: dict[str, Path] = {}
     for path, code in found.items():
-        if code == found[latest] and (tag := _TAG.search(path.stem)):
-            by_writer.setdefault(tag[1], path)
-    taken = _taken()
-    others = (path for path in by_writer.values() if path != latest)
-    return [it for it in others if taken.get(_digest(it.read_bytes()), latest.name) >= latest.name]
+        if latest and code == found.get(latest) and _writer(path):
+            by_writer.setdefault(_writer(path), path)
+    return [path for path in by_writer.values() if path != latest]
 
 
-def note_taken(data: bytes) -> None:
-    """A key has taken this in, so the backups that follow the newest so far can hold it."""
-    if latest := _latest():
-        with contextlib.suppress(OSError):
-            (location() / _TAKEN_NOTE).write_text(
-                json.dumps({_digest(data): latest.name} | _taken())
-            )
+def _tag(writer: bytes) -> str:
+    return writer[:3].hex()
 
 
-def _taken() -> dict[str, str]:
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((location() / _TAKEN_NOTE).read_bytes()))
-    return {}
+def _writer(file: Path) -> str:
+    return tag[1] if (tag := _TAG.search(file.stem)) else ""
+
+
+def note_spare(file: Path, data: bytes, spare: bytes, *, first_time: bool) -> None:
+    """Neither key knows of the other, so the computer keeps which backup a spare has taken in.
+
+    When the main key takes in the spare's backup, the spare is as it was.
+    """
+    note = location() / _SPARE_NOTE
+    with contextlib.suppress(OSError, ValueError):
+        if not first_time and note.read_text().split()[1:] == [_writer(file)]:
+            return
+    with contextlib.suppress(OSError):
+        note.write_text(f"{_digest(data)} {_tag(spare)}")
+
+
+def spare_is_behind() -> bool:
+    """Whether another key has made a later backup than the one that a spare took."""
+    with contextlib.suppress(OSError, ValueError):
+        note = location() / _SPARE_NOTE
+        digest, spare = note.read_text().split()
+        latest = max(each for each in location().glob(_PATTERN) if _writer(each) != spare)
+        taken = _backup_with(digest, note.stat().st_mtime_ns)
+        return taken != latest if taken else latest.stat().st_mtime > note.stat().st_mtime
+    return False
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
-
-
-def note_spare(taken: bytes) -> None:
-    """Neither key knows of the other, so the computer keeps which backup a spare has taken in."""
-    note_taken(taken)
-    with contextlib.suppress(OSError):
-        (location() / _SPARE_NOTE).write_text(_digest(taken))
-
-
-def spare_is_behind() -> bool:
-    """Whether the folder has a later backup than the one that a spare took."""
-    with contextlib.suppress(OSError, QeyError, ValueError):
-        note, latest = location() / _SPARE_NOTE, newest()
-        taken = _backup_with(note.read_text(), note.stat().st_mtime_ns)
-        return taken != latest if taken else latest.stat().st_mtime > note.stat().st_mtime
-    return False
 
 
 @functools.lru_cache(1)

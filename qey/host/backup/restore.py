@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
 
 from qey import config, process
@@ -38,12 +37,13 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
-    file = file_or_newest(args.file, folder.newest if args.dry_run else folder.to_restore)
+    file = file_or_newest(args.file)
     if args.dry_run:
         _check(file, args)
         return
     choices = Choices._make(getattr(args, flag) for flag in Choices._fields)
-    restore = Restore(file, choices, AtTerminal())
+    others = [] if args.file else folder.of_other_keys()
+    restore = Restore(file, choices, AtTerminal(), passed_over=others)
     if target.is_running_key(args):
         restore.require_fit_for_a_key()
         _report(after_any_replug(args.udp, AtTerminal(), restore.to_key), "the key")
@@ -55,9 +55,9 @@ def _restore(args: argparse.Namespace) -> None:
             tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
-def file_or_newest(file: Path | None, newest: Callable[[], Path] = folder.newest) -> Path:
+def file_or_newest(file: Path | None) -> Path:
     if file is None:
-        tell(f"The newest backup is {(file := newest())}")
+        tell(f"The newest backup is {(file := folder.newest())}")
         for sentence in folder.alternatives():
             tell(sentence)
     return file

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,18 +10,19 @@ from fido2.ctap2 import Ctap2
 
 from qey.config import Settings
 from qey.errors import QeyError
-from qey.host.backup import folder, opened
+from qey.host.backup import opened
 from qey.host.client import entries, status, vendor
 from qey.host.client.person import Person
 from qey.host.client.session import ERR
 from qey.host.client.status import Modes
 from qey.host.ownership import as_owner_of
 from qey.shared import envelope
+from qey.shared.code import Code
 from qey.shared.kinds import Purpose, Tally
 from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
 from qey.shared.wire import Member, Response, SpareReport, Subcommand
-from qey.storage import counter, reprotect
+from qey.storage import archive, counter, reprotect, twins
 from qey.storage.protection import read_device_key
 from qey.storage.snapshot import Contents, tally
 from qey.storage.store import Store
@@ -73,8 +75,16 @@ class Restored(NamedTuple):
 class Restore:
     """Of one file. All is checked, and every question asked, before anything is changed."""
 
-    def __init__(self, file: Path, choices: Choices, person: Person, data: bytes = b"") -> None:
-        """With ``data``, the file is only a name."""
+    def __init__(
+        self,
+        file: Path,
+        choices: Choices,
+        person: Person,
+        data: bytes = b"",
+        passed_over: Sequence[Path] = (),
+    ) -> None:
+        """With ``data``, the file is only a name. ``passed_over`` are for one that nobody named."""
+        self._passed_over = passed_over
         self._file = file
         self.data = data or opened.read(file)
         self._choices = choices
@@ -110,7 +120,6 @@ class Restore:
                 contents = self._order(ctap, state, members)
             reply = vendor.upload(ctap, data, self._person, "Finish the restore on the key.")
             report = vendor.spare_report(ctap, reply) if as_spare else None
-        folder.note_taken(data)
         if contents is None and reply[Response.clockLooksWrong]:
             self._warn_of_clock(now)
         state = status.of_qey(ctap)
@@ -187,7 +196,6 @@ class Restore:
         ):
             store.backups.restore(backup._replace(contents=contents), now, card, new_pin)
             renewed = len(store.credentials.vault().ring) > len(contents.record.ring)
-        folder.note_taken(self.data)
         kept_pin = not (code or self._choices.new_pin)
         return Restored(contents.tally(), now, renewed, _asks_once(contents, protect), kept_pin)
 
@@ -210,9 +218,27 @@ class Restore:
     def _unlock(self) -> opened.Opened:
         unlocked, now = opened.unlock(self.data, self._file, self._person), int(time.time())
         contents, created, _ = unlocked.backup
+        if unlocked.code:
+            self._require_no_fuller_twin(contents, unlocked.code)
         if counter.clock_looks_wrong(contents.record.counter_ceiling, created, now):
             self._warn_of_clock(now)
         return unlocked
+
+    def _require_no_fuller_twin(self, contents: Contents, code: Code) -> None:
+        """The newest backup may be that of a spare which was behind."""
+        for other in self._passed_over:
+            try:
+                theirs = archive.open_backup(opened.read(other), code, other).contents
+            except (OSError, QeyError):
+                continue
+            if lacking := twins.lacking(contents, theirs):
+                fact = (
+                    f"{self._file} lacks {lacking} that a twin key's last backup holds. To have "
+                    f"all, restore {other}, and then update that key as a spare, from the first."
+                )
+                if not self._person.can_answer_again:
+                    raise QeyError(f"{fact} Name the file (nothing was changed).")
+                self._person.confirm(f"{fact} Go on without?")
 
     def _warn_of_clock(self, now: int) -> None:
         self._person.tell(

@@ -65,7 +65,7 @@ class Spare:
 
     def bring_up_to_date(self, ctap: Ctap2) -> Twinned:
         done = self._update(ctap)
-        folder.note_spare(self._data)
+        folder.note_spare(self._file, self._data, done.report.spare, first_time=done.first_time)
         return done
 
     def _update(self, ctap: Ctap2) -> Twinned:
@@ -122,8 +122,8 @@ def _remarks(done: Twinned) -> list[str]:
         )
     if report.keeps_code:
         said.append(
-            "It keeps its own recovery code, which is later than the backup's. To give the other "
-            "key that code, back this one up, and run 'qey spare' with the other plugged in."
+            "It does not take the backup's recovery code, since it has had a later one. To give "
+            "the other key that one, back this key up, and run 'qey spare' with the other."
         )
     if report.own:
         said.append(

@@ -47,6 +47,23 @@ def find(drive: Path) -> Path:
     return drive
 
 
+def glance(drive: Path) -> dict[str, bytes]:
+    """Its small files, which tell one card from another."""
+    small = (
+        path for path in drive.glob("qey*") if path.is_file() and path.stat().st_size < 1 << 16
+    )
+    return {path.name: path.read_bytes() for path in small}
+
+
+def require_same(drive: Path, before: dict[str, bytes]) -> None:
+    """A question may stay open for long enough to put another card in the reader."""
+    if glance(find(drive)) != before:
+        raise QeyError(
+            f"The card in {drive} is no longer as it was when this began, so start again; nothing "
+            "was changed, and any new recovery code that you were shown is void."
+        )
+
+
 def mounted() -> list[Path]:
     """The boot drives in the usual places."""
     if sys.platform == "win32":
@@ -69,17 +86,33 @@ def replace(drive: Path, files: Mapping[str, bytes]) -> None:
                     "reader is failing; nothing was replaced."
                 )
         _swap_in({drive / name: draft for name, draft in drafts.items()})
-    finally:
+    except BaseException:
         _discard(drafts.values())
-        if sys.platform != "win32":
-            directory = os.open(drive, os.O_RDONLY)
-            os.fsync(directory)
-            os.close(directory)
+        with contextlib.suppress(OSError):  # which would hide the advice
+            _sync(drive)
+        raise
+    _sync(drive)
+
+
+def _sync(drive: Path) -> None:
+    if sys.platform != "win32":
+        directory = os.open(drive, os.O_RDONLY)
+        os.fsync(directory)
+        os.close(directory)
+
+
+def last_of(path: Path) -> Path | None:
+    """The file, or where it was left if the card was pulled while it was being replaced."""
+    return next(filter(os.path.lexists, (path, _aside(path))), None)
+
+
+def _aside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.replaced")
 
 
 def _swap_in(drafts: Mapping[Path, Path]) -> None:
     """Windows renames no file that a program holds open, so each step must be one to take back."""
-    aside = {path: path.with_name(f"{path.name}.replaced") for path in drafts}
+    aside = {path: _aside(path) for path in drafts}
     moves: list[tuple[Path, Path]] = []
     try:
         for path, draft in drafts.items():

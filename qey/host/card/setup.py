@@ -37,7 +37,7 @@ _KEEP = "\n  keep      Keep this card's code. Its backups open only with that on
 def set_up(place: Path, *, only_the_code: bool = False) -> None:
     guard_memory()
     place = drive.find(place)
-    settings = read_settings(place)
+    settings, before = read_settings(place), drive.glance(place)
     changes, files = {}, {}
 
     protect = "" if only_the_code else _ask(_PROTECT, tuple(MODES), settings.protect or "no change")
@@ -64,6 +64,7 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
             raise QeyError(f"{path} is read-only; nothing was changed.")
     if code and source == "new":
         AtTerminal().take_down(code)
+    drive.require_same(place, before)
     drive.replace(place, files)
     if MODES[protect or settings.protect or DEFAULT.name].uses_tpm:
         remedy = "run 'qey setup' for a recovery code" if source == "none" else "make one often"
@@ -74,6 +75,7 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
 def give_new_code(place: Path, person: Person) -> None:
     """With no terminal, and with no other change."""
     place = drive.find(place)
+    before = drive.glance(place)
     if read_settings(place).recovery or (place / RECOVERY).exists():
         person.confirm(
             "This card has had a recovery code. Backups that were made for it will still need "
@@ -81,6 +83,7 @@ def give_new_code(place: Path, person: Person) -> None:
         )
     settings, code = _edited(place / SETTINGS, {"recovery": RECOVERY}), Code.new()
     person.take_down(code)
+    drive.require_same(place, before)
     drive.replace(place, {RECOVERY: code.card_part().encode(), SETTINGS: settings.encode()})
 
 

@@ -1,7 +1,6 @@
 """``qey card upgrade``."""
 
 import contextlib
-import os
 import re
 import sys
 import zipfile
@@ -18,7 +17,7 @@ _MAX_SIZE = 380 << 20  # of a whole boot drive
 
 def upgrade(place: Path, file: Path, *, named: str | None = None, yes: bool = False) -> None:
     place = drive.find(place)
-    files = _read(file)
+    files, before = _read(file), drive.glance(place)
     signer = _signer(file, files.pop(drive.SIGNATURE, None), files[drive.CHECKSUMS])
     _require_trust(place, file, signer, named, yes=yes)
     version = _version(files[drive.MANIFEST])
@@ -28,6 +27,7 @@ def upgrade(place: Path, file: Path, *, named: str | None = None, yes: bool = Fa
         if not sys.stdin.isatty():
             raise QeyError(f"{risk}; add --yes to install it all the same (nothing was changed).")
         confirm(f"{risk}. Install it?", yes=False)
+    drive.require_same(place, before)
     drive.replace(place, files | {drive.SIGNER: signer.line()})
     print(f"{place} now holds {version}. Eject it before you take it out.")
 
@@ -50,16 +50,16 @@ def _signer(file: Path, armoured: bytes | None, checksums: bytes) -> Signer:
 def _require_trust(
     place: Path, file: Path, signer: Signer, named: str | None, *, yes: bool
 ) -> None:
-    signed = f"{file} is signed by {signer.fingerprint}"
+    signed, kept = f"{file} is signed by {signer.fingerprint}", drive.last_of(place / drive.SIGNER)
     if named is not None:
         is_fingerprint = named.startswith("SHA256:")
         if signer.fingerprint != (
             named if is_fingerprint else Signer.read(Path(named)).fingerprint
         ):
             raise QeyError(f"{signed}, not by the key that --signer names; nothing was changed.")
-    elif os.path.lexists(place / drive.SIGNER):
+    elif kept:
         try:
-            known = Signer.read(place / drive.SIGNER)
+            known = Signer.read(kept)
         except QeyError as error:
             raise QeyError(f"{error} Name the card's builder with --signer.") from None
         if signer != known:

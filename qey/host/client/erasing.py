@@ -64,6 +64,10 @@ def _how_to_replug(udp_port: int | None) -> Wanted:
     return Wanted("Stop the emulator and start it again; this waits for it.")
 
 
+class _NotAsAgreed(Exception):
+    pass
+
+
 class Erasing:
     """It holds no connection, since the key is replugged on the way."""
 
@@ -89,6 +93,12 @@ class Erasing:
             vendor.call(ctap, Subcommand.eraseTpm, None, vendor.long_touch(self._person.tell))
 
     def reset(self) -> None:
+        """If another key comes back from the replug, with other things to lose, it asks again."""
+        while True:
+            with contextlib.suppress(_NotAsAgreed):
+                return self._ask_and_reset()
+
+    def _ask_and_reset(self) -> None:
         with self._only_qey() as ctap:
             self._warn_of_loss(ctap, status.of_qey(ctap))
         self._person.confirm(
@@ -99,8 +109,8 @@ class Erasing:
             self._person.tell(_how_to_replug(self._udp_port))
             self._reset_after_replug()
 
-    def _warn_of_loss(self, ctap: Ctap2, state: status.Status) -> None:
-        """Name what is in no backup. After a replug, only if that is no longer what was named."""
+    def _warn_of_loss(self, ctap: Ctap2, state: status.Status) -> bool:
+        """Name what is in no backup, unless that has been said. Return whether it was news."""
         if state.unsaved is None:
             warning = "Warning: the key cannot say whether it has a backup."
         elif lost := state.unsaved.parts():
@@ -120,12 +130,13 @@ class Erasing:
             else:
                 warning += f" {state.without_code}"
         elif state.empty:
-            return
+            return False
         else:
             warning = "The key's last backup holds all of it, and its recovery code restores that."
-        if warning not in self._warned:
+        if is_news := warning not in self._warned:
             self._warned.add(warning)
             self._person.tell(warning)
+        return is_news
 
     @contextlib.contextmanager
     def _only_qey(self) -> Iterator[Ctap2]:
@@ -168,7 +179,8 @@ class Erasing:
 
         try:
             with self._only_qey() as ctap:  # each time, since another may have taken its place
-                self._warn_of_loss(ctap, state := status.of_qey(ctap))
+                if self._warn_of_loss(ctap, state := status.of_qey(ctap)):
+                    raise _NotAsAgreed
                 hold = reset_hold(in_use=not state.empty, long=ctap.info.long_touch_for_reset)
                 held = f"Hold the key's button for {hold:.0f} seconds."
                 touch = held if hold else "Touch the key's button."

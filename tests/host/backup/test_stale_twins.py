@@ -3,8 +3,8 @@
 import pytest
 from fido2.ctap2 import LargeBlobs
 
-from qey.errors import QeyError
 from qey.host.backup import folder
+from qey.host.backup.restoring import Choices, Restore
 from qey.host.client import status
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
@@ -12,9 +12,11 @@ from qey.shared.code import Code
 from qey.shared.kinds import Purpose
 from qey.shared.otp import Account
 from qey.storage import archive
+from qey.storage.vital import Dated
 from tests.host.support import qey
 from tests.support.card import DECRYPT, OATH, OPENPGP, PW3, SIGN, InReader
 from tests.support.rig import PERMISSION, PIN
+from tests.support.sessions import Answers
 from tests.support.twins import SPARE_PIN
 
 
@@ -53,6 +55,63 @@ def test_a_replaced_code_never_comes_back(twins, since):
     assert archive.open_backup(twins.back_up().read_bytes(), twins.code, "").contents.rows
     assert not twins.update(code=twins.code).keeps_code
     assert twins.spare.core.recovery.belongs_to(twins.code)
+
+
+def give_code(key, code):
+    key.recovery = code.card_part()
+    key.replug()
+
+
+def forget_dates(key):
+    """As in a record that an earlier release has written."""
+    vital = key.store._files.vital
+    vital.save(vital.record._replace(dated_code=Dated()))
+
+
+def test_a_code_that_both_were_given_gives_way_to_the_main_keys_next(twins):
+    second, third = Code.new(), Code.new()
+    give_code(twins.main, second), give_code(twins.spare, second)
+    twins.back_up()
+    give_code(twins.main, third)
+    assert not twins.update(code=third).keeps_code
+    assert twins.spare.core.recovery.belongs_to(third)
+
+
+def test_a_code_that_was_replaced_straight_after_an_upgrade_stays_replaced(twins):
+    forget_dates(twins.main)
+    give_code(twins.main, new := Code.new())
+    assert twins.update_main(code=twins.code).keeps_code
+    assert twins.main.core.recovery.belongs_to(new)
+
+
+def test_a_key_that_has_lost_its_code_does_not_take_the_one_before(twins):
+    give_code(twins.main, Code.new())
+    twins.back_up()
+    twins.main.recovery = None
+    twins.main.replug()
+    assert twins.update_main(code=twins.code).keeps_code and twins.main.core.recovery is None
+
+
+def test_the_owner_can_go_back_to_a_former_code(twins):
+    give_code(twins.main, second := Code.new())
+    twins.update(code=second)
+    give_code(twins.main, twins.code)
+    assert not twins.update(code=twins.code).keeps_code
+
+
+@pytest.mark.parametrize("spare_is_backed_up", [False, True])
+def test_always_uv_is_on_where_it_is_unknown_which_came_last(twins, spare_is_backed_up):
+    twins.main.config().toggle_always_uv()
+    twins.update()
+    twins.main.config().toggle_always_uv()
+    twins.spare.config(pin=SPARE_PIN).toggle_always_uv()
+    twins.back_up()
+    twins.main.config().toggle_always_uv()
+    on = twins.back_up()
+    for _ in range(3 * spare_is_backed_up):
+        twins.back_up(twins.spare, SPARE_PIN)
+    twins.update(on), twins.update_main()
+    assert twins.main.info.options["alwaysUv"] and twins.spare.info.options["alwaysUv"]
 
 
 @pytest.mark.parametrize("restored", [False, True])
@@ -105,6 +164,20 @@ def test_a_setting_outlasts_updates_that_cross(twins):
     assert twins.spare.store.records(Purpose.SETTING).count() == 3
 
 
+@pytest.mark.parametrize("updated", [False, True])
+def test_a_setting_from_before_a_reset_does_not_displace_a_later_one(twins, updated):
+    twins.at(twins.main, SmartCard.let_touch_last, 300, None)
+    twins.update()
+    InReader(twins.main).select(OPENPGP).send(0xE6)
+    if updated:
+        twins.update()
+    twins.at(twins.main, SmartCard.let_touch_last, 5, None)
+    wanted = twins.main.store.records(Purpose.SETTING).labels()
+    assert not twins.update_main().conflicts and not twins.update().conflicts
+    for key in twins.main, twins.spare:
+        assert key.store.records(Purpose.SETTING).labels() == wanted
+
+
 def test_the_advice_on_an_openpgp_conflict_leaves_both_with_the_main_keys(twins):
     main, spare = InReader(twins.main), InReader(twins.spare)
     main.verify(PW3).generate(SIGN)
@@ -145,20 +218,55 @@ def test_a_rename_that_is_held_back_holds_back_the_one_that_needs_its_name(twins
     assert counters(twins.spare).keys() == {"aa", "bb", "xx"}
 
 
-def test_a_restore_does_not_guess_between_backups_that_lack_each_other(twins):
+def restore_the_newest(twins, owner=None):
+    owner = owner or Answers(None, PIN, twins.code)
+    twins.main.replug()
+    twins.main.ctap.reset()
+    restore = Restore(folder.newest(), Choices(), owner, passed_over=folder.of_other_keys())
+    return twins.main.do(lambda ctap, _: restore.to_key(ctap), owner).held.total
+
+
+def test_a_restore_does_not_take_a_stale_spares_backup_for_the_main_keys(twins, tmp_path):
     twins.make(twins.main, "ann")
-    of_main = twins.back_up()
-    assert folder.to_restore() == of_main
+    twins.restore_main(of_main := twins.back_up())
     twins.make(twins.spare, "cy")
     for _ in range(2):
         of_spare = twins.back_up(twins.spare, SPARE_PIN)
     assert str(of_main) in folder.alternatives()[0]
-    advice = qey(None, "restore", typed=[str(twins.code), PIN]).refusal()
-    assert f"restore {of_main} and then take in {of_spare}" in advice
-    twins.restore_main(of_main)
+    piped = qey(None, "restore", "--state", tmp_path / "new", typed=[str(twins.code), PIN])
+    assert f"{of_spare} lacks 1 passkey" in piped.err and f"restore {of_main}," in piped.err
+    assert piped.status == 1 and not (tmp_path / "new").exists()
     twins.update(of_spare, twins.main, PIN)
-    assert twins.main.store.credentials.count() == 2
-    with pytest.raises(QeyError, match="name the file"):
-        folder.to_restore()
-    both = twins.back_up()
-    assert folder.to_restore() == both and folder.alternatives() == []
+    twins.back_up()
+    assert restore_the_newest(twins) == 2
+
+
+def test_an_owner_who_is_there_may_restore_the_newest_all_the_same(twins):
+    twins.make(twins.main, "ann")
+    twins.back_up(), twins.back_up(twins.spare, SPARE_PIN)
+    owner = Answers(None, PIN, twins.code)
+    owner.can_answer_again = True
+    assert restore_the_newest(twins, owner) == 0
+    assert any("lacks 1 passkey" in each for each in owner.asked)
+
+
+def test_a_twins_backup_with_nothing_more_does_not_hold_a_restore_up(twins):
+    twins.make(twins.main, "ann")
+    add(twins, twins.main, "bank")
+    twins.update()
+    twins.back_up()
+    twins.at(twins.spare, Otp.delete, twins.at(twins.spare, Otp.find, "bank"))
+    twins.back_up(twins.spare, SPARE_PIN)
+    assert restore_the_newest(twins) == 1
+
+
+def test_only_the_main_keys_backups_put_the_spare_behind(twins):
+    twins.back_up(twins.spare, SPARE_PIN)
+    assert not folder.spare_is_behind()
+    twins.update_main()
+    assert not folder.spare_is_behind()
+    twins.restore_main(twins.back_up())
+    twins.update_main()
+    assert folder.spare_is_behind()
+    twins.update()
+    assert not folder.spare_is_behind()

@@ -67,3 +67,10 @@ def test_a_failure_to_undo_is_told_and_a_second_run_mends_it(card, monkeypatch):
     assert b"old first" in snapshot(card).values()
     drive.replace(card, NEW)
     assert snapshot(card) == before | NEW
+
+
+def test_the_advice_outlasts_a_card_that_has_been_pulled(card, monkeypatch):
+    fail_renames(monkeypatch, {3, 4}, OSError(errno.EIO, "Gone"))
+    monkeypatch.setattr(drive, "_sync", lambda place: (place / "gone").stat())
+    with pytest.raises(QeyError, match="run this command again"):
+        drive.replace(card, NEW)

@@ -8,11 +8,14 @@ import sys
 
 import pytest
 
+from qey.errors import QeyError
+from qey.host.card import setup
 from qey.shared.card import read_settings
 from qey.shared.code import CardPart, Code
 from tests.host.card.test_card import BOOT
 from tests.host.support import Terminal, needs_terminal
 from tests.support.commands import qey, snapshot
+from tests.support.sessions import Answers
 
 OLD = Code(b"o" * 20)
 FILE = "qey-recovery.bin"
@@ -129,3 +132,21 @@ def test_bad_settings_get_one_sentence_that_repeats_no_secret(fresh, settings):
     assert "qey.toml" in done.stderr and str(OLD)[:5] not in done.stderr
     cause = "protect must be one of|not a setting|not valid TOML|nested too deeply|larger than"
     assert re.search(cause, done.stderr)
+
+
+@pytest.mark.parametrize("by", ["the manager", "the command"])
+def test_a_card_that_is_swapped_while_the_code_is_written_down_keeps_its_own(
+    drive, monkeypatch, by
+):
+    theirs = Code.new().card_part().encode()
+    person = Answers()
+    person.take_down = lambda code: (drive / FILE).write_bytes(theirs)
+    monkeypatch.setattr(setup, "AtTerminal", lambda: person)
+    monkeypatch.setattr(setup, "guard_memory", lambda: None)
+    monkeypatch.setattr(setup, "read_line", lambda: b"new")
+    with pytest.raises(QeyError, match="no longer as it was"):
+        if by == "the manager":
+            setup.give_new_code(drive, person)
+        else:
+            setup.set_up(drive, only_the_code=True)
+    assert (drive / FILE).read_bytes() == theirs

@@ -6,7 +6,8 @@ import zipfile
 import pytest
 
 from image import signing
-from qey.host.card import drive, signature
+from qey.errors import QeyError
+from qey.host.card import drive, signature, upgrade
 from tests.host.card.test_upgrade import card as card
 from tests.host.card.test_upgrade import software
 from tests.support.commands import qey, refusal, snapshot
@@ -97,3 +98,23 @@ def test_each_kind_of_key_signs_and_no_flipped_bit_passes(computer, kind):
     for at in (-1, -40, *(-100, -2000) * (kind == "qey")):  # which is in each of its halves
         spoilt = raw[:at] + bytes([raw[at] ^ 1]) + raw[at:][1:]
         assert signature.signer_of(first + base64.b64encode(spoilt) + last, b"sums") is None
+
+
+def test_a_card_that_is_swapped_during_the_question_keeps_its_signer(card, tmp_path, monkeypatch):
+    before, file = snapshot(card), zipped(tmp_path / "new.zip", NEW, "other")
+    (card / drive.SIGNER).unlink()
+
+    def swap(question, yes):
+        (card / drive.SIGNER).write_bytes(before[drive.SIGNER])
+
+    monkeypatch.setattr(upgrade, "confirm", swap)
+    with pytest.raises(QeyError, match="no longer as it was"):
+        upgrade.upgrade(card, file, yes=True)
+    assert snapshot(card) == before
+
+
+def test_a_card_that_was_pulled_between_two_renames_still_knows_its_signer(card, tmp_path):
+    (card / drive.SIGNER).rename(card / f"{drive.SIGNER}.replaced")
+    others, own = zipped(tmp_path / "other.zip", NEW, "other"), zipped(tmp_path / "own.zip", NEW)
+    assert "takes upgrades from" in refusal(qey("card", "upgrade", card, others, "--yes"))
+    assert qey("card", "upgrade", card, own).returncode == 0 and (card / drive.SIGNER).exists()

@@ -109,3 +109,16 @@ def test_a_terminal_is_asked_first(key):
             terminal.answer("[y/N] ", answer)
             assert terminal.status() == status
         assert has_pin(key) == (answer == "no")
+
+
+@needs_terminal
+def test_a_yes_for_one_key_does_not_erase_another_that_has_more_to_lose(key):
+    with Terminal(key, "reset") as terminal:
+        terminal.expect("[y/N] ")
+        add_passkey(key, "example.com", "ada")
+        key.replug()
+        terminal.answer("[y/N] ", "y")
+        terminal.expect("1 passkey")
+        terminal.answer("[y/N] ", "no")
+        assert terminal.status() == 1
+    assert has_pin(key)

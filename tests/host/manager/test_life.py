@@ -135,6 +135,13 @@ def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
     assert "spare" not in owner.sees("This key is safe")
 
 
+def test_what_one_key_holds_is_forgotten_however_the_spares_job_ends(new_key, code, owner):
+    add_passkey(new_key, "example.com", "ann")
+    owner.click("Passkeys", "Show the passkeys").enter("PIN", PIN).sees("example.com")
+    owner.click("Backup", "Update the spare", "Go on").type("PIN", PIN)
+    assert "example.com" not in owner.press("Escape").is_back().click("Passkeys").sees("Show the")
+
+
 def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
     second, third = "the second PIN", "the third long PIN"
     owner.click("Settings", "Change the PIN").enter("Current PIN", PIN).new_pin(second).done(

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
 
 from qey.host.backup import folder, opened, saving
@@ -39,8 +38,9 @@ def check_backup(request: Request) -> Json:
 
 
 def restore(request: Request) -> Json:
-    name, data = _chosen(request, folder.to_restore)
-    restoring = Restore(name, _choices(request), request.person, data)
+    name, data = _chosen(request)
+    others = [] if "file" in request.given else folder.of_other_keys()
+    restoring = Restore(name, _choices(request), request.person, data, others)
     restoring.require_fit_for_a_key()
     done = after_any_replug(request.udp_port, request.person, restoring.to_key)
     return request.done(f"Restored {opened.with_secrets(done.held)}.", done.remarks())
@@ -53,12 +53,12 @@ def spare(request: Request) -> Json:
     return request.done(str(done), done.remarks())
 
 
-def _chosen(request: Request, newest: Callable[[], Path] = folder.newest) -> tuple[Path, bytes]:
+def _chosen(request: Request) -> tuple[Path, bytes]:
     """The newest in the usual folder, unless the owner has chosen a file."""
     if "file" in request.given:
         name, data = request.file()
         return name, opened.require_backup(data, name)
-    file = newest()
+    file = folder.newest()
     for sentence in folder.alternatives():
         request.person.tell(sentence)
     return file, opened.read(file)

@@ -43,7 +43,8 @@ def code_by_card(request: Request) -> Json:
         found[0] if len(found) == 1 else Path(request.person.ask_text("drive named QEY, as in E:"))
     )
     give_new_code(place, request.person)
-    return request.done("Eject the card, put it back, plug the key in, and make a backup.")
+    older = "Any backup that you made before still opens only with the old code."
+    return request.done("Eject the card, put it back, plug the key in, and make a backup.", [older])
 
 
 def set_pin(request: Request) -> Json:

@@ -78,12 +78,8 @@ const LABELS = {
 export function act(action, kind = "plain", label = LABELS[action]) {
   const start = async () => {
     const given = action in FORMS ? await fill(label, FORMS[action](), "Go on") : {};
-    run(
-      label,
-      action,
-      given,
-      () => ["restore", "spare", "reset"].includes(action) && (state.held = {}),
-    );
+    if (given && ["restore", "spare", "reset"].includes(action)) state.held = {}; // keys get swapped
+    run(label, action, given);
   };
   return button(label, start, kind);
 }
