@@ -129,11 +129,18 @@ class Desk(WithGpg):
     def has_card(self):
         return self.run("opensc-tool", "--reader", "0", "--atr").returncode == 0
 
+    def gpg_has_card(self):
+        if not (self.home / "gpg-bin").exists():
+            return False
+        asked = self.run("gpg-connect-agent", "--no-autostart", "SCD GETINFO card_list", "/bye")
+        return "SERIALNO" in asked.stdout
+
     def unplug(self):
+        """scdaemon looks twice a second, and an emulator, unlike a Pi, can be back by then."""
         if self._key:
             os.killpg(self._key.pid, signal.SIGKILL)
             self._key = None
-            wait_for(lambda: not self.has_card())
+            wait_for(lambda: not (self.has_card() or self.gpg_has_card()))
 
     def replug(self):
         self.plug_in(self._state)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fido2.ctap2 import Ctap2
-from webauthn.helpers.exceptions import InvalidBackupFlags
+from webauthn.helpers.exceptions import InvalidAuthenticationResponse
 
 from qey.testing import EmulatedKey
 from tests.testing.test_emulated_key import creation, refusal, register, request, sign_in
@@ -39,7 +39,7 @@ def test_a_site_sees_the_backup_flags_under_the_signature(protect):
         assert seen(sign_in(key, request(credential), registered)) == ("multi_device", True)
 
         key.set_backup_flags(eligible=False, state=True)
-        with pytest.raises(InvalidBackupFlags):
+        with pytest.raises(InvalidAuthenticationResponse, match="backup flags"):
             sign_in(key, request(credential), registered)
 
 
