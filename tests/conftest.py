@@ -10,7 +10,7 @@ import pytest
 from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.host.client.connection import open_usb, require_qey
-from qey.host.client.emulator import Emulator
+from qey.host.client.emulator import Emulator, claimed_port
 from qey.shared.code import Code
 
 pytest.register_assert_rewrite("tests.support")
@@ -168,3 +168,9 @@ def chip(tmp_path):
     """A blank TPM."""
     with Swtpm(tmp_path / "chip") as chip:
         yield chip
+
+
+@pytest.fixture
+def free_port():
+    with claimed_port() as port:
+        yield port

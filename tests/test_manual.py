@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +16,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CHANGELOG.md"]
 
 
-def test_the_readmes_emulated_key(tmp_path):
+def test_the_readmes_emulated_key(tmp_path, free_port):
     blocks = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
     first, second = (
         [shlex.split(line, comments=True) for line in block.splitlines()] for block in blocks[-2:]
     )
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:  # 8111 may be taken
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+    port = str(free_port)  # 8111 may be taken
     assert second.pop(0) == ["export", "QEY_UDP=8111"]
 
     def start(command):

@@ -1,7 +1,6 @@
 """The one loop, and what comes before it."""
 
 import contextlib
-import socket
 import subprocess
 import sys
 
@@ -29,16 +28,15 @@ service.run(config.load(**flags), show_to_host=lambda: print("On USB.", flush=Tr
 
 
 @pytest.mark.parametrize("flaw", ["", "wrong"])
-def test_the_first_request_gets_keepalives_until_the_self_test_has_passed(tmp_path, flaw):
-    with socket.socket(type=socket.SOCK_DGRAM) as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = [sys.executable, "-c", SLOW_START, str(port), tmp_path / "key", flaw]
+def test_the_first_request_gets_keepalives_until_the_self_test_has_passed(
+    tmp_path, flaw, free_port
+):
+    command = [sys.executable, "-c", SLOW_START, str(free_port), tmp_path / "key", flaw]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, bufsize=0, **pipes) as key, contextlib.ExitStack() as undo:
         undo.callback(key.kill)
         assert key.stdout.readline().strip() == b"On USB."
-        client = Wire(undo.enter_context(contextlib.closing(UdpConnection(port, timeout=3))))
+        client = Wire(undo.enter_context(contextlib.closing(UdpConnection(free_port, timeout=3))))
         client.send(CBOR, b"\4")
         assert [client.read() for _ in range(5)] == [(KEEPALIVE, b"\1")] * 5
         key.stdin.write(b"\n")

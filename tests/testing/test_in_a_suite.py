@@ -10,6 +10,8 @@ import pytest
 from fido2.ctap2 import Ctap2
 from webauthn.helpers.exceptions import InvalidAuthenticationResponse
 
+from qey.errors import QeyError
+from qey.host.client import emulator
 from qey.testing import EmulatedKey
 from tests.testing.test_emulated_key import creation, refusal, register, request, sign_in
 from tests.usb.system import wait_for
@@ -55,6 +57,17 @@ def test_threads_share_one_key():
         device = key.device
         assert all(threads.map(visit, range(8)))
         assert all(threads.map(lambda n: key.replug() or register(key, creation()), range(3)))
+
+
+def test_nothing_takes_the_port_of_a_key_that_is_unplugged(monkeypatch):
+    with emulator.Emulator(None) as key, socket.socket(type=socket.SOCK_DGRAM) as any_client:
+        key.unplug()
+        any_client.bind(("127.0.0.1", 0))
+        assert any_client.getsockname()[1] not in emulator._PORTS
+        monkeypatch.setattr(emulator, "_PORTS", [key.port])
+        with pytest.raises(QeyError, match="no port"), emulator.Emulator(None):
+            pass
+        key.plug_in()
 
 
 def test_a_killed_run_leaves_no_key_and_no_file(tmp_path):

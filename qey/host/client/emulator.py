@@ -1,17 +1,43 @@
 """An emulated key in a process of its own."""
 
 import contextlib
-import re
+import secrets
+import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from fido2.hid import CtapHidDevice
 
 from qey.errors import QeyError
+from qey.hid.udp import HOST
 from qey.host.client.connection import open_udp
+
+_PORTS = range(20_000, 32_768)  # below those that a system gives to any socket that asks
+
+
+@contextlib.contextmanager
+def claimed_port() -> Iterator[int]:
+    """A UDP port that stays free while its key is unplugged.
+
+    A TCP socket of the same number, which never listens, keeps other emulators off it.
+    """
+    for _ in range(100):
+        address = HOST, secrets.choice(_PORTS)
+        with socket.socket() as claim:
+            try:
+                claim.bind(address)
+                with socket.socket(type=socket.SOCK_DGRAM) as probe:
+                    probe.bind(address)
+            except OSError as error:
+                cause = error.strerror
+            else:
+                yield address[1]
+                return
+    raise QeyError(f"The emulated key has found no port on {HOST}: {cause}.")
 
 
 class Emulator:
@@ -28,12 +54,14 @@ class Emulator:
         self.flags = [*flags]
         self.presence = presence
         self.port = 0
+        self._claim = contextlib.ExitStack()
         self.process: subprocess.Popen[bytes] | None = None
         self._devices: list[CtapHidDevice] = []
         self.log_file = self.scratch / "log"
         self.log_file.touch()
 
     def plug_in(self) -> None:
+        self.port = self.port or self._claim.enter_context(claimed_port())
         command = [sys.executable, "-P", "-X", "utf8", *self.program, "run", "--transport", "udp"]
         command += ["--port", str(self.port), "--state", str(self.state)]
         command += ["--presence", self.presence, *self.flags]
@@ -42,12 +70,10 @@ class Emulator:
                 command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
             )
         assert self.process.stdout is not None
-        ready = re.search(rb"ready on udp [\d.]+:(\d+)", self.process.stdout.readline())
-        if ready is None:
+        if b"ready on udp" not in self.process.stdout.readline():
             self.unplug()
             cause = self.log().strip().rpartition("\n")[2].removeprefix("qey: ")
             raise QeyError(f"The emulated key did not start: {cause}")
-        self.port = int(ready[1])
 
     def unplug(self) -> None:
         if self.process:
@@ -85,4 +111,5 @@ class Emulator:
         self.unplug()
         for device in self._devices:
             device.close()
+        self._claim.close()
         self._scratch.cleanup()
