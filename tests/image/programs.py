@@ -20,6 +20,7 @@ _ALONE = ("console-setup-linux", "libsimavr-dev")  # for the font, and for heade
 def root():
     name = hashlib.sha256(" ".join(_PACKAGES + _ALONE).encode()).hexdigest()[:16]
     directory = CACHE / f"programs-{name}"
+    CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "programs.lock").open("w") as lock:  # Pis that run side by side all ask at once
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not directory.exists():
