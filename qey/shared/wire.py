@@ -149,7 +149,7 @@ class Response(IntEnum):
     openPgpKeys = 0x2B
     # otpAdd, otpCode and openPgpList
     outcomes = 0x2C
-    code = 0x2D
+    truncatedMac = 0x2D  # RFC 4226's 31-bit number, and the account's count of digits
     millisecondsLeft = 0x2E
     slots = 0x2F
     # getStatus

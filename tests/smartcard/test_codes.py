@@ -66,6 +66,12 @@ def test_the_vectors_of_rfc_6238_come_by_either_way(key, card, monkeypatch, inde
             assert code(key, name) == card.code(name, moment // 30) == expected[index]
 
 
+def test_an_account_of_steam_gives_five_letters(key, monkeypatch):
+    add(key, Account("Steam:ada", SEED[:20]), Account("Steamship:ada", SEED[:20]))
+    monkeypatch.setattr(client.time, "time", lambda: 59)
+    assert [code(key, "Steam:ada"), code(key, "Steamship:ada")] == ["PV9M4", "287082"]
+
+
 def test_a_code_is_for_its_own_period_and_for_the_moment_of_the_touch(key, monkeypatch):
     add(key, Account("", SEED[:20]).named("slow", 60))
     monkeypatch.setattr(client.time, "time", lambda: 110)

@@ -11,6 +11,7 @@ from qey.errors import QeyError
 from qey.host.client import vendor
 from qey.host.client.session import ERR
 from qey.host.client.unlocked import Members, Unlocked
+from qey.host.otp.formatting import format_otp
 from qey.shared.limits import MAX_NAME_SIZE, normalized
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
 from qey.shared.wire import Member, Response, Subcommand
@@ -80,7 +81,11 @@ class Otp(Unlocked):
 
         reply = self.call(Subcommand.otpCode, members, f"for a code of {visible(id)}")
         left = reply.get(Response.millisecondsLeft)
-        return OneTimeCode(reply[Response.code], left and left / 1000)
+        if isinstance(reply[Response.truncatedMac], str):  # version 2.0 formats it on the key
+            return OneTimeCode(reply[Response.truncatedMac], left and left / 1000)
+        number, digits = reply[Response.truncatedMac]
+        account = Account(id, b"", counts=left is None, digits=digits)
+        return OneTimeCode(format_otp(account, number), left and left / 1000)
 
     def add(self, accounts: Sequence[Account], *, numbering: bool = False) -> list[Outcome]:
         """With ``numbering``, one whose name is taken gets a number after it."""
