@@ -5,8 +5,8 @@ import sys
 
 from qey import config
 from qey.errors import QeyError
-from qey.storage.protection import read_device_key
-from qey.storage.vital import VitalFiles
+from qey.storage.medium.vital import VitalFiles
+from qey.storage.secrets.protection import read_device_key
 
 
 def is_empty(settings: config.Settings) -> bool:

@@ -8,8 +8,8 @@ from qey import config
 from qey.crypto import engines, selftest
 from qey.errors import QeyError
 from qey.shared.modes import TPM
-from qey.storage import protection
-from qey.storage.vital import VitalFiles
+from qey.storage.medium.vital import VitalFiles
+from qey.storage.secrets import protection
 
 
 def check_release(settings: config.Settings) -> None:

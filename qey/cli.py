@@ -15,34 +15,49 @@ from qey.errors import QeyError, cause
 # chosen command's module is imported, so the key starts quickly and never loads the owner's tools.
 COMMANDS = {
     "run": ("qey.key.service:command", "be a security key, on USB or emulated"),
-    "manager": ("qey.host.manager:command", "look after the key on a page in your browser"),
+    "manager": (
+        "qey.host.commands.manager:command",
+        "look after the key on a page in your browser",
+    ),
     "setup": (
-        "qey.host.manage.setup:command",
+        "qey.host.commands.setup:command",
         "give a new key a PIN, a recovery code and a backup",
     ),
-    "protect": ("qey.host.manage.protect:command", "change the protection, and keep everything"),
-    "spare": ("qey.host.backup.spare:command", "make this key a twin of another, or update it"),
-    "doctor": ("qey.host.doctor:command", "check a key, over USB or on the Pi itself"),
-    "backup": ("qey.host.backup.save:command", "save the key to one encrypted file"),
-    "restore": ("qey.host.backup.restore:command", "fill an empty key from a backup, or check one"),
-    "recovery": ("qey.host.recovery:command", "make a recovery code, for backups over USB"),
-    "card": ("qey.host.card:command", "set up or upgrade a flashed card, in a card reader"),
-    "demo": ("qey.host.demo:command", "register and sign in with an emulated key"),
-    "info": ("qey.host.manage.info:command", "show what the key is and how it is set up"),
-    "pin": ("qey.host.manage.pin:command", "set or change the PIN"),
-    "unlock": ("qey.host.manage.unlock:command", "give a locked key its PIN"),
-    "lock": ("qey.host.manage.lock:command", "lock a sealed key, and end any lasting touch"),
-    "passkeys": ("qey.host.manage.passkeys:command", "list, delete or rename passkeys"),
-    "config": ("qey.host.manage.config:command", "change the key's PIN and touch policy"),
-    "reset": ("qey.host.manage.reset:command", "erase the key"),
-    "ssh": ("qey.host.ssh:command", "make post-quantum SSH keys, and serve them as an agent"),
-    "age": ("qey.host.age:command", "make post-quantum identities for age"),
-    "otp": ("qey.host.otp.commands:command", "keep accounts for one-time codes, and get a code"),
-    "challenge": ("qey.host.smart_card.challenge:command", "set up a secret for KeePassXC"),
-    "openpgp": ("qey.host.smart_card.openpgp:command", "list gpg's keys, or let a touch last"),
-    "smartcard": ("qey.host.smart_card.switch:command", "turn the smart card on or off"),
-    "rp": ("qey.host.rp:command", "serve a local site to try post-quantum sign-in on"),
-    "bench": ("qey.host.bench:command", "measure the key and its signature schemes"),
+    "protect": ("qey.host.commands.protect:command", "change the protection, and keep everything"),
+    "spare": ("qey.host.commands.spare:command", "make this key a twin of another, or update it"),
+    "doctor": ("qey.host.commands.doctor:command", "check a key, over USB or on the Pi itself"),
+    "backup": ("qey.host.commands.backup:command", "save the key to one encrypted file"),
+    "restore": (
+        "qey.host.commands.restore:command",
+        "fill an empty key from a backup, or check one",
+    ),
+    "recovery": (
+        "qey.host.commands.recovery:command",
+        "make a recovery code, for backups over USB",
+    ),
+    "card": (
+        "qey.host.commands.card:command",
+        "set up or upgrade a flashed card, in a card reader",
+    ),
+    "demo": ("qey.lab.demo:command", "register and sign in with an emulated key"),
+    "info": ("qey.host.commands.info:command", "show what the key is and how it is set up"),
+    "pin": ("qey.host.commands.pin:command", "set or change the PIN"),
+    "unlock": ("qey.host.commands.unlock:command", "give a locked key its PIN"),
+    "lock": ("qey.host.commands.lock:command", "lock a sealed key, and end any lasting touch"),
+    "passkeys": ("qey.host.commands.passkeys:command", "list, delete or rename passkeys"),
+    "config": ("qey.host.commands.config:command", "change the key's PIN and touch policy"),
+    "reset": ("qey.host.commands.reset:command", "erase the key"),
+    "ssh": (
+        "qey.host.commands.ssh:command",
+        "make post-quantum SSH keys, and serve them as an agent",
+    ),
+    "age": ("qey.host.commands.age:command", "make post-quantum identities for age"),
+    "otp": ("qey.host.commands.otp:command", "keep accounts for one-time codes, and get a code"),
+    "challenge": ("qey.host.commands.challenge:command", "set up a secret for KeePassXC"),
+    "openpgp": ("qey.host.commands.openpgp:command", "list gpg's keys, or let a touch last"),
+    "smartcard": ("qey.host.commands.smartcard:command", "turn the smart card on or off"),
+    "rp": ("qey.lab.rp:command", "serve a local site to try post-quantum sign-in on"),
+    "bench": ("qey.lab.bench:command", "measure the key and its signature schemes"),
     "completion": ("qey.cli:_completion", "print a script that completes qey's words in a shell"),
 }
 
@@ -51,7 +66,7 @@ class _Parser(argparse.ArgumentParser):
     """Its subcommands' parsers are of this class too."""
 
     def format_help(self) -> str:
-        from qey.host.examples import help_for
+        from qey.host.commands.examples import help_for
 
         return super().format_help() + help_for(self.prog)
 
@@ -95,7 +110,7 @@ def _parser(chosen: Container[str]) -> argparse.ArgumentParser:
 
 
 def _completion(parser: argparse.ArgumentParser) -> None:
-    from qey.host import completion
+    from qey.host.commands import completion
 
     parser.add_argument("shell", choices=completion.SHELLS)
     parser.set_defaults(run=lambda args: print(completion.script(_parser(COMMANDS), args.shell)))

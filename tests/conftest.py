@@ -11,7 +11,7 @@ from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.host.client.connection import open_usb, require_qey
 from qey.host.client.emulator import Emulator, claimed_port
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -151,15 +151,15 @@ def core(blank_core):
 
 
 class Paper(NamedTuple):
-    code: Code
+    code: RecoveryCode
     file: object
 
 
 @pytest.fixture
 def paper(tmp_path):
     """A recovery code, and its file."""
-    code = Code.new()
-    (tmp_path / "recovery").write_bytes(code.card_part().encode())
+    code = RecoveryCode.new()
+    (tmp_path / "recovery").write_bytes(code.recipient().encode())
     return Paper(code, tmp_path / "recovery")
 
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from qey import cli
-from qey.host import completion
-from qey.host.examples import EXAMPLES
+from qey.host.commands import completion
+from qey.host.commands.examples import EXAMPLES
 from tests.support import needs
 from tests.support.commands import qey
 

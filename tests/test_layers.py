@@ -28,7 +28,7 @@ def test_each_package_keeps_to_its_side():
         ("ctap/reset", "fido2"),
         ("device/pin", "qey.ctap.status"),
         ("key/screen/home", "qey.ctap.status"),
-        ("shared/code", "qey.storage.vital"),
+        ("shared/recovery_code", "qey.storage.medium.vital"),
         ("host/client/vendor", "qey.host.terminal"),
     ],
 )

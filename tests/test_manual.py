@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from qey import cli
-from qey.host import completion
+from qey.host.commands import completion
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CHANGELOG.md"]

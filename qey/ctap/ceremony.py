@@ -11,7 +11,7 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.device.owner import Action, Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found, Origin
+from qey.storage.contents.credential import CredProtect, Found, Origin
 from qey.storage.errors import StoreDamaged
 
 # Windows, Chrome and Firefox register with these only to learn which key the user touches. They

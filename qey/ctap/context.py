@@ -11,8 +11,8 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.device.device import Device
 from qey.device.owner import Approval, Caller, Declined
-from qey.storage.credential import Credential
-from qey.storage.vault import Vault
+from qey.storage.contents.credential import Credential
+from qey.storage.contents.vault import Vault
 
 T = TypeVar("T")
 

@@ -23,7 +23,7 @@ from qey.ctap.token import Permission, Token
 from qey.device.owner import Action, Approval, account_name
 from qey.shared import wire
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Found
+from qey.storage.contents.credential import Found
 
 
 class Subcommand(IntEnum):

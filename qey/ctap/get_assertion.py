@@ -27,9 +27,9 @@ from qey.ctap.token import Permission
 from qey.device.allowances import Allowance
 from qey.device.owner import USING, Action, Approval, account_name
 from qey.shared.kinds import Purpose
-from qey.storage.credential import CredProtect, Found, is_login
+from qey.storage.contents.credential import CredProtect, Found, is_login
+from qey.storage.contents.vault import Recognized
 from qey.storage.errors import Locked
-from qey.storage.vault import Recognized
 
 # So many of a site's passkeys are opened at once, which keeps damaged ones out of the count that
 # the platform is promised. The rest are opened as it asks for them.

@@ -27,8 +27,8 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission
 from qey.device.owner import MAKING, Action, Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, Found, Passkey, User
-from qey.storage.ids import ID_SIZE
+from qey.storage.contents.credential import Credential, Found, Passkey, User
+from qey.storage.contents.ids import ID_SIZE
 
 _MAX_USER_ID_SIZE = 64
 _MAX_STORED_RP_ID_SIZE = 255

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from qey.ctap import cbor
 from qey.ctap.status import MESSAGE_ENCODING, CtapError, Status, Step
 from qey.shared.limits import MAX_NAME_SIZE
-from qey.storage.credential import User
+from qey.storage.contents.credential import User
 
 T = TypeVar("T")
 Reply = dict[IntEnum, Any]

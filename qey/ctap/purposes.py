@@ -5,7 +5,7 @@ from qey.crypto.algorithms import CoseKey, KeyType, Label
 from qey.crypto.ssh_key import SshKey
 from qey.ctap.status import CtapError, Status, Step
 from qey.shared.kinds import KEYS, Purpose
-from qey.storage.credential import Credential
+from qey.storage.contents.credential import Credential
 from qey.storage.store import Store
 
 _PAIRS: dict[Purpose, type[SshKey | AgeKey]] = {Purpose.SSH: SshKey, Purpose.AGE: AgeKey}

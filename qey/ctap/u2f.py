@@ -9,8 +9,8 @@ from qey.ctap.context import Context
 from qey.ctap.status import Refusal, Step
 from qey.device.owner import Action, Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, Origin
-from qey.storage.ids import ID_SIZE
+from qey.storage.contents.credential import Credential, Origin
+from qey.storage.contents.ids import ID_SIZE
 
 _FRAMING, STATUS_CODES = Step("3.1 of U2F"), Step("3.3 of U2F")
 _UNCOMPRESSED_POINT, _RESERVED_IN_REGISTRATION = b"\x04", b"\x05"

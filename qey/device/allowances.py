@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from qey.storage.credential import Found
+from qey.storage.contents.credential import Found
 
 
 class Allowance(NamedTuple):

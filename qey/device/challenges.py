@@ -7,8 +7,8 @@ from qey.device.device import Device
 from qey.device.owner import Action, Approval, Approve
 from qey.shared.kinds import Purpose
 from qey.shared.otp import CHALLENGE_SECRET_SIZE
+from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked
-from qey.storage.records import SealedRecord
 
 
 class Challenges:

@@ -8,15 +8,15 @@ from qey.crypto.engines import Engine
 from qey.device.allowances import Allowances
 from qey.device.pin import PinCheck
 from qey.errors import QeyError
-from qey.shared.code import CardPart
 from qey.shared.kinds import Unsaved
 from qey.shared.modes import Mode
+from qey.shared.recovery_code import BackupRecipient
 from qey.shared.wire import SpareReport
-from qey.storage.archive import Backup
-from qey.storage.credential import Found
-from qey.storage.power import PowerUp
+from qey.storage.backups.archive import Backup
+from qey.storage.contents.credential import Found
+from qey.storage.contents.vault import Vault
+from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
-from qey.storage.vault import Vault
 
 _TIME_TO_BACK_UP = 30.0
 
@@ -99,7 +99,7 @@ class Device:
         self.withdraw_permissions()
         self.store.pin.set(pin)
 
-    def set_up(self, mode: Mode, pin: str, card: CardPart) -> None:
+    def set_up(self, mode: Mode, pin: str, card: BackupRecipient) -> None:
         self.withdraw_permissions()
         self.store.set_up(mode, pin, card)
         self.allow_backup()
@@ -119,17 +119,17 @@ class Device:
     # Backups
 
     @property
-    def recovery(self) -> CardPart | None:
+    def recovery(self) -> BackupRecipient | None:
         """What backups are encrypted to."""
-        return self.store.codes.current
+        return self.store.recovery_codes.current
 
     def needs_replug_for(self, code_name: bytes) -> bool:
         """Whether a program could pass this code's touch off as the second half of a reset."""
         return self.power.has_seen_reset and not self.power.had_code(code_name)
 
-    def keep_recovery(self, card: CardPart) -> None:
+    def keep_recovery(self, card: BackupRecipient) -> None:
         self.note_change()
-        self.store.codes.keep(card)
+        self.store.recovery_codes.keep(card)
 
     def allow_backup(self) -> None:
         """The PIN and the touch that have made a secret also serve for one backup of it."""
@@ -146,11 +146,17 @@ class Device:
         return self.store.backups.hold(found, self.store.credentials.vault().secrets_needed(found))
 
     def restore(
-        self, backup: Backup, now: int, card: CardPart, pin: str | None, mode: Mode, as_spare: bool
+        self,
+        backup: Backup,
+        now: int,
+        card: BackupRecipient,
+        pin: str | None,
+        mode: Mode,
+        as_spare: bool,
     ) -> None:
         self.withdraw_permissions()
         self.store.backups.restore(backup, now, card, pin, mode, as_spare=as_spare)
 
-    def update_spare(self, backup: Backup, now: int, card: CardPart | None) -> SpareReport:
+    def update_spare(self, backup: Backup, now: int, card: BackupRecipient | None) -> SpareReport:
         self.withdraw_permissions()
         return self.store.twins.update(backup, now, card)

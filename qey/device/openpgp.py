@@ -12,8 +12,8 @@ from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH, MIN_OPENPGP_PIN_LENGTH
 from qey.shared.openpgp import PublicKey, Slot, Touch
 from qey.shared.words import counted, listed
+from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked, StoreError
-from qey.storage.records import SealedRecord
 
 _SETTINGS = b"openpgp/"
 _USES = {

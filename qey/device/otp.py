@@ -12,8 +12,8 @@ from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
 from qey.shared.words import counted
+from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked
-from qey.storage.records import SealedRecord
 
 PASSWORD = b"otp/password"  # the handle of the setting, which YKOATH calls a code
 
@@ -54,7 +54,7 @@ class Accounts:
         """The challenge is read after the touch. A counter is stored before its code is given."""
         if account.touch:
             self._approve(Approval(Action.GIVE_CODE, user=account.name))
-        if not account.counts:
+        if not account.is_hotp:
             return hmacs.digest(account.algorithm, account.secret, challenge())
         record = self._record(account.id)
         self._device.note_change()
@@ -151,7 +151,7 @@ def _account(record: SealedRecord) -> Account:
 
 def _origin(account: Account) -> bytes:
     """It stays through a rename, so that the same file adds nothing a second time."""
-    kind = cbor2.dumps(["origin", account.id, account.counts, account.algorithm, account.digits])
+    kind = cbor2.dumps(["origin", account.id, account.is_hotp, account.algorithm, account.digits])
     return hmacs.digest("SHA256", account.secret, kind)[:16]
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from qey.shared.code import Code
 from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH
 from qey.shared.modes import Mode
-from qey.storage.credential import Found, User
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.contents.credential import Found, User
 
 
 class Action(Enum):
@@ -123,10 +123,10 @@ class Display(Protocol):
     def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
         """An ``optional`` one may be empty. It cannot be left to the computer."""
 
-    def enter_code(self, name: bytes, purpose: str) -> Code | Declined:
+    def enter_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
         """The recovery code that has this name. ``purpose`` is a verb, such as "restore"."""
 
-    def choose_code(self, *, existing: bool) -> Code | Declined:
+    def choose_code(self, *, existing: bool) -> RecoveryCode | Declined:
         """One that the owner has, or a new one that they have written down."""
 
     def tell(self, title: str, *sentences: str) -> None: ...

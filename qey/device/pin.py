@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from qey.shared.limits import MAX_WRONG_PINS_IN_A_ROW, TRIES_THAT_NEED_A_TOUCH, hash_pin
 from qey.shared.modes import Mode
-from qey.storage.power import PowerUp
+from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
 
 # Not every client falls back to the PIN by itself. For so long, its next attempt is not offered

@@ -20,7 +20,7 @@ from qey.key.fido import Application, FidoInterface
 from qey.key.hardware import Hardware
 from qey.key.loop import Part
 from qey.key.startup import Holdings
-from qey.storage.power import PowerUp
+from qey.storage.medium.power import PowerUp
 
 if TYPE_CHECKING:
     from qey.ccid.reader import Reader

@@ -22,7 +22,7 @@ from qey.key.board.base import Board, Fault
 from qey.key.board.choice import ON_PINS
 from qey.key.hardware import Hardware, open_hardware
 from qey.key.startup import Holdings
-from qey.storage.power import PowerUp
+from qey.storage.medium.power import PowerUp
 
 if TYPE_CHECKING:  # the card image has no arguments, and is spared the import
     import argparse

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from qey.config import Settings, tpm_of
 from qey.errors import QeyError, cause
 from qey.key.board.base import Fault
-from qey.shared.code import CardPart, read_stamp
-from qey.storage import medium
+from qey.shared.recovery_code import BackupRecipient, read_stamp
 from qey.storage.errors import StoreBusy, TpmInUse, WrongProtection
-from qey.storage.protection import read_device_key
+from qey.storage.medium import disk
+from qey.storage.medium.vital import VitalFiles
+from qey.storage.secrets.protection import read_device_key
 from qey.storage.store import Store
-from qey.storage.vital import VitalFiles
 
 if TYPE_CHECKING:
     from qey.ccid.reader import Reader
@@ -38,7 +38,7 @@ class Holdings:
         self._settings = settings
         self._on_usb = settings.transport == "gadget"
         self.store: Store | None = None
-        self.recovery: CardPart | None = None
+        self.recovery: BackupRecipient | None = None
         self.troubles: dict[str, str] = {}
         self.fault: Fault | None = None
         self.cause: str | None = None
@@ -63,7 +63,7 @@ class Holdings:
                 store = Store.as_found(settings.state, device_key, tpm=tpm_of(settings))
                 self.store = opened.enter_context(store)
         if self.store and settings.recovery:
-            self.store.codes.name_file(self.recovery, read_stamp(settings.recovery))
+            self.store.recovery_codes.name_file(self.recovery, read_stamp(settings.recovery))
 
     def start(self) -> None:
         if self.fault or self.store is None:
@@ -93,7 +93,7 @@ class Holdings:
     def _read_recovery(self) -> None:
         try:
             file = self._settings.recovery
-            self.recovery = CardPart.read(file) if file else None
+            self.recovery = BackupRecipient.read(file) if file else None
         except QeyError as error:  # which stops backups, but is no reason to stop signing
             if not self._on_usb:
                 raise
@@ -102,7 +102,7 @@ class Holdings:
     def _require_durable(self) -> None:
         """Even a rescue checks PINs, so it too needs a card that remembers the attempts."""
         if self._on_usb:
-            medium.require_durable(self._settings.state)
+            disk.require_durable(self._settings.state)
 
     def _has_code(self) -> bool:
         if self.recovery:

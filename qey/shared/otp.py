@@ -22,7 +22,7 @@ _MAX_COUNTER = 1 << 63
 class Account(NamedTuple):
     id: str  # "issuer:user", after "60/" if the period is not the usual one
     secret: bytes  # empty in a listing
-    counts: bool = False  # HOTP
+    is_hotp: bool = False
     algorithm: str = "SHA1"
     digits: int = 6
     touch: bool = True
@@ -37,12 +37,12 @@ class Account(NamedTuple):
         return self._parts()[0]
 
     def _parts(self) -> tuple[int, str]:
-        found = None if self.counts else _WITH_PERIOD.fullmatch(self.id)
+        found = None if self.is_hotp else _WITH_PERIOD.fullmatch(self.id)
         return (int(found[1]), found[2]) if found else (USUAL_PERIOD, self.id)
 
     def named(self, name: str, period: int | None = None) -> "Account":
         period = self.period if period is None else period
-        plain = self.counts or (period == USUAL_PERIOD and not _WITH_PERIOD.fullmatch(name))
+        plain = self.is_hotp or (period == USUAL_PERIOD and not _WITH_PERIOD.fullmatch(name))
         return self._replace(id=name if plain else f"{period}/{name}")
 
     def shortened(self, ending: str = "") -> "Account":

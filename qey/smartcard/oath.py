@@ -12,7 +12,7 @@ from qey.shared.otp import ALGORITHMS, Account
 from qey.smartcard import tlv
 from qey.smartcard.apdu import Apdu, Refusal, Sw
 from qey.smartcard.context import Context
-from qey.storage.records import SealedRecord
+from qey.storage.contents.records import SealedRecord
 
 _AID = bytes.fromhex("a0000005272101")
 _VERSION = bytes([5, 3, 1])  # of the protocol: the first with RENAME
@@ -179,7 +179,7 @@ def _put(accounts: Accounts, apdu: Apdu) -> bytes:
     account = Account(
         id=_id(members[Tag.NAME]),
         secret=key[2:],
-        counts=key[0] & 0xF0 == _HOTP,
+        is_hotp=key[0] & 0xF0 == _HOTP,
         algorithm=_algorithm(key[0]),
         digits=key[1],
         touch=bool(properties),
@@ -212,7 +212,7 @@ def _reset(accounts: Accounts, apdu: Apdu) -> bytes:
 
 def _list(accounts: Accounts, apdu: Apdu) -> bytes:
     def entry(account: Account) -> bytes:
-        kind = (_HOTP if account.counts else _TOTP) | ALGORITHMS.index(account.algorithm) + 1
+        kind = (_HOTP if account.is_hotp else _TOTP) | ALGORITHMS.index(account.algorithm) + 1
         return tlv.encode(Tag.NAME_LIST, bytes([kind]) + account.id.encode())
 
     return b"".join(entry(account) for account, _ in accounts)
@@ -221,7 +221,7 @@ def _list(accounts: Accounts, apdu: Apdu) -> bytes:
 def _calculate(accounts: Accounts, apdu: Apdu) -> bytes:
     members = tlv.Members(apdu.data)
     account = accounts.get(_id(members[Tag.NAME]))
-    return _code(accounts, account, b"" if account.counts else members[Tag.CHALLENGE], apdu)
+    return _code(accounts, account, b"" if account.is_hotp else members[Tag.CHALLENGE], apdu)
 
 
 def _calculate_all(accounts: Accounts, apdu: Apdu) -> bytes:
@@ -229,8 +229,8 @@ def _calculate_all(accounts: Accounts, apdu: Apdu) -> bytes:
     challenge = tlv.Members(apdu.data)[Tag.CHALLENGE]
 
     def code(account: Account) -> bytes:
-        if account.counts or account.touch:
-            return tlv.encode(Tag.HOTP if account.counts else Tag.TOUCH, bytes([account.digits]))
+        if account.is_hotp or account.touch:
+            return tlv.encode(Tag.HOTP if account.is_hotp else Tag.TOUCH, bytes([account.digits]))
         return _code(accounts, account, challenge, apdu)
 
     return b"".join(tlv.encode(Tag.NAME, each.id.encode()) + code(each) for each, _ in accounts)

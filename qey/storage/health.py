@@ -6,11 +6,13 @@ from pathlib import Path
 
 from qey.shared.advice import after_blocked_pin
 from qey.shared.health import Health
-from qey.storage import medium, protection, snapshot
-from qey.storage.counter import COUNTER_MAX, MAX_STEP
+from qey.storage.backups import snapshot
+from qey.storage.backups.snapshot import Damage
+from qey.storage.contents.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
-from qey.storage.snapshot import Damage
-from qey.storage.vital import Record
+from qey.storage.medium import disk
+from qey.storage.medium.vital import VitalRecord
+from qey.storage.secrets import protection
 
 
 def examine(directory: Path, device_key: bytes | None) -> Health:
@@ -35,7 +37,7 @@ def _damage(damage: Damage) -> Iterator[str]:
         yield "The large-blob array is damaged; restore a backup to get it back."
 
 
-def _dead_ends(record: Record) -> Iterator[str]:
+def _dead_ends(record: VitalRecord) -> Iterator[str]:
     if record.counter_ceiling > COUNTER_MAX - MAX_STEP:
         yield (
             "The signature counter is used up, so U2F and credentials of Qey 1.2 or before no "
@@ -48,10 +50,10 @@ def _dead_ends(record: Record) -> Iterator[str]:
 
 
 def _card(directory: Path) -> Iterator[str]:
-    with medium.reporting(directory), medium.changing(directory):
-        if medium.is_read_only(directory):
+    with disk.reporting(directory), disk.changing(directory):
+        if disk.is_read_only(directory):
             yield "The card is read-only, so the key takes no PIN; back it up, and use a new card."
-        elif not medium.has_room(directory):
+        elif not disk.has_room(directory):
             yield "The card is full, so no passkey can be added; make room on it."
         for path in (directory, *directory.iterdir()):
             found = path.stat()

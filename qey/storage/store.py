@@ -7,26 +7,30 @@ from typing import TYPE_CHECKING, Self
 
 from qey.crypto.symmetric import derive
 from qey.shared import modes
-from qey.shared.code import CardPart
 from qey.shared.health import Health
 from qey.shared.kinds import Purpose
 from qey.shared.modes import Mode
-from qey.storage import counter, health, medium, protection, snapshot
-from qey.storage.backups import Backups
-from qey.storage.codes import Codes
-from qey.storage.counter import Counter
-from qey.storage.credentials import Credentials
+from qey.shared.recovery_code import BackupRecipient
+from qey.storage import health
+from qey.storage.backups import snapshot
+from qey.storage.backups.ledger import Backups
+from qey.storage.contents import counter
+from qey.storage.contents.counter import Counter
+from qey.storage.contents.credentials import Credentials
+from qey.storage.contents.large_blob import LargeBlob
 from qey.storage.errors import TpmError
-from qey.storage.files import Files
-from qey.storage.large_blob import LargeBlob
-from qey.storage.pin import Pin
-from qey.storage.policy import Policy
-from qey.storage.protection import Protection
-from qey.storage.vital import Keying, Record, VitalFiles
+from qey.storage.medium import disk
+from qey.storage.medium.files import Files
+from qey.storage.medium.vital import PowerUpKey, VitalFiles, VitalRecord
+from qey.storage.secrets import protection
+from qey.storage.secrets.pin import Pin
+from qey.storage.secrets.policy import Policy
+from qey.storage.secrets.protection import Protection
+from qey.storage.secrets.recovery_codes import RecoveryCodes
 
 if TYPE_CHECKING:  # a key that is used only for FIDO is spared these imports
-    from qey.storage.records import Records
-    from qey.storage.twins import Twins
+    from qey.storage.backups.twins import Twins
+    from qey.storage.contents.records import Records
 
 
 class Store:
@@ -46,8 +50,10 @@ class Store:
         self.protection = Protection(files, self.pin, tcti)
         self.credentials = Credentials(files, self.pin)
         self.large_blob = LargeBlob(files)
-        self.codes = Codes(files.vital)
-        self.backups = Backups(files, self.pin, self.protection, self.large_blob, self.codes)
+        self.recovery_codes = RecoveryCodes(files.vital)
+        self.backups = Backups(
+            files, self.pin, self.protection, self.large_blob, self.recovery_codes
+        )
         files.on_new_epoch += [self.pin.lock, self.counter.restart]
 
     @classmethod
@@ -55,9 +61,9 @@ class Store:
         cls, directory: Path, device_key: bytes | None = None, *, tpm: str | None = None
     ) -> Self:
         """``tpm`` is a TCTI string, which is not used unless the mode needs it."""
-        with medium.reporting(directory):
+        with disk.reporting(directory):
             snapshot.require_store(directory)
-        return cls._claimed(directory, device_key, tpm, Record.new(modes.DEFAULT.name))
+        return cls._claimed(directory, device_key, tpm, VitalRecord.new(modes.DEFAULT.name))
 
     @classmethod
     def prepared(
@@ -70,8 +76,8 @@ class Store:
         pin_floor: int | None = None,
     ) -> Self:
         """It is made where there is none. ``protect`` chooses the mode of an empty store."""
-        new = Record.new(protect or modes.DEFAULT.name)._replace(pin_floor=pin_floor)
-        with contextlib.ExitStack() as opened, medium.reporting(directory):
+        new = VitalRecord.new(protect or modes.DEFAULT.name)._replace(pin_floor=pin_floor)
+        with contextlib.ExitStack() as opened, disk.reporting(directory):
             store = cls._claimed(directory, device_key, tpm, new)
             opened.callback(store.close)
             vital = store._files.vital
@@ -104,23 +110,23 @@ class Store:
 
     @classmethod
     def _claimed(
-        cls, directory: Path, device_key: bytes | None, tcti: str | None, if_none: Record
+        cls, directory: Path, device_key: bytes | None, tcti: str | None, if_none: VitalRecord
     ) -> Self:
-        with contextlib.ExitStack() as claim, medium.reporting(directory):
-            claim.enter_context(medium.claim(directory))
+        with contextlib.ExitStack() as claim, disk.reporting(directory):
+            claim.enter_context(disk.claim(directory))
             vital = VitalFiles(directory, device_key)
             if vital.newest is None:
-                vital.write(Keying.new(device_key), if_none)
+                vital.write(PowerUpKey.new(device_key), if_none)
             files = Files(directory, vital)
             claim.callback(files.database.sql.close)
             return cls(files, tcti, claim.pop_all())
 
     def start(self) -> None:
         """Reach the TPM, if the mode has one, and finish what a power cut has left undone."""
-        with medium.reporting(self._files.directory):
+        with disk.reporting(self._files.directory):
             self.protection.start()
             self._files.tidy()
-            self.codes.start()
+            self.recovery_codes.start()
 
     def close(self) -> None:
         self._claim.close()
@@ -142,12 +148,12 @@ class Store:
 
     @functools.cached_property
     def twins(self) -> "Twins":
-        from qey.storage.twins import Twins
+        from qey.storage.backups.twins import Twins
 
-        return Twins(self._files, self.pin, self.codes, self.counter, self.backups)
+        return Twins(self._files, self.pin, self.recovery_codes, self.counter, self.backups)
 
     def records(self, purpose: Purpose) -> "Records":
-        from qey.storage.records import Records
+        from qey.storage.contents.records import Records
 
         return Records(self._files, self.credentials, purpose)
 
@@ -163,7 +169,7 @@ class Store:
     @property
     def name(self) -> bytes:
         """Unlike the serial, it differs between twins."""
-        return self._files.vital.keying.name
+        return self._files.vital.power_up_key.name
 
     @property
     def serial(self) -> bytes:
@@ -176,18 +182,22 @@ class Store:
         """It changes at each reset."""
         return self._files.vital.record.epoch
 
-    def set_up(self, mode: Mode, pin: str, card: CardPart) -> None:
+    def set_up(self, mode: Mode, pin: str, card: BackupRecipient) -> None:
         """Give an empty store all three in one write."""
         vital = self._files.vital
         vital.require_empty()
-        self.protection.move(mode, pin, record=self.codes.adopted(vital.record, card))
+        self.protection.move(mode, pin, record=self.recovery_codes.adopted(vital.record, card))
 
     def reset(self) -> None:
         """Return to the empty state, with no recovery code. The mode stays, unless one is set."""
         vital, protection = self._files.vital, self.protection
-        record = Record.new(vital.record.protect, counter.after_reset(vital.record.counter_ceiling))
+        record = VitalRecord.new(
+            vital.record.protect, counter.after_reset(vital.record.counter_ceiling)
+        )
         record = record._replace(guard_state=self.pin.claim(), pin_floor=protection.pin_floor)
-        self._files.switch(Keying.new(vital.keying.device_key), self.codes.without_any(record))
+        self._files.switch(
+            PowerUpKey.new(vital.power_up_key.device_key), self.recovery_codes.without_any(record)
+        )
         self.pin.guard(protection.mode).start()
         self._files.clear_database_if_empty()
         self._files.mark_smart_card()
@@ -196,4 +206,4 @@ class Store:
                 protection.choose(protection.chosen)
 
     def examine(self) -> Health:
-        return health.examine(self._files.directory, self._files.vital.keying.device_key)
+        return health.examine(self._files.directory, self._files.vital.power_up_key.device_key)

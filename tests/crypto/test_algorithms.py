@@ -11,9 +11,9 @@ from qey.crypto import selftest
 from qey.crypto.algorithms import ALGORITHMS
 from qey.crypto.engines import CryptographyEngine
 from qey.errors import QeyError
-from qey.storage.credential import Credential
-from qey.storage.ring import Ring
-from qey.storage.vault import Vault
+from qey.storage.contents.credential import Credential
+from qey.storage.contents.vault import Vault
+from qey.storage.secrets.ring import Ring
 
 SEED = bytes(range(32))
 

@@ -4,13 +4,13 @@ import contextlib
 
 import pytest
 
-from qey.shared.code import Code
 from qey.shared.kinds import SSH, client_data_hash
+from qey.shared.recovery_code import RecoveryCode
 from tests.ctap.test_ssh_and_age import ask, both_kinds, inputs_for, make
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig, descriptor, fails
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 def lasting(core, kind, seconds=60, **more):
@@ -105,7 +105,7 @@ def test_webauthn_never_gets_it_and_300_s_is_the_most(blank_core):
 
 
 def test_it_survives_a_backup(tmp_path):
-    with contextlib.closing(CoreRig(tmp_path, recovery=CODE.card_part())) as core:
+    with contextlib.closing(CoreRig(tmp_path, recovery=CODE.recipient())) as core:
         made = lasting(core, SSH, 299)
         touches(core, SSH, made)
         file = vendor.backup(core)

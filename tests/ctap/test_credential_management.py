@@ -1,7 +1,7 @@
 import pytest
 from fido2.ctap import CtapError
 
-from qey.storage import database
+from qey.storage.medium import database
 from tests.support.rig import ERR, PERMISSION, PIN, RP, descriptor, fails, sha256, verify
 
 

@@ -34,7 +34,7 @@ from fido2.attestation import PackedAttestation
 from fido2.hid import CTAPHID
 
 from qey.host.client.connection import UdpConnection
-from qey.storage.power import PowerUp
+from qey.storage.medium.power import PowerUp
 from tests.support import wire
 from tests.support.commands import snapshot
 from tests.support.rig import (

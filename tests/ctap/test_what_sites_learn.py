@@ -6,18 +6,18 @@ import itertools
 import pytest
 from fido2.ctap1 import Ctap1
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support import vendor
 from tests.support.rig import BE, BS, HASH, PIN, RP, UP, CoreRig, descriptor, sha256, until_touched
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 @pytest.fixture
 def make(tmp_path, cheap_pins):
     with contextlib.ExitStack() as running:
         yield lambda name: running.enter_context(
-            contextlib.closing(CoreRig(tmp_path / name, recovery=CODE.card_part()))
+            contextlib.closing(CoreRig(tmp_path / name, recovery=CODE.recipient()))
         )
 
 
@@ -59,7 +59,7 @@ def test_the_backup_flag_follows_each_credential(make):
     vendor.restore(restored := make("restored"), vendor.backup(core), CODE)
     assert flags(with_pin, newer) == flags(with_pin, newer, key=restored) == [BE | BS] * 2
 
-    core.recovery = Code.new().card_part()
+    core.recovery = RecoveryCode.new().recipient()
     core.replug()
     assert flags(second_factor, passkey) == [BE, BE]
 

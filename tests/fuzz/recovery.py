@@ -8,18 +8,18 @@ from fido2 import cbor
 from fido2.hid import CTAPHID
 
 from qey.shared import envelope
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 class Vendor:
     """No backup begins without the PIN and a touch, and no restore ends without a long one."""
 
     def __init__(self, directory):
-        self._directory, self._card = directory, CODE.card_part()
+        self._directory, self._card = directory, CODE.recipient()
         with contextlib.closing(CoreRig(directory / "used", None, None, self._card)) as core:
             core.pin.set_pin(PIN)
             core.passkey()
@@ -59,7 +59,9 @@ class Vendor:
             token = core.token(PERMISSION.CREDENTIAL_MGMT) if has_pin else bytes(32)
             return {1: subcommand, 2: 2, 3: vendor.proof(core, token)["param"], 6: vendor.NOW}
         if subcommand == vendor.ORDER and 0x12 in last:
-            order = vendor.order_for(self._file, choices.pick([CODE, CODE, Code(bytes(20))]), PIN)
+            order = vendor.order_for(
+                self._file, choices.pick([CODE, CODE, RecoveryCode(bytes(20))]), PIN
+            )
             order = choices.pick([order, order, order, choices.spoil(order)])
             sealed = envelope.seal_order(cbor2.dumps(order), subcommand, last[0x12])
             return {1: subcommand, 7: sealed}

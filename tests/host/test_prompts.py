@@ -5,7 +5,7 @@ import io
 import pytest
 
 from qey.errors import QeyError
-from qey.host import prompts
+from qey.host.terminal import prompts
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from qey.host.client.access import PinSession
 from qey.host.client.keyring import Keyring
 from qey.host.client.keys import Keys
 from qey.host.client.owner import Owner
-from qey.host.dialogue import TerminalOwner
-from qey.shared.code import Code
+from qey.host.terminal.dialogue import TerminalOwner
 from qey.shared.kinds import AGE, SSH
+from qey.shared.recovery_code import RecoveryCode
 from tests.ctap import test_ssh_and_age as ssh_and_age
 from tests.support import vendor
 from tests.support.commands import qey, refusal
@@ -106,7 +106,7 @@ def test_but_not_once_another_has_changed_the_passkeys(blank_core):
 
 @pytest.mark.parametrize("idle", [0, 31])
 def test_a_sign_in_that_nobody_answers_does_not_end_a_backup(tmp_path, idle):
-    with contextlib.closing(CoreRig(tmp_path, recovery=Code.new().card_part())) as key:
+    with contextlib.closing(CoreRig(tmp_path, recovery=RecoveryCode.new().recipient())) as key:
         made = key.register()
         vendor.begin_backup(key)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the installer needs Linux")
 
@@ -48,10 +48,10 @@ def test_on_a_terminal_the_code_is_typed_back_first(tmp_path, slip):
     terminal.expect("Make one?")
     terminal.sendline("yes")
     terminal.expect(CODE)
-    code = Code.parse(terminal.after)
+    code = RecoveryCode.parse(terminal.after)
     while terminal.expect([pexpect.EOF, "Enter the recovery code"]):
         assert not (tmp_path / "etc/recovery").exists()
-        terminal.sendline(str(Code.new() if slip else code))
+        terminal.sendline(str(RecoveryCode.new() if slip else code))
     assert terminal.wait() == slip
     assert (tmp_path / "etc/recovery").exists() != slip
 
@@ -59,7 +59,7 @@ def test_on_a_terminal_the_code_is_typed_back_first(tmp_path, slip):
 @pytest.mark.parametrize("option", ["new", "existing"])
 def test_a_file_that_the_settings_have_lost_is_not_replaced(tmp_path, option):
     (code,) = re.findall(CODE, install(tmp_path, "new").stdout)
-    refusal = install(tmp_path, option, f"{Code.new()}\n")
+    refusal = install(tmp_path, option, f"{RecoveryCode.new()}\n")
     assert refusal.returncode == 1 and "your backups may need" in refusal.stderr
     assert install(tmp_path, "").returncode == 0
-    assert CardPart.read(tmp_path / "etc/recovery").belongs_to(Code.parse(code))
+    assert BackupRecipient.read(tmp_path / "etc/recovery").belongs_to(RecoveryCode.parse(code))

@@ -7,14 +7,14 @@ import pytest
 from qey import config
 from qey.key.board.base import Fault
 from qey.key.startup import Holdings
-from qey.storage import medium
 from qey.storage.errors import StoreError
+from qey.storage.medium import disk
 from qey.storage.store import Store
 
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    monkeypatch.setattr(medium, "require_durable", lambda directory: None)
+    monkeypatch.setattr(disk, "require_durable", lambda directory: None)
     with contextlib.ExitStack() as opened:
 
         def start(bad_settings=None, **flags):
@@ -45,6 +45,6 @@ def test_no_pin_is_checked_where_attempts_are_forgotten(start, tmp_path, monkeyp
         raise StoreError("It forgets everything.")
 
     Store.open(tmp_path / "key").close()
-    monkeypatch.setattr(medium, "require_durable", forgets)
+    monkeypatch.setattr(disk, "require_durable", forgets)
     holdings = start(bad_settings)
     assert holdings.fault and holdings.store is None

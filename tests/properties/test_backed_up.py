@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from qey.shared.code import Code
 from qey.shared.kinds import KEYS
-from qey.storage import archive
-from qey.storage.vault import Ciphers
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.contents.vault import Ciphers
 from tests.ctap.test_ssh_and_age import make
 from tests.support import vendor
 from tests.support.rig import BS, PIN, CoreRig, descriptor
@@ -19,7 +19,7 @@ class Life:
 
     def __init__(self, key, chance):
         self.key, self.chance = key, chance
-        self.code = Code.new()
+        self.code = RecoveryCode.new()
         self.held = {}  # by id: the user
         self.second_factors = []
         self.backups = []  # each with its code and what the key then held
@@ -70,10 +70,10 @@ class Life:
         vendor.begin_backup(self.key)
 
     def replace_code(self):
-        self.use(Code.new())
+        self.use(RecoveryCode.new())
 
     def use(self, code):
-        self.code, self.key.recovery = code, code.card_part()
+        self.code, self.key.recovery = code, code.recipient()
         self.replug()
 
     def reset(self):

@@ -20,13 +20,15 @@ from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.shared import envelope
 from qey.shared.advice import NO_MORE_SECRETS
-from qey.shared.code import Code
 from qey.shared.modes import FILE, MODES, PIN, TPM, Mode
-from qey.storage import archive, medium, protection
-from qey.storage.codes import Codes
-from qey.storage.connection import Connection
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import TpmError, WrongProtection
-from qey.storage.vault import Ciphers
+from qey.storage.medium import disk
+from qey.storage.medium.connection import Connection
+from qey.storage.secrets import protection
+from qey.storage.secrets.recovery_codes import RecoveryCodes
 from tests.properties.kinds import KINDS, names_in, token
 from tests.support.rig import PERMISSION, RP, descriptor, sha256, verify
 from tests.support.sessions import Answers, SessionRig
@@ -71,7 +73,7 @@ class Key:
     def __init__(self, directory, chip, code):
         self.chip, self.life, self.formers = chip, object(), []
         self.model = Model(code=code and code.secret)
-        self.rig = SessionRig(directory, recovery=code and code.card_part(), tpm=chip.tcti)
+        self.rig = SessionRig(directory, recovery=code and code.recipient(), tpm=chip.tcti)
         self.setting = None
 
     def replug(self):
@@ -86,7 +88,7 @@ class Lives:
 
     def __init__(self, directory, chips, chance, patch):
         self.chance, self.numbers, self.done = chance, itertools.count(), Counter()
-        self.codes = [Code.new()]
+        self.codes = [RecoveryCode.new()]
         self.keys = [
             Key(directory / "a", chips[0], self.codes[0]),
             Key(directory / "b", chips[1], None),
@@ -102,7 +104,7 @@ class Lives:
                 if self.writes_left < 0:
                     raise Unplugged
 
-        def overwrite(path, content, real=medium.overwrite):
+        def overwrite(path, content, real=disk.overwrite):
             tick()
             real(path, content)
 
@@ -112,7 +114,7 @@ class Lives:
                 yield
                 tick()
 
-        patch.setattr(medium, "overwrite", overwrite)
+        patch.setattr(disk, "overwrite", overwrite)
         patch.setattr(Connection, "_changing", changing)
 
     def change(self, key, act, after, between=()):
@@ -167,7 +169,7 @@ class Lives:
     def holds_all(self, backup, key):
         if (backup.model.code, backup.model.stored) != (key.model.code, key.model.stored):
             return False
-        saved = archive.open_backup(backup.file.read_bytes(), Code(key.model.code), "")
+        saved = archive.open_backup(backup.file.read_bytes(), RecoveryCode(key.model.code), "")
         return {each.value for each in key.rig.store.pin.ring} <= {
             each.value for each in saved.contents.record.ring
         }
@@ -327,8 +329,8 @@ class Lives:
     def new_code(self, key):
         """By the card reader, which any key allows."""
         former = key.remember_card(signs=True)
-        self.codes.append(code := Code.new())
-        key.rig.recovery = code.card_part()
+        self.codes.append(code := RecoveryCode.new())
+        key.rig.recovery = code.recipient()
         key.model = key.model._replace(code=code.secret, code_since=math.inf)
         key.formers.append(former)
         key.replug()
@@ -350,7 +352,10 @@ class Lives:
             self.reset(key)
         backup = backup or self.chance.choice(self.backups)
         old, mode = backup.model, self.chance.choice(list(MODES.values()))
-        answers, choices = self.answers(key, Code(old.code)), Choices(mode.name, allow_weaker=True)
+        answers, choices = (
+            self.answers(key, RecoveryCode(old.code)),
+            Choices(mode.name, allow_weaker=True),
+        )
         secrets = self.fresh(old) if mode.outranks(old.mode) or not old.pin else old.secrets
         new = old._replace(mode=mode, pin=answers.new_pin, secrets=secrets)
 
@@ -377,7 +382,7 @@ class Lives:
         old, theirs, number = key.model, backup.model, self.backups.index(backup)
         if not old.pin:
             return self.restore(key, backup, as_spare=True)
-        answers = self.answers(key, Code(theirs.code))
+        answers = self.answers(key, RecoveryCode(theirs.code))
 
         def act():
             spare = Spare(backup.file, Choices(allow_weaker=True), answers)
@@ -492,7 +497,7 @@ def test_two_keys_hold_what_their_owner_was_told(live):
 
 
 def test_it_finds_a_code_that_outlasts_a_reset(live, monkeypatch):
-    monkeypatch.setattr(Codes, "without_any", Codes.carried_into)
+    monkeypatch.setattr(RecoveryCodes, "without_any", RecoveryCodes.carried_into)
     with pytest.raises(AssertionError, match="another code holds"):
         for seed in range(3):
             live(seed)

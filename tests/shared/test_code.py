@@ -4,17 +4,17 @@ import random
 import pytest
 
 from qey.errors import QeyError
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.support.commands import qey, refusal
 
-CODE = Code(random.Random(1).randbytes(20))
+CODE = RecoveryCode(random.Random(1).randbytes(20))
 
 
 def test_new_prints_the_code_alone_and_writes_no_part_of_it(tmp_path):
     made = qey("recovery", "new", tmp_path / "a")
-    code = Code.parse(made.stdout)
+    code = RecoveryCode.parse(made.stdout)
     assert made.stdout == f"{code}\n" and str(code) not in made.stderr
-    assert CardPart.read(tmp_path / "a").belongs_to(code)
+    assert BackupRecipient.read(tmp_path / "a").belongs_to(code)
     assert code.secret not in (tmp_path / "a").read_bytes()
 
     again = qey("recovery", "new", tmp_path / "a")
@@ -27,7 +27,7 @@ def test_it_is_read_as_people_type_it():
     text = str(CODE)
     lookalikes = text.replace("0", "O").replace("1", "l")
     for typed in (text.lower(), text.replace(" ", ""), text.replace(" ", "-"), f"\t{lookalikes} "):
-        assert Code.parse(typed).secret == CODE.secret
+        assert RecoveryCode.parse(typed).secret == CODE.secret
 
 
 def test_every_wrong_missing_or_swapped_character_is_caught():
@@ -36,11 +36,11 @@ def test_every_wrong_missing_or_swapped_character_is_caught():
     slips |= {text[:at] + text[at + 1] + text[at] + text[at + 2 :] for at in range(39)}
     for slip in slips - {text}:
         with pytest.raises(QeyError, match=r"a slip|that has 39"):
-            Code.parse(slip)
+            RecoveryCode.parse(slip)
 
 
 def test_a_bad_file_is_named_as_such(tmp_path):
-    whole = CODE.card_part().encode()
+    whole = CODE.recipient().encode()
     newer = whole[:12] + b"\2" + whole[13:-32]
     for content, message in [
         (str(CODE).encode(), "not a recovery file"),
@@ -50,7 +50,7 @@ def test_a_bad_file_is_named_as_such(tmp_path):
     ]:
         (tmp_path / "file").write_bytes(content)
         with pytest.raises(QeyError, match=message):
-            CardPart.read(tmp_path / "file")
+            BackupRecipient.read(tmp_path / "file")
 
 
 def test_a_code_typed_in_place_of_the_files_name_stays_out_of_the_log(tmp_path):
@@ -59,10 +59,10 @@ def test_a_code_typed_in_place_of_the_files_name_stays_out_of_the_log(tmp_path):
 
 
 def test_a_file_reads_back_and_a_newer_one_is_refused(tmp_path):
-    part, path = Code.new().card_part(), tmp_path / "file"
+    part, path = RecoveryCode.new().recipient(), tmp_path / "file"
     path.write_bytes(part.encode())
-    assert CardPart.read(path) == part
+    assert BackupRecipient.read(path) == part
     newer = part.encode()[:-32].replace(b"QEYRECOVERY\0\1", b"QEYRECOVERY\0\2")
     path.write_bytes(newer + hashlib.sha256(newer).digest())
     with pytest.raises(QeyError, match="format version 2"):
-        CardPart.read(path)
+        BackupRecipient.read(path)

@@ -2,12 +2,12 @@ import contextlib
 
 import pytest
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support.card import InReader
 from tests.support.rig import PIN
 from tests.support.sessions import SessionRig
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def start(tmp_path, cheap_pins):
     with contextlib.ExitStack() as opened:
 
         def start(name="key", protect=None, pin=PIN, **more):
-            rig = SessionRig(tmp_path / name, protect, recovery=CODE.card_part(), **more)
+            rig = SessionRig(tmp_path / name, protect, recovery=CODE.recipient(), **more)
             opened.enter_context(contextlib.closing(rig))
             if pin:
                 with rig.without_screen():

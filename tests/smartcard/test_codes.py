@@ -11,8 +11,8 @@ from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
 from qey.shared.kinds import Purpose
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
-from qey.storage import database
 from qey.storage.errors import Locked, StoreError
+from qey.storage.medium import database
 from tests.support.card import CHALLENGE, OATH, InReader, refused, tlv
 from tests.support.rig import PIN, verify
 from tests.support.sessions import Answers
@@ -28,7 +28,7 @@ RFC_6238 = {
     20000000000: ("65353130", "77737706", "47863826"),
 }
 LIST, CALCULATE_ALL, RESET = (0xA1,), (0xA4, 1, tlv(0x74, bytes(8))), (0x04, 0xDEAD)
-COUNTING = Account("counting", SEED[:20], counts=True)
+COUNTING = Account("counting", SEED[:20], is_hotp=True)
 
 
 def by_fido(key, job, pin=PIN):
@@ -87,7 +87,7 @@ def test_no_code_is_given_whose_counter_was_not_stored(key, card, monkeypatch):
         raise StoreError("The card cannot be written.")
 
     with monkeypatch.context() as patch, refused(0x6F00):
-        patch.setattr("qey.storage.database.Database.put", fail)
+        patch.setattr("qey.storage.medium.database.Database.put", fail)
         card.select(OATH).code("counting")
     key.faults.clear()
     key.replug()

@@ -15,12 +15,12 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import LargeBlobs
 
 from qey.crypto.symmetric import KdfParameters
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.fixtures.write_stores import STORES
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig, descriptor, verify
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 NEW_PIN = vendor.NEW_PIN
 
 
@@ -28,7 +28,7 @@ class Owner:
     """Remembers what the key has acknowledged. An operation that fails changes none of it."""
 
     def __init__(self, directory, pin=None, made=()):
-        self.key = CoreRig(directory, recovery=CODE.card_part())
+        self.key = CoreRig(directory, recovery=CODE.recipient())
         self.pin, self.made, self.blob = pin, list(made), None
 
     def token(self, permission=None):

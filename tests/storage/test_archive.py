@@ -8,12 +8,13 @@ import pytest
 from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.shared import envelope
-from qey.shared.code import Code
-from qey.storage import archive, vital
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.medium import vital
 from tests.support import vendor
 from tests.support.rig import PIN, CoreRig
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def backup(core):
 
 @pytest.mark.parametrize("protect", ["file", "pin"])
 def test_a_recovery_backup_holds_nothing_that_tests_the_pin(tmp_path, protect):
-    with contextlib.closing(CoreRig(tmp_path, protect, recovery=CODE.card_part())) as core:
+    with contextlib.closing(CoreRig(tmp_path, protect, recovery=CODE.recipient())) as core:
         core.pin.set_pin(PIN)
         record = archive.open_backup(vendor.backup(core), CODE, "").contents.record
     assert not (record.pin_verifier or record.sealed_secret or record.stretch)
@@ -38,17 +39,17 @@ def test_what_belongs_to_one_card_stays_on_it(backup):
 
 def test_a_newer_envelope_or_record_asks_for_an_upgrade(backup, monkeypatch):
     fields = cbor2.loads(backup.encode()) | {"record_version": vital.VERSION + 1}
-    newer_record = envelope.seal(cbor2.dumps(fields), CODE.card_part())
+    newer_record = envelope.seal(cbor2.dumps(fields), CODE.recipient())
     with monkeypatch.context() as later:
         later.setattr(envelope, "VERSION", envelope.VERSION + 1)
-        newer_envelope = archive.seal_backup(backup, CODE.card_part())
+        newer_envelope = archive.seal_backup(backup, CODE.recipient())
     for file in (newer_record, newer_envelope):
         with pytest.raises(QeyError, match="upgrade Qey"):
             archive.open_backup(file, CODE, "It")
 
 
 def test_a_file_with_a_good_mac_must_still_decrypt(backup):
-    card = CODE.card_part()._replace(public_key=Code.new().card_part().public_key)
+    card = CODE.recipient()._replace(public_key=RecoveryCode.new().recipient().public_key)
     with pytest.raises(QeyError, match="altered"):
         archive.open_backup(archive.seal_backup(backup, card), CODE, "It")
 

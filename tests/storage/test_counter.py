@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from qey.storage import counter, snapshot
-from qey.storage.archive import Backup
+from qey.storage.backups import snapshot
+from qey.storage.backups.archive import Backup
+from qey.storage.contents import counter
 from qey.storage.errors import StoreError
 from qey.storage.store import Store
 

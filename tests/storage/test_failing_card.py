@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from fido2.ctap import CtapError
 
-from qey.storage import medium
+from qey.storage.medium import disk
 from tests.support import preload
 from tests.support.rig import ERR, PIN, fails, verify
 
@@ -19,7 +19,7 @@ class Card:
 
     def __init__(self, monkeypatch):
         self.good = self.part = None
-        overwrite = medium.overwrite
+        overwrite = disk.overwrite
 
         def write(path, content):
             if self.good is None:
@@ -31,7 +31,7 @@ class Card:
                 file.write(content[: int(len(content) * self.part)])
             raise OSError(errno.EIO, "Input/output error")
 
-        monkeypatch.setattr(medium, "overwrite", write)
+        monkeypatch.setattr(disk, "overwrite", write)
 
 
 @pytest.fixture
@@ -67,13 +67,13 @@ def test_a_pin_change_takes_effect_exactly_if_it_says_so(core, card, good, part)
 
 def test_a_pin_change_that_cannot_be_taken_back_says_that_it_holds(core, card, monkeypatch):
     """The write lands and fails, and from then on the card takes nothing."""
-    write = medium.overwrite
+    write = disk.overwrite
 
     def dying(path, content):
         card.part = int(card.good == 0)
         write(path, content)
 
-    monkeypatch.setattr(medium, "overwrite", dying)
+    monkeypatch.setattr(disk, "overwrite", dying)
     card.good = 4  # those of checking the old PIN
     core.pin.change_pin(PIN, "the new PIN")
     card.good = None

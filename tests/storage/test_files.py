@@ -12,11 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from qey.storage import health, medium, snapshot
-from qey.storage.counter import COUNTER_MAX
+from qey.storage import health
+from qey.storage.backups import snapshot
+from qey.storage.contents.counter import COUNTER_MAX
 from qey.storage.errors import StoreError
+from qey.storage.medium import disk
+from qey.storage.medium.vital import VitalFiles
 from qey.storage.store import Store
-from qey.storage.vital import VitalFiles
 from tests.support import commands
 from tests.support.rig import ERR, PIN, RP, CoreRig, creation, descriptor, fails, sha256, verify
 
@@ -217,9 +219,9 @@ def test_volatile_storage_is_refused(tmp_path):
         pytest.skip("The mount table is Linux's.")
     mounts = tmp_path / "mounts"
     mounts.write_text("overlay / overlay rw 0 0\n/dev/mmcblk0p3 /the\\040card ext4 rw 0 0\n")
-    medium.require_durable(tmp_path.parents[-1] / "the card" / "qey", mounts)
+    disk.require_durable(tmp_path.parents[-1] / "the card" / "qey", mounts)
     with pytest.raises(StoreError, match="forgets everything"):
-        medium.require_durable(tmp_path, mounts)
+        disk.require_durable(tmp_path, mounts)
 
 
 def test_a_position_is_never_used_twice(core):

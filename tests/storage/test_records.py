@@ -6,10 +6,10 @@ import shutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from qey.shared.code import Code
 from qey.shared.kinds import Purpose
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.contents.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
 from qey.storage.errors import Locked
-from qey.storage.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
 from tests.fixtures.write_records import KINDS, RECORDS
 from tests.fixtures.write_stores import CODE as WRITTEN_FOR
 from tests.host.support import qey
@@ -17,7 +17,7 @@ from tests.support import vendor
 from tests.support.rig import PIN, CoreRig
 from tests.support.sessions import SessionRig
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 LARGEST = SealedRecord(b"h" * MAX_HANDLE_SIZE, "n" * 64, b"d" * MAX_DATA_SIZE, 5, b"a label")
 HELD = [(LARGEST._replace(label=None), True)]
 
@@ -30,7 +30,7 @@ def records(key, purpose=Purpose.OTP):
 def start(tmp_path):
     with contextlib.ExitStack() as opened:
         yield lambda name, protect: opened.enter_context(
-            contextlib.closing(CoreRig(tmp_path / name, protect, recovery=CODE.card_part()))
+            contextlib.closing(CoreRig(tmp_path / name, protect, recovery=CODE.recipient()))
         )
 
 
@@ -73,7 +73,9 @@ def test_the_released_records_work_from_their_store_their_backup_and_a_rescue(tm
         qey(None, "restore", str(file), "--state", str(state), typed=[phrase]).output()
     with contextlib.closing(SessionRig(state)) as key:
         if source == "usb-backup":
-            vendor.restore(key, (RECORDS / source).read_bytes(), Code.parse(WRITTEN_FOR), pin=PIN)
+            vendor.restore(
+                key, (RECORDS / source).read_bytes(), RecoveryCode.parse(WRITTEN_FOR), pin=PIN
+            )
         key.token()
         KINDS["an account"].prove(key, PIN, "an account", None)
         KINDS["a secret"].prove(key, PIN, "a secret", b"a secret".ljust(20))

@@ -9,9 +9,10 @@ from fido2 import cbor
 from fido2.cose import CoseKey
 from fido2.ctap2.blob import LargeBlobs
 
-from qey.shared.code import CardPart, Code
 from qey.shared.kinds import SSH, Output
-from qey.storage import archive, vital
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.medium import vital
 from qey.storage.store import Store
 from tests.fixtures.write_stores import CODE, DEVICE_KEY, PASSPHRASE, SALT, STORES, TOUCH_LASTS
 from tests.support.rig import BE, ERR, HASH, PIN, UP, UV, CoreRig, descriptor, fails, sha256, verify
@@ -87,8 +88,8 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
             described = describe_ssh_key(core)
             assert described[Output.publicKey].hex() == expected["ssh_key"]
             assert described[Output.touchLasts] == TOUCH_LASTS
-            kept = CardPart.read(fixture / "recovery") if source.name == "state" else None
-            assert core.store.codes.own == kept
+            kept = BackupRecipient.read(fixture / "recovery") if source.name == "state" else None
+            assert core.store.recovery_codes.own == kept
     assert {(tmp_path / name).read_bytes()[9] for name in vital.NAMES} == {vital.VERSION}
 
 
@@ -101,8 +102,8 @@ def describe_ssh_key(core):
 def opened(source):
     if source.name == "backup":
         return archive.unpack(source.read_bytes(), PASSPHRASE, "")
-    assert CardPart.read(source.with_name("recovery")).belongs_to(Code.parse(CODE))
-    return archive.open_backup(source.read_bytes(), Code.parse(CODE), "")
+    assert BackupRecipient.read(source.with_name("recovery")).belongs_to(RecoveryCode.parse(CODE))
+    return archive.open_backup(source.read_bytes(), RecoveryCode.parse(CODE), "")
 
 
 @pytest.mark.parametrize("source", ["state", "backup"])

@@ -11,14 +11,16 @@ from fido2.ctap import CtapError
 from fido2.ctap1 import ApduError, Ctap1
 
 from qey.crypto.symmetric import KdfParameters, derive
-from qey.shared.code import Code
 from qey.shared.kinds import AGE, KEYS, SSH
+from qey.shared.recovery_code import RecoveryCode
 from qey.shared.wire import Response
-from qey.storage import archive, ring, snapshot, vital
+from qey.storage.backups import archive, snapshot
+from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreError
-from qey.storage.ring import Ring, Secret
+from qey.storage.medium import vital
+from qey.storage.secrets import ring
+from qey.storage.secrets.ring import Ring, Secret
 from qey.storage.store import Store
-from qey.storage.vault import Ciphers
 from tests.ctap import test_ssh_and_age as keys
 from tests.fixtures.write_stores import STORES
 from tests.support import commands, vendor
@@ -37,7 +39,7 @@ from tests.support.rig import (
 
 SALT = b"s" * 32
 NEW_PIN = vendor.NEW_PIN
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 DISK = "io.systemd.cryptsetup"
 
 pytestmark = pytest.mark.usefixtures("cheap_pins")
@@ -50,7 +52,7 @@ def start(tmp_path):
         def start(name, *arguments, fixture=None, **more):
             if fixture:
                 shutil.copytree(STORES / fixture / "state", tmp_path / name)
-            rig = CoreRig(tmp_path / name, *arguments, recovery=CODE.card_part(), **more)
+            rig = CoreRig(tmp_path / name, *arguments, recovery=CODE.recipient(), **more)
             return running.enter_context(contextlib.closing(rig))
 
         yield start
@@ -391,10 +393,10 @@ def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):
     assert too_far.store.empty and not too_far.faults
 
     with Store.open(key.directory.with_name("tpm"), "tpm", tpm=chip.tcti) as store:
-        store.codes.keep(CODE.card_part())
+        store.recovery_codes.keep(CODE.recipient())
         contents = key.store.backups.export().contents
         as_strong = contents._replace(record=contents.record._replace(protect="tpm"))
-        store.backups.restore(archive.Backup(as_strong, 0), 0, CODE.card_part(), PIN)
+        store.backups.restore(archive.Backup(as_strong, 0), 0, CODE.recipient(), PIN)
         store.pin.attempt(sha256(PIN)[:16], key.power)
         store.pin.set(NEW_PIN)  # in which the record is at its largest
 
@@ -404,7 +406,7 @@ def test_a_record_with_a_member_from_a_later_release_is_refused(core):
         "pairing": b"key"
     }
     with pytest.raises(StoreError, match="upgrade Qey"):
-        vital.Record.from_fields(fields, vital.VERSION, "It")
+        vital.VitalRecord.from_fields(fields, vital.VERSION, "It")
 
 
 def test_a_new_pin_has_8_characters_unless_a_new_key_is_given_another_floor(emulate, tmp_path):

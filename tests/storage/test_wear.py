@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from qey.storage import health, snapshot
+from qey.storage import health
+from qey.storage.backups import snapshot
 from tests.storage import wear
 from tests.support import commands, preload
 from tests.support.rig import CoreRig, verify

@@ -15,9 +15,11 @@ from pathlib import Path
 
 from fido2.ctap import CtapError
 
-from qey.storage import health, row, snapshot
-from qey.storage.archive import Backup
+from qey.storage import health
+from qey.storage.backups import snapshot
+from qey.storage.backups.archive import Backup
 from qey.storage.errors import StoreError
+from qey.storage.medium import row
 from qey.storage.store import Store
 from tests.support.commands import snapshot as files_of
 from tests.support.rig import CoreRig, descriptor, verify

@@ -6,7 +6,7 @@ import threading
 from fido2.ctap import CtapError
 from fido2.ctap2 import ClientPin, Ctap2
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support.computer import wait_for
 
 PIN = "correct horse battery"
@@ -88,7 +88,7 @@ def _beside(work, done):
 def wear_out(qey, name):
     """Damage a file of the key's store, which puts it out of order."""
     qey.unplug()
-    (qey.scratch / "recovery").write_bytes(Code.new().card_part().encode())
+    (qey.scratch / "recovery").write_bytes(RecoveryCode.new().recipient().encode())
     qey.flags += ["--recovery", str(qey.scratch / "recovery")]  # without, an emulator just stops
     for file in qey.state.glob(name):
         file.write_bytes(bytes(512) + file.read_bytes()[512:] if "db" in name else b"worn")

@@ -20,7 +20,7 @@ from qey.ctap.authenticator import Authenticator
 from qey.device.device import Condition, Device
 from qey.device.owner import Declined
 from qey.host.client.connection import NoKey, open_usb, require_qey
-from qey.storage.power import PowerUp
+from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
 
 PIN = "correct horse battery"
@@ -286,8 +286,8 @@ class CoreRig(Rig, CtapDevice):
             self.directory, protect, self.device_key, tpm=self.tpm, pin_floor=self.pin_floor
         )
         if self.recovery:
-            self.store.codes.name_file(self.recovery, self.stamp)
-            self.store.codes.start()
+            self.store.recovery_codes.name_file(self.recovery, self.stamp)
+            self.store.recovery_codes.start()
         self.core = Device(
             self.store,
             CryptographyEngine(),

@@ -14,7 +14,7 @@ from qey.key.screen.flow import GUARD, Press, Release, Typed
 from qey.key.screen.pages import Switch
 from qey.key.screen.screen import Screen
 from qey.key.screen.words import COLUMNS, ROWS
-from qey.shared.code import ALPHABET
+from qey.shared.recovery_code import ALPHABET
 from tests.support.rig import PIN, CoreRig
 
 PATIENCE = 120

@@ -6,7 +6,7 @@ import re
 from qey.host.client.session import conversation
 from qey.key.screen.flow import Release
 from qey.key.screen.pages import Switch
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support.screen import READING, Hand, ScreenRig
 
 
@@ -59,7 +59,7 @@ class Obliging(Hand):
             self.glass.events.put(Release(Switch.A))
             self._holding = None
         if text.startswith("Write this on paper"):
-            answers.code = Code.parse(" ".join(text.splitlines()[1:4]))
+            answers.code = RecoveryCode.parse(" ".join(text.splitlines()[1:4]))
         if text.startswith("New PIN"):
             self.make(f"type {answers.new_pin}")
         elif re.match("PIN(:| to| for)", text):

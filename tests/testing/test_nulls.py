@@ -6,7 +6,7 @@ import json
 import pytest
 
 from qey.testing import EmulatedKey, WebAuthnError
-from tests.host.rp.browser.conftest import devtools, server, visitor  # noqa: F401
+from tests.lab.rp.browser.conftest import devtools, server, visitor  # noqa: F401
 
 SALTS = {"first": "AAAA", "second": "BBBB"}
 CREATION = {

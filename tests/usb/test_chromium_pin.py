@@ -4,7 +4,7 @@ import os
 
 from fido2.utils import websafe_decode, websafe_encode
 
-from qey.storage.vital import VitalFiles
+from qey.storage.medium.vital import VitalFiles
 from tests.support.rig import BE, UP, UV, Rig, descriptor, sha256
 from tests.usb import chromium, key
 from tests.usb.system import wait_for

@@ -40,7 +40,7 @@ def test_the_key_sees_the_locked_packages_and_of_the_system_only_gpio(plugged_in
 
 def test_the_environment_is_precompiled():
     (package,) = CURRENT.glob("lib/python3*/site-packages/qey")
-    assert list(package.glob("host/backup/__pycache__/restore.*.pyc"))
+    assert list(package.glob("host/commands/__pycache__/restore.*.pyc"))
 
 
 def test_nothing_writes_to_the_card_unasked():

@@ -15,7 +15,7 @@ from fido2.ctap2 import ClientPin, Ctap2
 from fido2.webauthn import AttestedCredentialData
 
 from qey.host.client import status
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.usb import key
 from tests.usb.relying_party import ML_DSA_44, Site
 from tests.usb.system import kernel_release, run, unit_property
@@ -91,7 +91,7 @@ def test_an_upgrade_replaces_the_release_and_keeps_keys_and_settings():
         "recovery": str(RECOVERY),
     }
     (code,) = re.findall(r"(?:\w{5} ){7}\w{5}", installer.stdout)
-    assert CardPart.read(RECOVERY).belongs_to(Code.parse(code))
+    assert BackupRecipient.read(RECOVERY).belongs_to(RecoveryCode.parse(code))
 
 
 @pytest.mark.boot(2)

@@ -19,9 +19,9 @@ from qey.crypto.symmetric import KdfParameters
 from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
 from qey.host.client.protecting import Protecting
-from qey.shared.code import Code
 from qey.shared.modes import MODES
-from qey.storage import vital
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.medium import vital
 from tests.fixtures.write_stores import SALT, STORES
 from tests.support import vendor
 from tests.support.rig import HASH, PIN, CoreRig, verify
@@ -137,11 +137,11 @@ def test_no_power_cut_spoils_a_migration(card, name, within, capsys):
 
 @pytest.mark.parametrize("protect", LIVES)
 def test_a_restore_that_is_cut_short_leaves_the_key_empty(card, protect, within, tmp_path, capsys):
-    code = Code.new()
-    card_part = code.card_part()
+    code = RecoveryCode.new()
+    recipient = code.recipient()
 
     def key(directory):
-        return contextlib.closing(CoreRig(directory, protect, recovery=card_part))
+        return contextlib.closing(CoreRig(directory, protect, recovery=recipient))
 
     with key(tmp_path) as old:
         owner = Owner(old)
@@ -204,8 +204,8 @@ def test_a_change_of_protection_is_whole_or_not_at_all(card, old, new, within, c
 
 
 def test_a_spare_that_is_cut_short_takes_the_update_again(card, within, tmp_path, capsys):
-    code, file = Code.new(), tmp_path / "backup"
-    with contextlib.closing(CoreRig(tmp_path / "main", recovery=code.card_part())) as rig:
+    code, file = RecoveryCode.new(), tmp_path / "backup"
+    with contextlib.closing(CoreRig(tmp_path / "main", recovery=code.recipient())) as rig:
         main = Owner(rig)
         main.set_pin(PIN)
         main.register("cy", True)

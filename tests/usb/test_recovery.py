@@ -14,7 +14,7 @@ from fido2.ctap2 import LargeBlobs
 from fido2.hid import CTAPHID
 
 from qey import __version__
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support.computer import Computer, output, require_programs
 from tests.support.rig import ERR, PERMISSION, PIN, RP, Rig, fails, verify
 from tests.usb import key, pins
@@ -29,8 +29,8 @@ SALT = b"s" * 32
 @pytest.fixture
 def code():
     """Of a new key, which has the recovery file as the installer leaves it."""
-    code, file = Code.new(), key.SETTINGS.with_name("recovery")
-    file.write_bytes(code.card_part().encode())
+    code, file = RecoveryCode.new(), key.SETTINGS.with_name("recovery")
+    file.write_bytes(code.recipient().encode())
     file.chmod(0o640)
     shutil.chown(file, "root", "qey")
     key.erase(recovery="recovery")

@@ -12,7 +12,7 @@ import pytest
 from fido2.ctap2 import ClientPin, Ctap2
 from fido2.webauthn import AttestedCredentialData
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support.rig import ERR, fails
 from tests.usb import CHIP, TCTI, key, pins
 from tests.usb.relying_party import ML_DSA_44, Site
@@ -44,9 +44,9 @@ def sign_in(pin):
 
 
 def test_it_is_set_up_used_and_backed_up(finger):
-    code, recovery = Code.new(), key.SETTINGS.with_name("recovery")
+    code, recovery = RecoveryCode.new(), key.SETTINGS.with_name("recovery")
     CODE.write_text(str(code))
-    recovery.write_bytes(code.card_part().encode())
+    recovery.write_bytes(code.recipient().encode())
     shutil.chown(recovery, "root", "qey")
     key.erase(protect="tpm", recovery="recovery")
     assert "/dev/tpmrm0" in unit_property("DeviceAllow")

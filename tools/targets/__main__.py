@@ -8,9 +8,9 @@ from pathlib import Path
 
 from qey.crypto import engines
 from qey.errors import QeyError
-from qey.host.bench import chart, published, report, scratch
 from qey.host.terminal import markdown_table
-from qey.storage.database import CAPACITY
+from qey.lab.bench import chart, published, report, scratch
+from qey.storage.medium.database import CAPACITY
 from tools.targets import counts, resources, round_trips, scale, start_up, stores, transfer
 from tools.targets.result import Result
 

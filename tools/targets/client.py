@@ -10,8 +10,8 @@ from fido2.webauthn import AuthenticatorData
 
 from qey.errors import QeyError
 from qey.hid.framing import BROADCAST, FIRST_PAYLOAD, INITIAL, NEXT_PAYLOAD, Command, split
-from qey.host.bench.site import COSE_IDS, RP_ID
 from qey.host.client.connection import UdpConnection
+from qey.lab.bench.site import COSE_IDS, RP_ID
 
 
 class Answer(NamedTuple):

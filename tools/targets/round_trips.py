@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qey.crypto import engines
-from qey.host.bench.chart import Chart, Panel, Point
-from qey.host.bench.published import REGISTRATION, SIGN_IN
-from qey.host.bench.spread import percentile
+from qey.lab.bench.chart import Chart, Panel, Point
+from qey.lab.bench.published import REGISTRATION, SIGN_IN
+from qey.lab.bench.spread import percentile
 from tools.targets import responder
 from tools.targets.client import Answer, Client, registration, sign_in
 from tools.targets.launch import emulator, launch

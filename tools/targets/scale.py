@@ -16,7 +16,7 @@ from qey.errors import QeyError
 from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
 from qey.host.client.otp import Otp
-from qey.host.dialogue import AtTerminal
+from qey.host.terminal.dialogue import AtTerminal
 from qey.shared.otp import Account
 from tools.targets import resources
 from tools.targets.client import Client, sign_in

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qey.crypto.algorithms import ES256, SEED_SIZE
-from qey.storage.credential import Credential, Passkey, User
-from qey.storage.database import Database, Entry
+from qey.storage.contents.credential import Credential, Passkey, User
+from qey.storage.contents.vault import RowCipher
+from qey.storage.medium.database import Database, Entry
 from qey.storage.store import Store
-from qey.storage.vault import RowCipher
 
 PIN = "a throwaway PIN"
 

@@ -17,7 +17,7 @@ from qey.errors import QeyError
 from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
 from qey.host.terminal import progress
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tools.targets import resources, stores
 from tools.targets.launch import emulator
 from tools.targets.result import LINEAR, Result
@@ -60,9 +60,9 @@ def _memory(name: str, costs: list[_Cost]) -> Result:
 
 
 def _move(directory: Path, store: Filled, protect: str) -> dict[str, _Cost]:
-    code, card_file = Code.new(), directory / "recovery"
+    code, card_file = RecoveryCode.new(), directory / "recovery"
     backup, replacement = directory / "backup", directory / "replacement"
-    card_file.write_bytes(code.card_part().encode())
+    card_file.write_bytes(code.recipient().encode())
     flags = ("--protect", protect, "--recovery", str(card_file))
 
     with emulator(store.state, *flags) as key:

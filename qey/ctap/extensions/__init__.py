@@ -15,7 +15,7 @@ from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
 from qey.device.owner import Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential
+from qey.storage.contents.credential import Credential
 
 # In the order in which they act.
 EXTENSIONS: list[Extension] = [

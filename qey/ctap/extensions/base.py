@@ -6,7 +6,7 @@ from qey.ctap.context import Context
 from qey.ctap.params import Params
 from qey.device.owner import Approval
 from qey.shared.kinds import Purpose
-from qey.storage.credential import Credential, Found
+from qey.storage.contents.credential import Credential, Found
 
 
 class Registration:

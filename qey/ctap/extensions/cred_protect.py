@@ -3,7 +3,7 @@
 from qey.ctap.extensions.base import Extension, Registration
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
-from qey.storage.credential import Credential, CredProtect
+from qey.storage.contents.credential import Credential, CredProtect
 
 
 class CredProtectExtension(Extension):

@@ -3,7 +3,7 @@
 from qey.ctap.extensions.base import Assertion, Extension, Registration
 from qey.ctap.params import Params
 from qey.ctap.status import CtapError, Status, Step
-from qey.storage.credential import Credential
+from qey.storage.contents.credential import Credential
 
 step = Step("12.3")
 

@@ -16,7 +16,7 @@ from qey.device.owner import Approval
 from qey.shared import kinds
 from qey.shared.kinds import Creation, Input, Output, Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS
-from qey.storage.credential import Credential, CredProtect
+from qey.storage.contents.credential import Credential, CredProtect
 
 
 class Use(NamedTuple):

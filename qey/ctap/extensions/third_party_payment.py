@@ -2,7 +2,7 @@
 
 from qey.ctap.extensions.base import Assertion, Extension
 from qey.ctap.params import Params
-from qey.storage.credential import Credential
+from qey.storage.contents.credential import Credential
 
 
 class ThirdPartyPayment(Extension):

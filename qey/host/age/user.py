@@ -8,9 +8,9 @@ import threading
 import time
 from pathlib import Path
 
-from qey.host import askpass
 from qey.host.age.stanzas import BrokenConversation, Client
 from qey.host.client.owner import NoPin, Owner
+from qey.host.terminal import askpass
 
 _POLLS_IN_SILENCE = 50
 _POLLS = 1200  # two minutes; a plugin that takes longer may have been forgotten at a prompt

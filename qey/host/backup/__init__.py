@@ -1,1 +1,1 @@
-"""``qey backup`` and ``qey restore``: on a key over USB, or on a store's directory."""
+"""Making, checking and restoring backups, and updating a spare. Nothing here has a terminal."""

@@ -8,16 +8,16 @@ from qey.errors import QeyError
 from qey.host.client.entries import recovery_code
 from qey.host.client.person import Person
 from qey.shared import envelope
-from qey.shared.code import Code
 from qey.shared.kinds import Tally
+from qey.shared.recovery_code import RecoveryCode
 from qey.shared.words import listed
-from qey.storage import archive
-from qey.storage.archive import Backup
+from qey.storage.backups import archive
+from qey.storage.backups.archive import Backup
 
 
 class Opened(NamedTuple):
     backup: Backup
-    code: Code | None  # None for the kind that a passphrase opens
+    code: RecoveryCode | None  # None for the kind that a passphrase opens
 
 
 def read(path: Path) -> bytes:
@@ -42,7 +42,7 @@ def unlock(data: bytes, path: Path, person: Person) -> Opened:
     return Opened(archive.open_backup(data, code, path), code)
 
 
-def ask_code(data: bytes, person: Person) -> Code:
+def ask_code(data: bytes, person: Person) -> RecoveryCode:
     """One who cannot be asked again hears from the opening what is wrong with the code."""
     name = envelope.code_name(data) if person.can_answer_again else None
     return recovery_code(person, name, "this backup's; for that code, name another file")

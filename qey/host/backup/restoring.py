@@ -15,19 +15,20 @@ from qey.host.client import entries, status, vendor
 from qey.host.client.person import Person
 from qey.host.client.session import ERR
 from qey.host.client.status import Modes
-from qey.host.ownership import as_owner_of
+from qey.host.files.ownership import as_owner_of
 from qey.shared import envelope
-from qey.shared.code import Code
 from qey.shared.kinds import Purpose, Tally
 from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
+from qey.shared.recovery_code import RecoveryCode
 from qey.shared.wire import Member, Response, SpareReport, Subcommand
-from qey.storage import archive, counter, reprotect, twins
-from qey.storage.protection import read_device_key
-from qey.storage.snapshot import Contents, tally
+from qey.storage.backups import archive, reprotect, twins
+from qey.storage.backups.snapshot import Contents, tally
+from qey.storage.contents import counter
+from qey.storage.medium.vital import VitalFiles
+from qey.storage.secrets.protection import read_device_key
+from qey.storage.secrets.tpm import open_guard
 from qey.storage.store import Store
-from qey.storage.tpm import open_guard
-from qey.storage.vital import VitalFiles
 
 ALTERED: dict[int, str] = {
     ERR.INTEGRITY_FAILURE: "The backup has been altered or cut short; nothing was changed."
@@ -187,7 +188,7 @@ class Restore:
             protect = old.name
             self._require_same_mode(old, settings.protect, here)
             self._require_no_weakening(contents, protect, device_key is not None)
-        now, card = int(time.time()), code.card_part() if code else None
+        now, card = int(time.time()), code.recipient() if code else None
         if MODES[protect].uses_tpm:
             open_guard(vital, tpm)  # the store's owner may be unable to read the library
         with (
@@ -224,7 +225,7 @@ class Restore:
             self._warn_of_clock(now)
         return unlocked
 
-    def _require_no_fuller_twin(self, contents: Contents, code: Code) -> None:
+    def _require_no_fuller_twin(self, contents: Contents, code: RecoveryCode) -> None:
         """The newest backup may be that of a spare which was behind."""
         for other in self._passed_over:
             try:

@@ -10,24 +10,25 @@ from fido2.ctap2 import Ctap2
 
 from qey.config import Settings
 from qey.errors import QeyError, Slip
-from qey.host import new_file
 from qey.host.backup import folder
 from qey.host.client import status, vendor
 from qey.host.client.access import PERMISSION, PinSession, Token, has_pin
 from qey.host.client.entries import patiently
 from qey.host.client.person import Person
 from qey.host.client.session import ERR, explained
-from qey.host.ownership import as_owner_of
+from qey.host.files import new_file
+from qey.host.files.ownership import as_owner_of
 from qey.shared.kinds import Tally
 from qey.shared.limits import normalized
 from qey.shared.wire import Response, Subcommand
 from qey.shared.words import visible
-from qey.storage import archive, medium, snapshot
+from qey.storage.backups import archive, snapshot
+from qey.storage.backups.snapshot import Damage
 from qey.storage.errors import StoreError
-from qey.storage.protection import read_device_key
-from qey.storage.snapshot import Damage
+from qey.storage.medium import disk
+from qey.storage.medium.vital import BY_PASSPHRASE
+from qey.storage.secrets.protection import read_device_key
 from qey.storage.store import Store
-from qey.storage.vital import BY_PASSPHRASE
 
 MIN_PASSPHRASE_LENGTH = 12
 
@@ -95,7 +96,7 @@ def _fetch(ctap: Ctap2, token: Token | None, file: Path | None, person: Person) 
 def from_directory(settings: Settings, file: Path | None, person: Person) -> Saved:
     state, device_key = settings.state, read_device_key(settings.device_key)
     snapshot.require_store(state)
-    with as_owner_of(state), medium.claim(state):
+    with as_owner_of(state), disk.claim(state):
         taken = snapshot.take(state, device_key)
     contents, damage, stale_files, _ = taken
     if contents.record.empty:

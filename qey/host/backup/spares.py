@@ -19,7 +19,7 @@ from qey.shared import envelope
 from qey.shared.kinds import Purpose, Tally
 from qey.shared.wire import Member, Refused, SpareReport, Subcommand
 from qey.shared.words import visible
-from qey.storage import archive
+from qey.storage.backups import archive
 
 _REFUSALS = ALTERED | {
     Refused.NO_TWIN: "This key has secrets of its own, and is no twin of the one that made the "

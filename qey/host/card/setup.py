@@ -13,12 +13,12 @@ from qey.errors import QeyError
 from qey.host.card import drive
 from qey.host.client.entries import recovery_code
 from qey.host.client.person import Person
-from qey.host.dialogue import AtTerminal
 from qey.host.terminal import confirm, read_line, tell
+from qey.host.terminal.dialogue import AtTerminal
 from qey.process import guard_memory
 from qey.shared.card import SETTINGS, read_settings
-from qey.shared.code import CardPart, Code, stamp_beside
 from qey.shared.modes import DEFAULT, MODES
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode, stamp_beside
 
 RECOVERY = "qey-recovery.bin"
 
@@ -49,10 +49,10 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
         source = _ask_for_source(settings.recovery, place / RECOVERY)
     code = None
     if source in ("new", "existing"):
-        code = Code.new() if source == "new" else recovery_code(AtTerminal())
+        code = RecoveryCode.new() if source == "new" else recovery_code(AtTerminal())
         if settings.recovery != place / RECOVERY:
             _require_word_to_replace(place / RECOVERY, code)
-        files[RECOVERY] = code.card_part().encode()
+        files[RECOVERY] = code.recipient().encode()
         if source == "existing" and (place / RECOVERY).exists():  # a reset may have ended its hold
             files[stamp_beside(place / RECOVERY).name] = f"{secrets.token_hex(16)}\r\n".encode()
     if code or (source == "keep" and not settings.recovery):
@@ -81,17 +81,17 @@ def give_new_code(place: Path, person: Person) -> None:
             "This card has had a recovery code. Backups that were made for it will still need "
             "that one. Give the card a new one?"
         )
-    settings, code = _edited(place / SETTINGS, {"recovery": RECOVERY}), Code.new()
+    settings, code = _edited(place / SETTINGS, {"recovery": RECOVERY}), RecoveryCode.new()
     person.take_down(code)
     drive.require_same(place, before)
-    drive.replace(place, {RECOVERY: code.card_part().encode(), SETTINGS: settings.encode()})
+    drive.replace(place, {RECOVERY: code.recipient().encode(), SETTINGS: settings.encode()})
 
 
 def _ask_for_source(named: Path | None, usual: Path) -> str:
     """Only a file that can be read is offered to be kept, even if the settings have lost it."""
     path = named or usual
     try:
-        CardPart.read(path)
+        BackupRecipient.read(path)
     except QeyError as error:
         damage = str(error) if path.exists() else f"The settings name {path}, which is missing."
     else:
@@ -106,10 +106,10 @@ def _ask_for_source(named: Path | None, usual: Path) -> str:
     raise QeyError(f"{damage} Answer existing or new (nothing was changed).")
 
 
-def _require_word_to_replace(path: Path, code: Code) -> None:
+def _require_word_to_replace(path: Path, code: RecoveryCode) -> None:
     """Of a good file that the settings do not name, and that its owner may not know of."""
     try:
-        if CardPart.read(path).belongs_to(code):
+        if BackupRecipient.read(path).belongs_to(code):
             return
     except QeyError:
         return

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from qey.errors import QeyError, Slip
 from qey.host.client.person import Person
-from qey.shared.code import ALPHABET, GROUP, LENGTH, Code, plain
 from qey.shared.limits import pin_flaw
 from qey.shared.modes import Mode
+from qey.shared.recovery_code import ALPHABET, GROUP, LENGTH, RecoveryCode, plain
 
 T = TypeVar("T")
 
@@ -58,23 +58,23 @@ def offer_pin(person: Person, mode: Mode, min_length: int) -> None:
 
 def recovery_code(
     person: Person, name: bytes | None = None, wanted: str = "the one that is needed"
-) -> Code:
+) -> RecoveryCode:
     """With a ``name``, only the code that has it will do."""
 
-    def ask() -> Code:
+    def ask() -> RecoveryCode:
         code = _mended(person, plain(person.ask_secret("recovery code")))
-        if name is not None and code.card_part().name != name:
+        if name is not None and code.recipient().name != name:
             raise Slip(f"That is another recovery code than {wanted}.")
         return code
 
     return patiently(person, ask)
 
 
-def _mended(person: Person, typed: str) -> Code:
+def _mended(person: Person, typed: str) -> RecoveryCode:
     """The checksum shows which group has a small slip, and only that one is typed again."""
     for _ in range(_ATTEMPTS):
         try:
-            return Code.parse(typed)
+            return RecoveryCode.parse(typed)
         except Slip:
             group = _slipped_group(typed) if person.can_answer_again else None
             if group is None:
@@ -83,13 +83,13 @@ def _mended(person: Person, typed: str) -> Code:
         again = plain(person.ask_secret(f"{GROUP} characters of group {group + 1}"))
         if len(again) == GROUP:
             typed = typed[: group * GROUP] + again + typed[(group + 1) * GROUP :]
-    return Code.parse(typed)
+    return RecoveryCode.parse(typed)
 
 
 def _slipped_group(typed: str) -> int | None:
     for at, variant in _near(typed) if len(typed) == LENGTH else ():
         with suppress(QeyError):
-            Code.parse(variant)
+            RecoveryCode.parse(variant)
             return at // GROUP
     return None
 

@@ -84,7 +84,7 @@ class Otp(Unlocked):
         if isinstance(reply[Response.truncatedMac], str):  # version 2.0 formats it on the key
             return OneTimeCode(reply[Response.truncatedMac], left and left / 1000)
         number, digits = reply[Response.truncatedMac]
-        account = Account(id, b"", counts=left is None, digits=digits)
+        account = Account(id, b"", is_hotp=left is None, digits=digits)
         return OneTimeCode(format_otp(account, number), left and left / 1000)
 
     def add(self, accounts: Sequence[Account], *, numbering: bool = False) -> list[Outcome]:

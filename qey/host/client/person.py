@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 
 
 class Person(Protocol):
@@ -27,7 +27,7 @@ class Person(Protocol):
 
     def ask_new_secret(self, what: str) -> str: ...
 
-    def take_down(self, code: Code) -> None:
+    def take_down(self, code: RecoveryCode) -> None:
         """Have a new recovery code written on paper."""
 
     def transfer(self, verb: str, size: int) -> AbstractContextManager[Callable[[int], None]]:

@@ -11,9 +11,9 @@ from qey.host.client.access import has_pin, require_attempt_left, worth_a_try
 from qey.host.client.person import Person
 from qey.host.client.session import ERR, when_waiting
 from qey.host.client.status import Modes, Status
-from qey.shared.code import Code
 from qey.shared.limits import hash_pin
 from qey.shared.modes import TPM, Mode, consequences
+from qey.shared.recovery_code import RecoveryCode
 from qey.shared.wire import Member, Response, Subcommand
 from qey.shared.words import counted, visible
 
@@ -80,8 +80,8 @@ class Protecting:
                 ctap, Subcommand.setUp, {**members, Member.existingCode: existing_code}, waiting
             )
             return mode
-        code = entries.recovery_code(person) if existing_code else Code.new()
-        vendor.require_no_replug(ctap, code.card_part().name)
+        code = entries.recovery_code(person) if existing_code else RecoveryCode.new()
+        vendor.require_no_replug(ctap, code.recipient().name)
         entries.offer_pin(person, mode, min_length)
         pin = entries.new_pin(person, min_length)
         if not existing_code:

@@ -28,8 +28,8 @@ def fault(part: str, cause_and_remedy: str) -> Finding:
 
 
 def store_findings(health: Health) -> Iterator[Finding]:
-    keying = "a device key" if health.device_key else "no device key"
-    yield fine("store", f'{health.held}, protect = "{health.protect}", {keying}')
+    device_key = "a device key" if health.device_key else "no device key"
+    yield fine("store", f'{health.held}, protect = "{health.protect}", {device_key}')
     yield from (fault("store", problem) for problem in health.problems)
 
 

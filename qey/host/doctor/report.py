@@ -16,9 +16,9 @@ from qey.errors import QeyError
 from qey.host.client.access import PERMISSION, has_pin
 from qey.host.client.connection import NoKey
 from qey.host.client.session import KeyLost, device_of
-from qey.host.dialogue import connected, pin_session
 from qey.host.doctor import usb
 from qey.host.terminal import markdown_table, read_line, tell
+from qey.host.terminal.dialogue import connected, pin_session
 
 _PASSED, _FAILED, _SKIPPED = "ok", "FAIL", "not tried"
 _NOTHING_IS_KEPT_FOR = ".dummy"

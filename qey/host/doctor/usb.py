@@ -8,11 +8,10 @@ from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
 from qey.hid.framing import FIRST_PAYLOAD, NEXT_PAYLOAD
-from qey.host.client import status, vendor
+from qey.host.client import libccid, status, vendor
 from qey.host.client.session import device_of
-from qey.host.dialogue import connected
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
-from qey.host.smart_card import libccid
+from qey.host.terminal.dialogue import connected
 from qey.shared.wire import Subcommand
 
 _PING_REPORTS, _PINGS = 30, 9

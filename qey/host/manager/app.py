@@ -15,7 +15,7 @@ from qey.host.manager.actions import ACTIONS
 from qey.host.manager.job import HEARTBEAT, Job
 from qey.host.manager.request import Request
 from qey.host.web import Json, member
-from qey.storage.archive import MAX_SIZE
+from qey.storage.backups.archive import MAX_SIZE
 
 _MOST_PAGES = 4  # each holds a connection, of which a browser allows six
 _FIRST_PAGE_WITHIN, _RELOAD_WITHIN = 600.0, 5.0

@@ -13,7 +13,7 @@ from qey.host.client.entries import recovery_code
 from qey.host.client.owner import Owner
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 
 HEARTBEAT = 0.5  # seconds; a closed page is noticed when a write to it fails
 _MAX_ANSWER_SIZE = 1000
@@ -108,13 +108,13 @@ class Job(Owner):
     def ask_text(self, what: str) -> str:
         return self._ask("text", what)
 
-    def take_down(self, code: Code) -> None:
+    def take_down(self, code: RecoveryCode) -> None:
         """The sheet comes back for as long as the paper does not have the code."""
         while True:
             self._ask("sheet", str(code))
             self.tell("Now type the code from your paper, to check it.")
             try:
-                recovery_code(self, code.card_part().name)
+                recovery_code(self, code.recipient().name)
                 return
             except Slip:
                 self.tell("Your paper does not have this code yet. Compare the two.")

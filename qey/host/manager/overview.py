@@ -11,8 +11,8 @@ from qey.host.client import status
 from qey.host.client.access import has_pin
 from qey.host.client.session import KeyLost, after_blocked_pin, only_qey
 from qey.host.client.status import Status
+from qey.host.commands.smartcard import next_steps
 from qey.host.manager.wording import for_the_page
-from qey.host.smart_card.switch import next_steps
 from qey.host.web import Json
 from qey.shared.modes import MODES
 from qey.shared.words import counted, listed, visible

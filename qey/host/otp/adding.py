@@ -40,7 +40,7 @@ def add_all(otp: Otp, entries: Sequence[Entry], *, touch: bool) -> Imported:
     new = [
         each for each, outcome in zip(accounts, outcomes, strict=True) if outcome < Outcome.KNOWN
     ]
-    if any(each.counts for each in new):
+    if any(each.is_hotp for each in new):
         remarks.append(
             "Some accounts count their codes (HOTP), so stop using them in the other app."
         )

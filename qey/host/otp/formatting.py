@@ -9,7 +9,7 @@ _STEAM_ALPHABET = "23456789BCDFGHJKMNPQRTVWXY"
 
 def is_steam(account: Account) -> bool:
     """Tell whether the account is Steam's, which ykman too decides by the issuer alone."""
-    return not account.counts and account.name.startswith(f"{STEAM}:")
+    return not account.is_hotp and account.name.startswith(f"{STEAM}:")
 
 
 def format_otp(account: Account, number: int) -> str:

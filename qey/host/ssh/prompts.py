@@ -8,10 +8,9 @@ import termios
 import threading
 import time
 
-from qey.host import askpass
 from qey.host.client.owner import NoPin
 from qey.host.ssh.agent import Reporter
-from qey.host.terminal import tell
+from qey.host.terminal import askpass, tell
 
 assert sys.platform != "win32"
 

@@ -14,9 +14,9 @@ from qey.key.screen import dialogs
 from qey.key.screen.entries import PinEntry
 from qey.key.screen.pages import PATIENCE_UNATTENDED, Dialog, Page, ask, notice
 from qey.key.screen.screen import Screen
-from qey.shared.code import Code
 from qey.shared.modes import Mode
-from qey.storage.credential import User
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.contents.credential import User
 
 T = TypeVar("T")
 
@@ -61,10 +61,10 @@ class ScreenCaller(HostCaller):
     def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
         return self._hold(dialogs.first_pin(min_length, optional=optional))
 
-    def enter_code(self, name: bytes, purpose: str) -> Code | Declined:
+    def enter_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
         return self._hold(dialogs.enter_code(name, f"Code, to {purpose}", computer=True))
 
-    def choose_code(self, *, existing: bool) -> Code | Declined:
+    def choose_code(self, *, existing: bool) -> RecoveryCode | Declined:
         return self._hold(dialogs.existing_code() if existing else dialogs.new_code())
 
     def tell(self, title: str, *sentences: str) -> None:

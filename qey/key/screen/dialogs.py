@@ -18,11 +18,11 @@ from qey.key.screen.pages import (
     Question,
     ask,
 )
-from qey.shared.code import Code
 from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, hash_pin, normalized, pin_flaw
 from qey.shared.modes import Mode
+from qey.shared.recovery_code import RecoveryCode
 from qey.shared.words import counted
-from qey.storage.credential import User
+from qey.storage.contents.credential import User
 
 FROM_THE_PAPER = "Code, from the paper"
 _WORDS_ARE_SLOW = "At each use, 4 words", "take 180 presses here"
@@ -157,28 +157,28 @@ def _twice(note: str, objection: Objection, *, computer: bool) -> Dialog[str | D
         note = "The two differed"
 
 
-def enter_code(name: bytes, title: str, *, computer: bool) -> Dialog[Code | Declined]:
-    def accepts(code: Code) -> bool:
-        return hmac.compare_digest(code.card_part().name, name)
+def enter_code(name: bytes, title: str, *, computer: bool) -> Dialog[RecoveryCode | Declined]:
+    def accepts(code: RecoveryCode) -> bool:
+        return hmac.compare_digest(code.recipient().name, name)
 
     return ask(CodeEntry(title, accepts, computer=computer))
 
 
-def new_code() -> Dialog[Code | Declined]:
+def new_code() -> Dialog[RecoveryCode | Declined]:
     """The key takes it only once it has been entered back."""
-    code = Code.new()
+    code = RecoveryCode.new()
     rows = [*code_rows(str(code).replace(" ", "")), "Keep it from the key"]
     while True:
         hint = "{a} done   {b} no"
         page = Question("Write this on paper", rows, hint, patience=PATIENCE_FOR_PAPER)
         if isinstance(shown := (yield from ask(page)), Declined):
             return shown
-        confirmed = yield from enter_code(code.card_part().name, FROM_THE_PAPER, computer=False)
+        confirmed = yield from enter_code(code.recipient().name, FROM_THE_PAPER, computer=False)
         if confirmed is not Declined.DENIED:  # B shows it again
             return confirmed
 
 
-def existing_code() -> Dialog[Code | Declined]:
+def existing_code() -> Dialog[RecoveryCode | Declined]:
     return ask(CodeEntry("Your recovery code", lambda code: True, computer=False))
 
 

@@ -9,11 +9,11 @@ from qey.device.owner import Declined
 from qey.errors import QeyError
 from qey.key.screen.pages import PATIENCE, PATIENCE_FOR_PAPER, Moves, Page, Switch
 from qey.key.screen.words import COLUMNS, Frame, sentences
-from qey.shared import code
-from qey.shared.code import Code
+from qey.shared import recovery_code
 from qey.shared.limits import MAX_PIN_SIZE
+from qey.shared.recovery_code import RecoveryCode
 
-_IN_A_ROW = 3 * code.GROUP
+_IN_A_ROW = 3 * recovery_code.GROUP
 
 
 class PinEntry(Page[str]):
@@ -127,7 +127,7 @@ class PinEntry(Page[str]):
             self.end(pin)
 
 
-class CodeEntry(Page[Code]):
+class CodeEntry(Page[RecoveryCode]):
     """Two presses give a character: the first picks its group of six, and the second picks it.
 
     That takes every switch but B, which steps back. After a slip the whole code is shown, and one
@@ -137,9 +137,13 @@ class CodeEntry(Page[Code]):
     is_entry, repeats = True, False
 
     _PICKERS: ClassVar = (Switch.UP, Switch.DOWN, Switch.LEFT, Switch.RIGHT, Switch.PRESS, Switch.A)
-    _GROUPS: ClassVar = tuple(code.ALPHABET[at : at + 6] for at in range(0, len(code.ALPHABET), 6))
+    _GROUPS: ClassVar = tuple(
+        recovery_code.ALPHABET[at : at + 6] for at in range(0, len(recovery_code.ALPHABET), 6)
+    )
 
-    def __init__(self, title: str, accepts: Callable[[Code], bool], *, computer: bool) -> None:
+    def __init__(
+        self, title: str, accepts: Callable[[RecoveryCode], bool], *, computer: bool
+    ) -> None:
         super().__init__(PATIENCE_FOR_PAPER)
         self._title, self._accepts, self._computer = title, accepts, computer
         self._places: list[str] = []
@@ -163,10 +167,10 @@ class CodeEntry(Page[Code]):
 
     def _picking(self) -> Frame:
         up, down, left, right, push, a = (*self._choices, *[""] * 6)[:6]
-        group, done = divmod(self._at, code.GROUP)
-        so_far = "".join(self._places[self._at - done : self._at]).ljust(code.GROUP, "_")
+        group, done = divmod(self._at, recovery_code.GROUP)
+        so_far = "".join(self._places[self._at - done : self._at]).ljust(recovery_code.GROUP, "_")
         rows = (
-            f"Part {group + 1} of {code.LENGTH // code.GROUP}: {so_far}",
+            f"Part {group + 1} of {recovery_code.LENGTH // recovery_code.GROUP}: {so_far}",
             f"up   {up:6} < {left}" if left else f"up   {up}",
             f"down {down:6} > {right}" if right else f"down {down}",
             f"push {push}" if push else "",
@@ -190,10 +194,10 @@ class CodeEntry(Page[Code]):
 
     def type(self, text: str) -> None:
         self._choices = ()
-        if len(self._places) < code.LENGTH:
+        if len(self._places) < recovery_code.LENGTH:
             self._places, self._at = [], 0
         try:
-            entered = Code.parse(text)
+            entered = RecoveryCode.parse(text)
         except QeyError:
             self._objection = "A slip: check paper"
             return
@@ -210,7 +214,7 @@ class CodeEntry(Page[Code]):
             self._choices = choice
             return
         self._places[self._at : self._at + 1] = choice
-        if len(self._places) == code.LENGTH:
+        if len(self._places) == recovery_code.LENGTH:
             self.type("".join(self._places))
         else:
             self._at, self._choices = len(self._places), self._GROUPS
@@ -218,7 +222,7 @@ class CodeEntry(Page[Code]):
     def _back(self) -> None:
         if self._choices is not self._GROUPS:
             self._choices = self._GROUPS
-        elif 0 < len(self._places) < code.LENGTH:
+        elif 0 < len(self._places) < recovery_code.LENGTH:
             self._places.pop()
             self._at = len(self._places)
         else:
@@ -229,5 +233,8 @@ class CodeEntry(Page[Code]):
 
 
 def code_rows(places: Sequence[str]) -> list[str]:
-    groups = ["".join(places[at : at + code.GROUP]) for at in range(0, code.LENGTH, code.GROUP)]
+    groups = [
+        "".join(places[at : at + recovery_code.GROUP])
+        for at in range(0, recovery_code.LENGTH, recovery_code.GROUP)
+    ]
     return [" ".join(groups[at : at + 3]) for at in range(0, len(groups), 3)]

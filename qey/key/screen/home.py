@@ -12,7 +12,7 @@ from qey.key.screen.pages import Choice, Dark, Dialog, Menu, Question, ask, noti
 from qey.key.screen.screen import Screen
 from qey.key.screen.setup import SetUp
 from qey.shared.kinds import AGE, Purpose
-from qey.storage.credential import Found
+from qey.storage.contents.credential import Found
 
 
 def activities(
@@ -66,7 +66,11 @@ class Home:
             ("Passkeys", self._passkeys, in_order and pin.is_set),
             ("Change the PIN" if pin.is_set else "Set a PIN", self._new_pin, in_order),
             ("Check the paper", self._set_up.check_paper, device.recovery is not None),
-            ("New recovery code", self._new_code, in_order and not self._store.codes.file_holds),
+            (
+                "New recovery code",
+                self._new_code,
+                in_order and not self._store.recovery_codes.file_holds,
+            ),
             ("Protection", self._set_up.change_protection, in_order and not empty),
             ("Lock", device.lock, in_order and not pin.locked and not empty),
         ]

@@ -26,7 +26,7 @@ class SetUp:
         if way == ways.index("From a backup"):
             yield notice("On the computer", "Run: qey restore FILE", "Enter the code here.")
             return
-        if not (device.store.codes.file_holds or (yield from self.choose_code())):
+        if not (device.store.recovery_codes.file_holds or (yield from self.choose_code())):
             return
         if (yield from dialogs.change_pin(device, computer=False)) is None:
             yield notice("Done", "The key is set up.")
@@ -92,7 +92,7 @@ class SetUp:
         if isinstance(code, Declined):
             yield notice("Nothing changed", "The key has not taken that code.")
             return False
-        self._device.keep_recovery(code.card_part())
+        self._device.keep_recovery(code.recipient())
         if replacing:
             yield notice("Done", "Keep the old paper until you have made a new backup.")
         return True

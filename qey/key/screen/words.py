@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qey.device.owner import Action, Approval
 from qey.shared.limits import normalized
-from qey.storage.credential import User
+from qey.storage.contents.credential import User
 
 COLUMNS, ROWS = 21, 4  # of the body
 

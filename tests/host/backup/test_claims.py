@@ -10,8 +10,8 @@ import threading
 import pytest
 from fido2.ctap2 import Ctap2
 
-from qey.shared.code import Code
 from qey.shared.kinds import AGE, SSH
+from qey.shared.recovery_code import RecoveryCode
 from tests.ctap.test_ssh_and_age import make
 from tests.fixtures.write_stores import STORES
 from tests.host.backup.test_over_usb import on
@@ -33,7 +33,7 @@ def test_a_backup_counts_only_for_the_code_on_the_card(owned, paper, tmp_path):
     owned.passkey()
     on(owned, "backup", tmp_path / "backup")
     assert last_backup(owned) == "up to date"
-    paper.file.write_bytes(Code.new().card_part().encode())
+    paper.file.write_bytes(RecoveryCode.new().recipient().encode())
     owned.replug()
     shown = on(owned, "info")
     assert "none that is known to open" in shown.stdout and "qey backup" in shown.stderr

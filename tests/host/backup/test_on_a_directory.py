@@ -8,8 +8,8 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey import process
 from qey.cli import main
-from qey.host.dialogue import AtTerminal
-from qey.storage import archive
+from qey.host.terminal.dialogue import AtTerminal
+from qey.storage.backups import archive
 from qey.storage.store import Store
 from tests.support.commands import qey, refusal, snapshot
 from tests.support.rig import PERMISSION, PIN, RP, CoreRig, sha256, verify

@@ -10,7 +10,7 @@ import pytest
 from fido2.ctap2.blob import LargeBlobs
 from fido2.hid import CTAPHID
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.support import vendor
 from tests.support.commands import qey, refusal, snapshot
 from tests.support.rig import ERR, PERMISSION, PIN, RP, CoreRig, assertion, creation, verify
@@ -34,7 +34,7 @@ def start(emulate, paper, tmp_path):
 @pytest.fixture
 def saved(paper, tmp_path):
     """The backup of a sealed key with one passkey."""
-    with contextlib.closing(CoreRig(tmp_path / "old", "pin", None, paper.code.card_part())) as old:
+    with contextlib.closing(CoreRig(tmp_path / "old", "pin", None, paper.code.recipient())) as old:
         old.pin.set_pin(PIN)
         old.passkey(user={"id": b"1", "name": "\x1b[31mred"})
         (tmp_path / "backup").write_bytes(vendor.backup(old))
@@ -124,7 +124,7 @@ def test_restore_refusals_say_why(start, saved, paper, tmp_path):
 
     key = start("new")
     assert "--allow-weaker" in restore(key)
-    assert "another recovery code" in restore(key, code=Code.new())
+    assert "another recovery code" in restore(key, code=RecoveryCode.new())
     assert "a slip" in restore(key, code="0" * 40)
     assert "at least 8" in restore(key, "--allow-weaker", pin="abc")
     assert "--no-pin is only" in restore(key, "--allow-weaker", "--no-pin")

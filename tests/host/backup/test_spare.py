@@ -13,9 +13,10 @@ from qey.errors import QeyError
 from qey.host.client import status
 from qey.host.client.protecting import Protecting
 from qey.shared import envelope
-from qey.shared.code import Code
 from qey.shared.modes import PIN as PIN_MODE
-from qey.storage import archive, database
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.medium import database
 from tests.fixtures import write_stores
 from tests.host.support import Terminal, needs_terminal, qey
 from tests.support import vendor
@@ -52,7 +53,7 @@ def test_it_names_the_passkeys_that_count(emulate, version):
 
 def test_a_new_age_key_ends_with_a_backup_for_one_pin_and_one_touch(emulate, data_folder):
     key = emulate("--trace")
-    code = Code.parse(qey(key.emulator, "setup", typed=[PIN]).output())
+    code = RecoveryCode.parse(qey(key.emulator, "setup", typed=[PIN]).output())
     key.replug()
     done = qey(key.emulator, "age", "new", "files", typed=[PIN])
     newest = max(data_folder.iterdir())
@@ -131,8 +132,8 @@ def test_a_row_that_the_main_card_has_lost_stays_on_the_spare(twins):
 @pytest.mark.parametrize("end", ["a new code", "a stronger mode"])
 def test_a_stolen_spare_reads_nothing_after(twins, end):
     if end == "a new code":
-        twins.code = Code.new()
-        twins.main.recovery = twins.code.card_part()
+        twins.code = RecoveryCode.new()
+        twins.main.recovery = twins.code.recipient()
         twins.main.replug()
     else:
         twins.main.do(lambda *both: Protecting(*both).protect(PIN_MODE), Answers(PIN, NEW_PIN))
@@ -170,9 +171,9 @@ def test_the_computer_can_plant_nothing(twins, tmp_path):
 
 
 def test_a_card_with_no_pin_opens_no_backup(tmp_path, paper):
-    with contextlib.closing(SessionRig(tmp_path / "key", recovery=paper.code.card_part())) as key:
+    with contextlib.closing(SessionRig(tmp_path / "key", recovery=paper.code.recipient())) as key:
         key.register()
-        keys = [envelope.pairing_key(key.store.pin.ring[0].value, paper.code.card_part())]
+        keys = [envelope.pairing_key(key.store.pin.ring[0].value, paper.code.recipient())]
         assert envelope.paired_file_key(vendor.backup(key), keys) is None
 
 

@@ -8,11 +8,11 @@ from qey.host.backup.restoring import Choices, Restore
 from qey.host.client import status
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
-from qey.shared.code import Code
 from qey.shared.kinds import Purpose
 from qey.shared.otp import Account
-from qey.storage import archive
-from qey.storage.vital import Dated
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
+from qey.storage.medium.vital import Dated
 from tests.host.support import qey
 from tests.support.card import DECRYPT, OATH, OPENPGP, PW3, SIGN, InReader
 from tests.support.rig import PERMISSION, PIN
@@ -27,8 +27,8 @@ def blob(twins, key, value=None):
     return LargeBlobs(key.ctap).read_blob_array()[0][1]
 
 
-def add(twins, key, *names, counts=False):
-    twins.at(key, Otp.add, [Account(name, name.encode(), counts) for name in names])
+def add(twins, key, *names, is_hotp=False):
+    twins.at(key, Otp.add, [Account(name, name.encode(), is_hotp) for name in names])
 
 
 def rename(twins, old, new):
@@ -41,8 +41,8 @@ def counters(key):
 
 @pytest.mark.parametrize("since", ["nothing", "a backup", "a restore"])
 def test_a_replaced_code_never_comes_back(twins, since):
-    old, twins.code = twins.code, Code.new()
-    twins.main.recovery = twins.code.card_part()
+    old, twins.code = twins.code, RecoveryCode.new()
+    twins.main.recovery = twins.code.recipient()
     twins.main.replug()
     if since != "nothing":
         file = twins.back_up()
@@ -58,7 +58,7 @@ def test_a_replaced_code_never_comes_back(twins, since):
 
 
 def give_code(key, code):
-    key.recovery = code.card_part()
+    key.recovery = code.recipient()
     key.replug()
 
 
@@ -69,7 +69,7 @@ def forget_dates(key):
 
 
 def test_a_code_that_both_were_given_gives_way_to_the_main_keys_next(twins):
-    second, third = Code.new(), Code.new()
+    second, third = RecoveryCode.new(), RecoveryCode.new()
     give_code(twins.main, second), give_code(twins.spare, second)
     twins.back_up()
     give_code(twins.main, third)
@@ -79,13 +79,13 @@ def test_a_code_that_both_were_given_gives_way_to_the_main_keys_next(twins):
 
 def test_a_code_that_was_replaced_straight_after_an_upgrade_stays_replaced(twins):
     forget_dates(twins.main)
-    give_code(twins.main, new := Code.new())
+    give_code(twins.main, new := RecoveryCode.new())
     assert twins.update_main(code=twins.code).keeps_code
     assert twins.main.core.recovery.belongs_to(new)
 
 
 def test_a_key_that_has_lost_its_code_does_not_take_the_one_before(twins):
-    give_code(twins.main, Code.new())
+    give_code(twins.main, RecoveryCode.new())
     twins.back_up()
     twins.main.recovery = None
     twins.main.replug()
@@ -93,7 +93,7 @@ def test_a_key_that_has_lost_its_code_does_not_take_the_one_before(twins):
 
 
 def test_the_owner_can_go_back_to_a_former_code(twins):
-    give_code(twins.main, second := Code.new())
+    give_code(twins.main, second := RecoveryCode.new())
     twins.update(code=second)
     give_code(twins.main, twins.code)
     assert not twins.update(code=twins.code).keeps_code
@@ -200,7 +200,7 @@ def test_a_reset_of_the_codes_which_takes_no_pin_erases_nothing_on_a_twin(twins)
 
 
 def test_counting_on_one_key_and_a_rename_on_the_other_both_hold(twins):
-    add(twins, twins.main, "old", "other", counts=True)
+    add(twins, twins.main, "old", "other", is_hotp=True)
     twins.update()
     for name in "old", "old", "other":
         twins.at(twins.spare, Otp.code, name)

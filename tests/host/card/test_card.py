@@ -9,7 +9,7 @@ from qey.errors import QeyError
 from qey.host.card import drive as files
 from qey.host.card.upgrade import upgrade
 from qey.shared.card import read_settings, salvage
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.support.commands import qey, refusal, snapshot
 from tests.support.upgrades import signer_file, zipped
 
@@ -69,7 +69,7 @@ def test_setup_writes_the_answers_and_keeps_the_rest(drive):
     done = qey("card", "setup", drive, input="PIN\r\nnew\r\n")
     settings = read_settings(drive)
     assert (done.returncode, settings.protect, settings.button_pin) == (0, "pin", 20)
-    assert CardPart.read(settings.recovery).belongs_to(Code.parse(done.stdout))
+    assert BackupRecipient.read(settings.recovery).belongs_to(RecoveryCode.parse(done.stdout))
     assert b"20 # mine\r\n" in (drive / "qey.toml").read_bytes()
 
     before = snapshot(drive)
@@ -78,10 +78,10 @@ def test_setup_writes_the_answers_and_keeps_the_rest(drive):
 
 
 def test_setup_takes_an_existing_code(drive):
-    code = Code.new()
+    code = RecoveryCode.new()
     done = qey("card", "setup", drive, input=f"\nexisting\n{str(code).lower()}\n")
     assert (done.returncode, done.stdout) == (0, "")
-    assert CardPart.read(read_settings(drive).recovery).belongs_to(code)
+    assert BackupRecipient.read(read_settings(drive).recovery).belongs_to(code)
 
 
 @pytest.mark.parametrize(

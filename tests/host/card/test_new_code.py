@@ -11,13 +11,13 @@ import pytest
 from qey.errors import QeyError
 from qey.host.card import setup
 from qey.shared.card import read_settings
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.host.card.test_card import BOOT
 from tests.host.support import Terminal, needs_terminal
 from tests.support.commands import qey, snapshot
 from tests.support.sessions import Answers
 
-OLD = Code(b"o" * 20)
+OLD = RecoveryCode(b"o" * 20)
 FILE = "qey-recovery.bin"
 
 
@@ -28,7 +28,7 @@ def fresh(tmp_path):
 
 @pytest.fixture
 def drive(fresh):
-    (fresh / FILE).write_bytes(OLD.card_part().encode())
+    (fresh / FILE).write_bytes(OLD.recipient().encode())
     (fresh / "qey.toml").write_text(f'recovery = "{FILE}"\n')
     return fresh
 
@@ -65,16 +65,18 @@ def test_a_damaged_file_is_not_kept(drive, answer):
 
 def test_a_file_that_the_settings_have_lost_is_not_replaced_unasked(drive):
     (drive / "qey.toml").write_text("")
-    for answers in ("\nnew\n", f"\nexisting\n{Code.new()}\n"):
+    for answers in ("\nnew\n", f"\nexisting\n{RecoveryCode.new()}\n"):
         assert "holds another code" in refused(drive, answers)
     assert qey("card", "setup", drive).returncode == 0 and not read_settings(drive).recovery
     assert qey("card", "setup", drive, input="\nkeep\n").returncode == 0
-    assert CardPart.read(read_settings(drive).recovery).belongs_to(OLD)
+    assert BackupRecipient.read(read_settings(drive).recovery).belongs_to(OLD)
 
 
 def shown_code(terminal):
     terminal.expect("Enter the recovery code")
-    return Code.parse(re.search(r"(\w{5} ){7}\w{5}(?=\r)", terminal.screen.split("Write")[-1])[0])
+    return RecoveryCode.parse(
+        re.search(r"(\w{5} ){7}\w{5}(?=\r)", terminal.screen.split("Write")[-1])[0]
+    )
 
 
 @needs_terminal
@@ -87,7 +89,7 @@ def test_a_new_code_is_typed_back(fresh):
         terminal.answer("Enter the recovery code", str(OLD))
         terminal.answer("that is needed.\r\nEnter the recovery code", str(code).lower())
         assert terminal.status() == 0
-    assert CardPart.read(read_settings(fresh).recovery).belongs_to(code)
+    assert BackupRecipient.read(read_settings(fresh).recovery).belongs_to(code)
 
 
 @needs_terminal
@@ -138,7 +140,7 @@ def test_bad_settings_get_one_sentence_that_repeats_no_secret(fresh, settings):
 def test_a_card_that_is_swapped_while_the_code_is_written_down_keeps_its_own(
     drive, monkeypatch, by
 ):
-    theirs = Code.new().card_part().encode()
+    theirs = RecoveryCode.new().recipient().encode()
     person = Answers()
     person.take_down = lambda code: (drive / FILE).write_bytes(theirs)
     monkeypatch.setattr(setup, "AtTerminal", lambda: person)

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.host.rp.browser.rig import headless_chromium
 from tests.host.support import PIN, qey
+from tests.lab.rp.browser.rig import headless_chromium
 from tests.support.manager import AtPage, manager
 
 

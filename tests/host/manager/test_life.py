@@ -2,7 +2,7 @@
 
 import subprocess
 
-from qey.shared.code import CardPart, Code
+from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.host.support import PIN, accepts, add_passkey, client_pin, info, qey
 from tests.support.swtpm import Swtpm
 
@@ -21,7 +21,7 @@ def test_a_new_key_is_set_up_with_a_sheet_that_is_checked(new_key, owner, data_f
     owner.click("I have it on paper")
     for _ in range(3):
         owner.sees("Recovery code")
-        owner.enter("Recovery code", str(Code.new()))
+        owner.enter("Recovery code", str(RecoveryCode.new()))
     owner.sees("does not have this code yet")
     assert not info(new_key).options["clientPin"]
     code = owner.take_down_code()
@@ -76,7 +76,7 @@ def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner,
     new_key.unplug()
     code = owner.click("Go on").enter("Drive", str(drive)).take_down_code()
     owner.done("Eject the card")
-    assert CardPart.read(drive / "qey-recovery.bin").belongs_to(Code.parse(code))
+    assert BackupRecipient.read(drive / "qey-recovery.bin").belongs_to(RecoveryCode.parse(code))
     new_key.flags = ["--recovery", str(drive / "qey-recovery.bin")]
     new_key.plug_in()
     owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")

@@ -5,8 +5,8 @@ import plistlib
 import pytest
 
 from qey.errors import QeyError
+from qey.host.client import libccid
 from qey.host.client.emulator import Emulator
-from qey.host.smart_card import libccid
 from tests.host.otp.test_exports import BASE_32, FILES, LINKS
 from tests.host.support import PIN, qey
 

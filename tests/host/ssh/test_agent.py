@@ -25,9 +25,8 @@ def listed(computer):
 
 
 def start_changed_agent(computer, module, setting, env=None):
-    program = (
-        f"import qey.cli, qey.host.askpass, qey.host.{module} as m; m.{setting}; qey.cli.main()"
-    )
+    imports = f"import qey.cli, qey.host.terminal.askpass, qey.host.{module} as m"
+    program = f"{imports}; m.{setting}; qey.cli.main()"
     words = ["ssh", "agent", "--socket", computer.socket]
     agent = computer.start("python", "-c", program, *words, env=env)
     agent.stdout.readline()
@@ -187,7 +186,7 @@ def test_an_open_question_for_the_pin_holds_up_nobody_else(qey, computer):
     stock = {"SSH_AUTH_SOCK": str(computer.home / "stock")}
     output(computer.run("ssh-add", "old", env=stock))
     start_changed_agent(
-        computer, "ssh.agent", "TOGETHER = -1; qey.host.askpass.PATIENCE = 999", stock
+        computer, "ssh.agent", "TOGETHER = -1; qey.host.terminal.askpass.PATIENCE = 999", stock
     )
     qey.replug()
     computer.write("away", "")

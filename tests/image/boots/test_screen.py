@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.image.bonnet import Owner
 from tests.support.rig import ERR, PERMISSION, fails, verify
 
@@ -26,7 +26,7 @@ def qey(pi, *arguments):
 
 
 def require_unseen(pi, code):
-    secret = Code.parse(code).secret
+    secret = RecoveryCode.parse(code).secret
     assert len(pi.traffic) > 4000  # the backup, at least
     for form in (code.encode(), code[:10].encode(), secret[:8], base64.b32encode(secret)[:10]):
         assert form not in pi.traffic

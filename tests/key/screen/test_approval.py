@@ -10,17 +10,17 @@ from qey.device.owner import Action, Approval
 from qey.key.screen import words
 from qey.key.screen.flow import GUARD, Press, Release
 from qey.key.screen.pages import Switch
-from qey.shared.code import Code
 from qey.shared.kinds import AGE, SSH
+from qey.shared.recovery_code import RecoveryCode
 from tests.ctap import test_ssh_and_age as keys
 from tests.support import vendor
 from tests.support.rig import ERR, HASH, RP, fails, sha256, verify
 
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 def test_each_request_shows_its_action_and_its_site(make):
-    key = make(pin=None, recovery=CODE.card_part()).will(*"a" * 7)
+    key = make(pin=None, recovery=CODE.recipient()).will(*"a" * 7)
     made = key.ctap.make_credential(
         HASH,
         {"id": RP, "name": "Your Bank"},

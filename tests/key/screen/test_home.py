@@ -6,9 +6,9 @@ import time
 import pytest
 
 from qey.shared import envelope
-from qey.shared.code import Code
 from qey.shared.kinds import SSH
-from qey.storage import archive
+from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups import archive
 from tests.ctap.test_allowances import lasting
 from tests.ctap.test_ssh_and_age import ask, inputs_for
 from tests.support import vendor
@@ -16,12 +16,12 @@ from tests.support.rig import ERR, PIN, RP, fails, verify
 from tests.support.screen import code_presses
 
 TYPED = f"type {PIN}"
-CODE = Code(b"c" * 20)
+CODE = RecoveryCode(b"c" * 20)
 
 
 def copy_from_screen(key, paper):
     def copy():
-        paper.append(Code.parse("".join(key.frames[-1].splitlines()[1:4])))
+        paper.append(RecoveryCode.parse("".join(key.frames[-1].splitlines()[1:4])))
         return "a"
 
     return copy, lambda: f"type {paper[-1]}"
@@ -66,17 +66,17 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     assert "Backed up." in new.alone()
     new.will("a", "a")
     assert archive.open_backup(vendor.backup(new), code, "").contents.rows
-    secrets = (code.secret, code.card_part().shared_key, str(code)[:11].encode(), PIN.encode())
+    secrets = (code.secret, code.recipient().shared_key, str(code)[:11].encode(), PIN.encode())
     assert not [each for each in secrets if each in b"".join(usb)]
 
 
 def test_a_restore_on_the_key_asks_before_it_weakens(make):
-    old = make("pin", recovery=CODE.card_part())
+    old = make("pin", recovery=CODE.recipient())
     file, new = vendor.backup(old.will("a", "a")), make(pin=None)
     offer(new.will(f"type {CODE}", "b"), file)
     with fails(ERR.OPERATION_DENIED):
         vendor.send(new, file)
-    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.codes.own
+    assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.recovery_codes.own
     with fails(ERR.UV_BLOCKED):
         offer(new.will("left"), file)
     with fails(ERR.NOT_ALLOWED):
@@ -86,7 +86,7 @@ def test_a_restore_on_the_key_asks_before_it_weakens(make):
 
 
 def test_a_restore_on_the_key_takes_a_possible_size_and_more_than_a_press(make):
-    file, new = vendor.backup(make(recovery=CODE.card_part()).will("a", "a")), make(pin=None)
+    file, new = vendor.backup(make(recovery=CODE.recipient()).will("a", "a")), make(pin=None)
     with fails(ERR.REQUEST_TOO_LARGE):
         offer(new, file + bytes(archive.MAX_SIZE))
     offer(new.will(f"type {CODE}", "a", TYPED, TYPED), file)
@@ -98,7 +98,7 @@ def test_a_restore_on_the_key_takes_a_possible_size_and_more_than_a_press(make):
 def test_set_up_can_be_skipped_and_asks_nothing_that_the_settings_say(make):
     key = make(pin=None)
     assert key.alone("b").startswith("Qey: ready") and key.store.empty
-    key = make(pin=None, recovery=CODE.card_part())
+    key = make(pin=None, recovery=CODE.recipient())
     assert key.alone("a", mode_is_set=True).startswith("New PIN")
     key.alone("b", "a", *["down"] * 7)
     assert not any("New recovery code" in frame for frame in key.frames)
@@ -111,11 +111,11 @@ def test_a_code_counts_only_once_it_is_typed_back(make):
         "a", key.pick("file:"), "a", "a", copy, f"type {CODE}", "type 000", "b", copy, "b", "b"
     )
     assert paper[0].secret == paper[1].secret
-    assert last.startswith("Nothing changed") and key.store.codes.own is None
+    assert last.startswith("Nothing changed") and key.store.recovery_codes.own is None
 
 
 def test_the_paper_is_checked_with_the_joystick_even_when_locked(make):
-    key = make("pin", recovery=CODE.card_part())
+    key = make("pin", recovery=CODE.recipient())
     key.replug()
     inputs = code_presses(CODE)
     check = lambda *inputs: key.alone("b", "a", key.pick("Check the paper"), "a", *inputs)  # noqa: E731
@@ -139,11 +139,11 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_ends_with_a_reset(m
     first = set_up(key)
     vendor.backup(key.will("a", "a"))
     key.alone("a", key.pick("New recovery code"), "type a guess", "b")
-    assert key.store.codes.own.belongs_to(first)
+    assert key.store.recovery_codes.own.belongs_to(first)
     steps = [key.pick("New recovery code"), TYPED, "a", *copy_from_screen(key, paper), "a"]
     assert "A backup is due" in key.alone("a", *steps)
     key.replug()
-    assert key.store.codes.own.belongs_to(paper[0])
+    assert key.store.recovery_codes.own.belongs_to(paper[0])
     key.will("hold").ctap.reset()
     assert key.core.recovery is None
     assert key.alone("a", key.pick("file:"), "a").startswith("Recovery code\n* Make a new code")
@@ -218,12 +218,12 @@ def test_a_request_that_locks_the_key_ends_the_listing(make):
 
 @pytest.mark.parametrize("had_pin", [False, True])
 def test_only_a_key_that_had_no_pin_is_restored_without_one(make, had_pin):
-    old, new = (make(pin=pin, recovery=CODE.card_part()) for pin in (PIN * had_pin, None))
+    old, new = (make(pin=pin, recovery=CODE.recipient()) for pin in (PIN * had_pin, None))
     old.will("a").register()
     file = vendor.backup(old.will("a", "a"))
     offer(new.will(f"type {CODE}", "hold", *[None] * 10, "a", TYPED, TYPED), file)
     vendor.send(new, file)
-    assert new.store.pin.is_set == had_pin and new.store.codes.own is None
+    assert new.store.pin.is_set == had_pin and new.store.recovery_codes.own is None
     assert not new.info.force_pin_change
     assert new.frames[1].startswith("Restore a backup")
 

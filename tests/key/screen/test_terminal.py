@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.host.support import Terminal, needs_terminal
 from tests.support.commands import qey
 from tests.support.rig import ERR, PIN, RP, fails, verify
@@ -107,7 +107,7 @@ def test_a_code_from_the_screen_does_not_come_back_after_a_file_has_replaced_it(
     key = emulate_screen()
     key.emulator.owner = lambda text: None
     steps = {"Set up?": "a", "* pin:": "down", "* file:": "a", "Protection: file": "a"}
-    steps |= {"* Make a": "down", "* Enter one": "a", "Your recovery": f"type {Code.new()}"}
+    steps |= {"* Make a": "down", "* Enter one": "a", "Your recovery": f"type {RecoveryCode.new()}"}
     for page, line in steps.items():
         key.emulator.wait_for(page)
         key.emulator.send(line)

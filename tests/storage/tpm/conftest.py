@@ -32,7 +32,7 @@ def plug_in(tmp_path, chip, paper):
     with contextlib.ExitStack() as running:
 
         def start(tpm=chip, card="card"):
-            rig = CoreRig(tmp_path / card, "tpm", recovery=paper.code.card_part(), tpm=tpm.tcti)
+            rig = CoreRig(tmp_path / card, "tpm", recovery=paper.code.recipient(), tpm=tpm.tcti)
             return running.enter_context(contextlib.closing(rig))
 
         yield start

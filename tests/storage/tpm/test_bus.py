@@ -26,7 +26,7 @@ def _password(rig, chip, pin):
 
 @BOTH
 def test_no_password_or_share_crosses_in_the_clear(owned, chip, wire, monkeypatch, defended):
-    from qey.storage.tpm import lock
+    from qey.storage.secrets.tpm import lock
 
     if not defended:
         monkeypatch.setattr(lock, "TO_THE_CHIP", 0x80)  # audit, since a session needs a use
@@ -48,7 +48,7 @@ def test_no_password_or_share_crosses_in_the_clear(owned, chip, wire, monkeypatc
 def test_a_recording_gives_no_way_to_test_guesses(owned, chip, wire, monkeypatch, defended):
     from tpm2_pytss import ESYS_TR
 
-    from qey.storage.tpm import bus, layout
+    from qey.storage.secrets.tpm import bus, layout
 
     rig = owned(wire)
     if not defended:
@@ -105,7 +105,7 @@ def test_sessions_are_salted_to_the_key_on_the_card(
     owned, other_chip, chip, wire, monkeypatch, defended
 ):
     """The probe gives the chip's name with another's public key, so as to learn the salt."""
-    from qey.storage.tpm import guard, layout, lock
+    from qey.storage.secrets.tpm import guard, layout, lock
 
     owned(other_chip, card="the probe's").close()
     assert other_chip.tool("readpublic", "-c", layout.IDENTITY, "-o", "key").returncode == 0

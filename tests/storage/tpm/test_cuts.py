@@ -13,7 +13,7 @@ from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
 from qey.host.client.protecting import Protecting
 from qey.shared.modes import MODES
-from qey.storage import medium
+from qey.storage.medium import disk
 from tests.storage.tpm import wire as tpm
 from tests.storage.tpm.thief import Thief
 from tests.support import vendor
@@ -67,8 +67,8 @@ class Cuts:
 
         self._wire.meddle = pass_on
         patch.setattr(sqlite3, "connect", connect)
-        patch.setattr(medium, "overwrite", write(medium.overwrite))
-        patch.setattr(medium, "create", write(medium.create))
+        patch.setattr(disk, "overwrite", write(disk.overwrite))
+        patch.setattr(disk, "create", write(disk.create))
 
     @contextlib.contextmanager
     def recording(self):
@@ -224,7 +224,7 @@ def test_a_change_of_protection(cuts, plug_in, wire, chip, old, new):
 
 
 def test_the_update_of_a_spare(cuts, owner, paper, tmp_path):
-    with contextlib.closing(CoreRig(tmp_path / "main", recovery=paper.code.card_part())) as rig:
+    with contextlib.closing(CoreRig(tmp_path / "main", recovery=paper.code.recipient())) as rig:
         main = Owner(rig)
         main.set_pin(PIN)
         main.register("ann", True)
@@ -271,7 +271,7 @@ def test_a_chip_that_drops_out_of_a_change_of_pin_while_the_key_runs(settled, wi
 
 @pytest.mark.parametrize("action", ["set_pin", "change_pin"])
 def test_without_its_first_note_on_the_card_the_key_is_lost(cuts, owner, monkeypatch, action):
-    from qey.storage.tpm.guard import TpmGuard
+    from qey.storage.secrets.tpm.guard import TpmGuard
 
     if action == "change_pin":
         owner.set_pin(PIN)

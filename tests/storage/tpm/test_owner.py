@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from qey.shared import modes
-from qey.storage import archive
+from qey.storage.backups import archive
 from qey.storage.errors import TpmError, TpmInUse
 from qey.storage.store import Store
 from tests.storage.tpm import wire as tpm
@@ -268,7 +268,7 @@ def test_set_up_refuses_a_chip_that_fails_the_proof(plug_in, chip, wire, monkeyp
     """swtpm has none of these flaws, so what it is asked for is altered."""
     from tpm2_pytss import ESYS_TR
 
-    from qey.storage.tpm import bus, layout, lock
+    from qey.storage.secrets.tpm import bus, layout, lock
 
     def alter(owner, name, how):
         real = getattr(owner, name)
@@ -315,7 +315,7 @@ def test_a_backup_holds_nothing_of_the_chip_and_goes_to_any_mode(owned, paper, t
     made, backup = rig.passkey(), vendor.backup(rig)
     record = archive.open_backup(backup, paper.code, "").contents.record
     assert (record.guard_state, record.sealed_secret) == (b"", None)
-    weaker = CoreRig(tmp_path / "weaker", "pin", recovery=paper.code.card_part())
+    weaker = CoreRig(tmp_path / "weaker", "pin", recovery=paper.code.recipient())
     with fails(0xF1):
         vendor.restore(weaker, backup, paper.code)
     vendor.restore(weaker, backup, paper.code, pin=PIN, weaker=True)

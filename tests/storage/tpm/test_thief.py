@@ -25,7 +25,7 @@ class Defences:
     """Takes one out of the product, unless the run is of the product as it is."""
 
     def __init__(self, patch, whole):
-        from qey.storage.tpm import chip, guard, layout, lock, proof
+        from qey.storage.secrets.tpm import chip, guard, layout, lock, proof
 
         self.chip, self.guard, self.layout, self.lock = chip, guard, layout, lock
         self.whole = whole

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from qey.crypto.symmetric import Seal, derive
-from qey.storage.vital import VitalFiles
+from qey.storage.medium.vital import VitalFiles
 
 IDENTITY, COUNTER, SHARE = "0x81005159", "0x01805159", "0x0180515A"
 FRESH_COUNT = bytes(4) + b"\xff" * 4

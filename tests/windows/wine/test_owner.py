@@ -11,7 +11,7 @@ import urllib.request
 import pytest
 
 from qey.host.client.connection import open_udp
-from qey.shared.code import Code
+from qey.shared.recovery_code import RecoveryCode
 from tests.host.card.test_card import BOOT
 from tests.host.card.test_upgrade import software
 from tests.host.otp.test_exports import LINKS, picture
@@ -65,7 +65,7 @@ def test_from_a_new_card_to_a_file_decrypted_by_its_replacement(computer, card, 
 def test_an_upgrade_is_whole_or_absent_whichever_file_is_held_open(computer, card):
     letter = f"{os.environ['WINEPREFIX']}/dosdevices/e:"
     os.symlink(card, letter)
-    Code.parse(computer.qey("card", "setup", "E:", typed=["", "new"]).output())
+    RecoveryCode.parse(computer.qey("card", "setup", "E:", typed=["", "new"]).output())
     zipped(computer.home / "new.zip", software("2.0"))
     before = snapshot(card)
     for name in "qey-system.img", "qey-checksums.txt":

@@ -5,8 +5,7 @@ import base64
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host import age
-from qey.host.age.identity import recipient
+from qey.host.age import identity
 from qey.host.backup import saving
 from qey.host.client import status
 from qey.host.client.access import PinSession
@@ -14,9 +13,9 @@ from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.keys import Held, Keys
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
+from qey.host.commands import openpgp
 from qey.host.manager.request import Request
 from qey.host.otp import adding, exports, links
-from qey.host.smart_card import openpgp
 from qey.host.ssh.identities import public_key_line
 from qey.host.web import Json
 from qey.shared.kinds import AGE, SSH, Purpose
@@ -146,8 +145,8 @@ def keys(request: Request) -> Json:
 
 def _public(kind: Purpose, key: Held) -> Json:
     """``text`` is for others. ``file``, which age needs on this computer, is no secret either."""
-    text = public_key_line(key) if kind is SSH else recipient(key.public_key)
-    file = text if kind is SSH else age.identity_file(key)
+    text = public_key_line(key) if kind is SSH else identity.recipient(key.public_key)
+    file = text if kind is SSH else identity.identity_file(key)
     return {"id": _encoded(key.id), "name": key.name, "text": text, "file": f"{file}\n"}
 
 
@@ -157,7 +156,7 @@ def new_key(request: Request) -> Json:
 
     def check(ctap: Ctap2, state: status.Status) -> None:
         if kind is AGE:
-            request.agree_to_no_backup(state, age.AT_STAKE)
+            request.agree_to_no_backup(state, identity.AT_STAKE)
 
     making = Keys(kind, request.udp_port, request.person)
     made = making.new(

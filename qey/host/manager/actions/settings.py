@@ -14,9 +14,9 @@ from qey.host.client.erasing import Erasing, after_any_replug
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.host.client.smart_card import SmartCard
+from qey.host.commands.smartcard import next_steps
 from qey.host.doctor.usb import findings
 from qey.host.manager.request import Request
-from qey.host.smart_card.switch import next_steps
 from qey.host.web import Json
 from qey.shared.kinds import NO_SITE
 

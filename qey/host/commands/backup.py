@@ -1,0 +1,43 @@
+"""``qey backup``"""
+
+import argparse
+from pathlib import Path
+
+from qey import config, process
+from qey.host.backup import saving
+from qey.host.backup.opened import with_secrets
+from qey.host.commands import target
+from qey.host.files import new_file
+from qey.host.terminal import tell
+from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.shared.words import counted
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    summary = "a new file to write (default: a dated one in your folder for data)"
+    parser.add_argument("file", type=Path, nargs="?", help=summary)
+    target.add_arguments(parser)
+    parser.set_defaults(run=_backup)
+
+
+def _backup(args: argparse.Namespace) -> None:
+    process.guard_memory()
+    if args.file:
+        new_file.require_unused(args.file)
+    if target.is_running_key(args):
+        with connected(args.udp) as ctap:
+            file, held, damage = saving.from_key(ctap, args.file, AtTerminal())
+    else:
+        settings = config.from_arguments(args)
+        file, held, damage = saving.from_directory(settings, args.file, AtTerminal())
+    if args.file:
+        print(f"Saved {with_secrets(held)} to {file}.")
+    else:
+        tell(f"Saved {with_secrets(held)} to:")
+        print(file)
+    if damage.database:
+        tell("The database is damaged, so some passkeys may be missing.")
+    if damage.passkeys:
+        tell(f"Left out as damaged: {counted(damage.passkeys, 'passkey', 'passkeys')}.")
+    if damage.large_blob:
+        tell("Left out as unreadable: the large-blob array.")

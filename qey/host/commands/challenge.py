@@ -1,0 +1,58 @@
+"""``qey challenge``"""
+
+import argparse
+
+from qey import process
+from qey.host.backup import saving
+from qey.host.client.entries import patiently
+from qey.host.client.smart_card import SmartCard, challenge_secret
+from qey.host.commands.arguments import add_action, add_yes
+from qey.host.commands.smartcard import next_steps
+from qey.host.terminal import tell
+from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup, connected
+from qey.shared.otp import CHALLENGE_SLOTS
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    new = add_action(actions, "new", "make a secret on the key, for KeePassXC", _new)
+    importing = add_action(actions, "import", "take another key's secret, in hex", _import)
+    importing.add_argument(
+        "--fixed-length", action="store_true", help="if that key was set to fixed 64-byte input"
+    )
+    for each in (new, importing, add_action(actions, "delete", "delete a secret", _delete)):
+        each.add_argument("--slot", type=int, choices=CHALLENGE_SLOTS, default=2, help="default: 2")
+        add_yes(each)
+
+
+def _new(args: argparse.Namespace) -> None:
+    _put(args, None, fixed_length=False)
+
+
+def _import(args: argparse.Namespace) -> None:
+    process.guard_memory()
+    person = AtTerminal()
+    secret = patiently(person, lambda: challenge_secret(person.ask_secret("secret, in hex")))
+    _put(args, secret, fixed_length=args.fixed_length)
+
+
+def _put(args: argparse.Namespace, secret: bytes | None, *, fixed_length: bool) -> None:
+    person = AtTerminal(yes=args.yes)
+    with connected(args.udp) as ctap:
+        card = SmartCard(ctap, person)
+        if secret is None and not args.yes:
+            agree_to_no_backup(
+                card.state, "A database that needs this secret is lost with this Qey."
+            )
+        card.put_challenge(args.slot, secret, fixed_length=fixed_length)
+        saving.after_new_secret(ctap, person)
+        steps = next_steps(ctap)
+    print(f"Slot {args.slot} has its secret, and the smart card is on.")
+    for step in steps:
+        tell(step)
+
+
+def _delete(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        SmartCard(ctap, AtTerminal(yes=args.yes)).delete_challenge(args.slot)
+    print(f"Slot {args.slot} is empty.")

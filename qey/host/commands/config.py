@@ -1,0 +1,50 @@
+"""``qey config``: the key's policy, through authenticatorConfig."""
+
+import argparse
+
+from qey.host.client.management import Management
+from qey.host.client.session import is_qey
+from qey.host.commands.arguments import add_action, add_yes
+from qey.host.terminal import tell
+from qey.host.terminal.dialogue import AtTerminal, connected
+
+_ONE_PIN_PER_PLUG_IN = (
+    "What is sealed then takes one PIN per plug-in: once a browser or `qey unlock` has given it, "
+    "a touch is enough until the key is unplugged."
+)
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="SETTING")
+
+    always_uv = add_action(actions, "always-uv", "ask for the PIN at every use", _always_uv)
+    always_uv.add_argument("state", choices=("on", "off"))
+
+    length = add_action(actions, "min-pin-length", "raise the minimum PIN length", _min_pin_length)
+    length.add_argument("length", type=int, metavar="N", help="in characters")
+    add_yes(length)
+
+    add_yes(add_action(actions, "long-touch", "make a reset need a hold of 5 seconds", _long_touch))
+
+
+def _always_uv(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        Management(ctap, AtTerminal()).set_always_uv(args.state == "on")
+    print(f"Always-UV is {args.state}.")
+    if args.state == "off" and is_qey(ctap):
+        tell(_ONE_PIN_PER_PLUG_IN)
+
+
+def _min_pin_length(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        Management(ctap, AtTerminal(yes=args.yes)).raise_min_pin_length(args.length)
+        must_change = ctap.get_info().force_pin_change
+    print(f"The minimum PIN length is {args.length}.")
+    if must_change:
+        tell("The key accepts its PIN again only once you change it; run: qey pin change")
+
+
+def _long_touch(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        Management(ctap, AtTerminal(yes=args.yes)).enable_long_touch()
+    print("A reset needs a long touch.")

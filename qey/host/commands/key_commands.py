@@ -1,0 +1,132 @@
+"""``new`` and ``list``, which ``qey ssh`` and ``qey age`` have in common."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from fido2.ctap2 import Ctap2
+
+from qey.errors import QeyError, cause
+from qey.host.backup import saving
+from qey.host.client import status
+from qey.host.client.keys import Held, Keys
+from qey.host.client.status import Status
+from qey.host.commands.arguments import Actions, add_action, touch_seconds
+from qey.host.files import new_file
+from qey.host.terminal import tell
+from qey.host.terminal.dialogue import AtTerminal, TerminalOwner
+from qey.shared.kinds import Purpose
+from qey.shared.limits import MAX_TOUCH_LASTS, normalized
+from qey.shared.words import listed, visible
+
+
+class KeyCommands:
+    """A subclass says how its kind of key is printed."""
+
+    kind: Purpose
+    what: str  # ``text``, in words
+
+    def text(self, key: Held, args: argparse.Namespace) -> str:
+        raise NotImplementedError
+
+    def members(self, key: Held) -> dict[str, str]:
+        """Of its JSON."""
+        raise NotImplementedError
+
+    def before_new(self, ctap: Ctap2, state: Status) -> None:
+        """Raise QeyError, to make no key."""
+
+    def after_new(self, ctap: Ctap2, state: Status) -> None:
+        if state.has_recovery:
+            saving.after_new_secret(ctap, AtTerminal())
+
+    def add_to(self, actions: Actions) -> "argparse._MutuallyExclusiveGroup":
+        """Return the choice of what ``list`` prints."""
+        summary = f"make a key on the Qey, and print its {self.what}"
+        new = add_action(actions, "new", summary, self._new)
+        new.add_argument("name", metavar="NAME", help="a label, which is no secret")
+        new.add_argument(
+            "--verify-required",
+            action="store_true",
+            help="need the PIN for each use, besides a touch",
+        )
+        new.add_argument(
+            "--touch-lasts",
+            type=touch_seconds,
+            default=0,
+            metavar="SECONDS",
+            help=f"after a touch, need neither touch nor PIN for so long (up to {MAX_TOUCH_LASTS})",
+        )
+        listing = add_action(actions, "list", f"print each key's {self.what} again", self._list)
+        listing.add_argument("name", nargs="?", metavar="NAME", help="only the key of this name")
+        for parser in (new, listing):
+            parser.add_argument(
+                "-o", "--output", type=Path, metavar="FILE", help="write to this new file"
+            )
+        formats = listing.add_mutually_exclusive_group()
+        formats.add_argument("--json", action="store_true", help="print JSON, for programs")
+        return formats
+
+    def _new(self, args: argparse.Namespace) -> None:
+        keys = self._keys(args)
+        key = keys.new(
+            args.name,
+            verify_required=args.verify_required,
+            touch_lasts=args.touch_lasts,
+            check=self.before_new,
+        )
+        try:
+            _put(self.text(key, args), args.output)
+        except (QeyError, OSError) as error:
+            again = f"The key was made; print it with: qey {self.kind.word} list"
+            raise QeyError(f"{cause(error)} {again}") from None
+        finally:
+            self._end_with_backup(keys, key)
+
+    def _end_with_backup(self, keys: Keys, made: Held) -> None:
+        try:
+            with keys.reach(made.path) as ctap:
+                self.after_new(ctap, status.read(ctap))
+        except QeyError as error:
+            tell(f"Warning: no backup holds that yet. {error}")
+
+    def _list(self, args: argparse.Namespace) -> None:
+        word, noun = self.kind.word, self.kind.noun
+        keys = list(self._keys(args).held())
+        if args.name is not None:
+            keys = [key for key in keys if key.name == normalized(args.name)]
+            if not keys:
+                missing = f"The Qey holds no {noun} named {visible(args.name)}"
+                raise QeyError(f"{missing}; see them all with: qey {word} list")
+        none = f"The Qey holds no {noun}; make one with: qey {word} new NAME"
+        if args.json:
+            _put(json.dumps(self._described(keys), indent=2), args.output)
+        elif keys:
+            _put("\n".join(self.text(key, args) for key in keys), args.output)
+        elif args.output:
+            raise QeyError(none)
+        else:
+            tell(none)
+        if unsealed := [visible(key.name) for key in keys if key.sealed is False]:
+            tell(f"Not sealed under the PIN, so readable from a card: {listed(unsealed)}.")
+
+    def _keys(self, args: argparse.Namespace) -> Keys:
+        if args.output:
+            new_file.require_unused(args.output)
+        return Keys(self.kind, args.udp, TerminalOwner())
+
+    def _described(self, keys: Sequence[Held]) -> list[dict[str, object]]:
+        return [
+            {"name": key.name, **self.members(key)}
+            | {"verify_required": key.verify_required, "touch_lasts": key.touch_lasts}
+            | {"sealed": bool(key.sealed)}
+            for key in keys
+        ]
+
+
+def _put(text: str, file: Path | None) -> None:
+    if file:
+        new_file.write(file, f"{text}\n".encode())
+    else:
+        print(text, flush=True)

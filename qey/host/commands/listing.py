@@ -1,0 +1,45 @@
+"""What a dry run prints of a backup."""
+
+from pathlib import Path
+
+from qey.host.backup.checking import Checked
+from qey.host.backup.opened import date
+from qey.host.client.session import algorithm_name
+from qey.host.terminal import print_table
+from qey.shared.kinds import Purpose
+from qey.storage.backups.archive import Backup
+from qey.storage.contents.credential import Found
+from qey.storage.contents.vault import Ciphers
+
+
+def describe(backup: Backup, path: Path) -> None:
+    record, rows, large_blob, had_device_key = backup.contents[:4]
+    print(f"{path} is whole. Nothing was restored.\n")
+    print_table(
+        [
+            ("Made", f"{date(backup.created)}, by the clock of the computer that made it"),
+            ("Protection", record.protect + (", with a device key" if had_device_key else "")),
+            ("Secrets", "those of every second factor, disk and non-resident SSH key"),
+            ("Large blobs", "none" if large_blob is None else f"{len(large_blob):,} bytes"),
+            ("Stored on the key", str(backup.contents.tally())),
+        ]
+    )
+    found = list(filter(None, map(Ciphers(record.ring).open, rows)))
+    if shown := [each for each in found if each.credential.purpose is not Purpose.SETTING]:
+        print()
+        print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, shown))])
+    if sealed := (len(rows) - len(found)) * record.ring.locked:
+        print(f"\nThe sites and names of {sealed:,} of them are sealed under the key's PIN.")
+
+
+def describe_checked(checked: Checked, path: Path) -> None:
+    """The key gives the computer no names."""
+    print(f"{path} is whole. Nothing was restored.\n")
+    print_table([("Made", date(checked.created)), ("Stored on the key", str(checked.held))])
+
+
+def _line(found: Found) -> tuple[str, str, str]:
+    assert found.passkey is not None
+    if found.credential.purpose != Purpose.SIGN_IN:
+        return f"({found.credential.purpose.noun})", found.passkey.user.name, ""
+    return found.passkey.rp_id, found.passkey.user.name, algorithm_name(found.credential.algorithm)

@@ -1,0 +1,164 @@
+"""``qey otp``"""
+
+import argparse
+from pathlib import Path
+
+from fido2.ctap2 import Ctap2
+
+from qey import process
+from qey.errors import QeyError, Slip
+from qey.host import terminal
+from qey.host.backup import saving
+from qey.host.client.access import has_pin
+from qey.host.client.entries import patiently
+from qey.host.client.otp import Listed, Otp, checked_name
+from qey.host.commands.arguments import add_action, add_json, add_yes
+from qey.host.otp import adding, exports, links
+from qey.host.terminal import harmless, tell
+from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup, connected
+from qey.shared.limits import MAX_NAME_SIZE
+from qey.shared.otp import ALGORITHMS, DIGITS, Account, Outcome
+
+_WHICH = "text from its name"
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    add = add_action(actions, "add", "add one account; it asks for the secret or the link", _add)
+    add.add_argument(
+        "name", nargs="?", metavar="NAME", help="such as Site:user; a link has its own"
+    )
+    add.add_argument("--issuer", default="", metavar="TEXT", help="the site, if NAME is the user")
+    add.add_argument("--hotp", action="store_true", help="count the codes, in place of the time")
+    add.add_argument("--algorithm", type=str.upper, choices=ALGORITHMS, help="default: SHA1")
+    add.add_argument("--digits", type=int, choices=DIGITS, help="default: 6")
+    add.add_argument("--period", type=int, metavar="SECONDS", help="default: 30")
+    add.add_argument("--counter", type=int, metavar="N", help="the first, with --hotp")
+    importing = add_action(actions, "import", "add those of an export or a QR code", _import)
+    importing.add_argument("file", type=Path, metavar="FILE", help="text, JSON, CSV or a picture")
+    for each in (add, importing):
+        each.add_argument("--no-touch", action="store_true", help="give codes without a touch")
+    add_json(add_action(actions, "list", "list the accounts", _list))
+    code = add_action(actions, "code", "print one code", _code)
+    rename = add_action(actions, "rename", "give an account another name", _rename)
+    delete = add_action(actions, "delete", "delete one account", _delete)
+    for each in (code, rename, delete):
+        each.add_argument("name", metavar="NAME", help=_WHICH)
+    rename.add_argument("new_name", metavar="NEW_NAME", help="such as Site:user")
+    add_yes(delete)
+
+
+def _add(args: argparse.Namespace) -> None:
+    process.guard_memory()
+    person, name = AtTerminal(), None if args.name is None else checked_name(args.name)
+    account = patiently(person, lambda: _typed(person.ask_secret("secret or link"), name, args))
+    with connected(args.udp) as ctap:
+        otp = Otp(ctap, person)
+        agree_to_no_backup(otp.state, adding.AT_STAKE)
+        [outcome] = otp.add([account._replace(touch=not args.no_touch)])
+        if outcome is Outcome.NAME_TAKEN:
+            raise QeyError(
+                f"Another account is named {harmless(account.name)}; choose another name."
+            )
+        if outcome is Outcome.ADDED:
+            _end_with_backup(ctap)
+    known = outcome is Outcome.KNOWN
+    print(f"{harmless(account.name)} {'was on the key already' if known else 'is added'}.")
+
+
+def _typed(text: str, name: str | None, args: argparse.Namespace) -> Account:
+    given = {each: getattr(args, each) for each in ("algorithm", "digits", "period", "counter")}
+    if text.strip().lower().startswith((links.LINK, links.GOOGLE_LINK)):
+        if args.hotp or any(value is not None for value in given.values()):
+            raise QeyError("A link says itself how its codes are made, so leave out those flags.")
+        account, *others = links.from_link(text)
+        if others:
+            raise QeyError("That link has several accounts; save it in a file for: qey otp import")
+    elif name is None:
+        raise QeyError("A bare secret needs a name, as in: qey otp add Site:user")
+    elif given["period" if args.hotp else "counter"] is not None:
+        raise QeyError("--counter goes with --hotp, and --period without it.")
+    else:
+        account = links.entry("", name, "hotp" if args.hotp else "totp", links.base_32(text), given)
+    if isinstance(account, links.Unfit):
+        raise Slip(f"The account was not taken: {harmless(account.why)}.")
+    account = account.named(":".join(filter(None, (args.issuer, name)))) if name else account
+    if len(account.id.encode(errors="replace")) > MAX_NAME_SIZE:
+        raise QeyError(f"An account's name has at most {MAX_NAME_SIZE} bytes.")
+    return account.named(checked_name(account.name))
+
+
+def _import(args: argparse.Namespace) -> None:
+    process.guard_memory()
+    adding.require_any_fit(entries := exports.read(args.file))
+    with connected(args.udp) as ctap:
+        otp = Otp(ctap, AtTerminal())
+        agree_to_no_backup(otp.state, adding.AT_STAKE)
+        imported = adding.add_all(otp, entries, touch=not args.no_touch)
+        if imported.added:
+            _end_with_backup(ctap)
+    print(imported)
+    for remark in imported.remarks:
+        tell(remark)
+    tell(f"{args.file} holds the secrets in the clear; delete it once the codes work from the key.")
+
+
+def _end_with_backup(ctap: Ctap2) -> None:
+    saving.after_new_secret(ctap, AtTerminal())
+    if not has_pin(ctap):
+        tell("The key has no PIN, so that is not sealed; for what you add later, run: qey pin set")
+
+
+def _list(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        held = Otp(ctap, AtTerminal()).accounts()
+    if args.json:
+        terminal.print_json([as_json(each) for each in held])
+    elif held:
+        terminal.print_table([("Name", "Kind", "Digits", "Touch", ""), *map(_row, held)])
+    else:
+        print("The key holds no accounts.")
+
+
+def _row(listed: Listed) -> tuple[str, ...]:
+    account = listed.account
+    kind = f"HOTP, at {account.counter}" if account.is_hotp else f"TOTP, {account.period} s"
+    touch, mark = "yes" if account.touch else "no", "" if listed.sealed else "not sealed"
+    return account.name, f"{kind}, {account.algorithm}", str(account.digits), touch, mark
+
+
+def as_json(listed: Listed) -> dict[str, object]:
+    """These members are public."""
+    account = listed.account
+    return {
+        "name": account.name,
+        "type": "hotp" if account.is_hotp else "totp",
+        "algorithm": account.algorithm,
+        "digits": account.digits,
+        "period": None if account.is_hotp else account.period,
+        "counter": account.counter if account.is_hotp else None,
+        "touch": account.touch,
+        "sealed": listed.sealed,
+    }
+
+
+def _code(args: argparse.Namespace) -> None:
+    with connected(args.udp) as ctap:
+        code = Otp(ctap, AtTerminal()).code(args.name)
+    print(code.digits)
+
+
+def _rename(args: argparse.Namespace) -> None:
+    checked_name(args.new_name)
+    with connected(args.udp) as ctap:
+        otp = Otp(ctap, AtTerminal())
+        renamed = otp.rename(otp.find(args.name), args.new_name)
+    print(f"The account is named {harmless(renamed.name)}.")
+
+
+def _delete(args: argparse.Namespace) -> None:
+    terminal.require_way_to_confirm(yes=args.yes)
+    with connected(args.udp) as ctap:
+        otp = Otp(ctap, AtTerminal(yes=args.yes))
+        otp.delete(account := otp.find(args.name))
+    print(f"Deleted {harmless(account.name)}.")

@@ -1,0 +1,28 @@
+"""``qey reset``"""
+
+import argparse
+
+from qey.host.client.erasing import Erasing
+from qey.host.commands.arguments import add_key_argument, add_yes
+from qey.host.terminal.dialogue import AtTerminal
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    add_key_argument(parser)
+    add_yes(parser)
+    parser.add_argument(
+        "--erase-tpm",
+        action="store_true",
+        help="only clear a TPM that holds something else",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    erasing = Erasing(args.udp, AtTerminal(yes=args.yes))
+    if args.erase_tpm:
+        erasing.erase_tpm()
+        print("The TPM is erased. Unplug the key, and plug it in again.")
+    else:
+        erasing.reset()
+        print("The key is erased.")

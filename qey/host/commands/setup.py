@@ -1,0 +1,75 @@
+"""``qey setup``"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from fido2.ctap2 import Ctap2
+
+from qey import process
+from qey.host.backup import folder, saving
+from qey.host.card import setup as card
+from qey.host.client import status
+from qey.host.client.access import has_pin
+from qey.host.client.erasing import after_any_replug
+from qey.host.client.management import Management
+from qey.host.client.protecting import InUse, Protecting
+from qey.host.commands.arguments import add_key_argument
+from qey.host.terminal import read_line, says_yes, tell
+from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.shared.modes import MODES
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    add_key_argument(parser)
+    parser.add_argument(
+        "--protect", choices=tuple(MODES), help="the mode (default: tpm with a chip, or else file)"
+    )
+    parser.add_argument(
+        "--existing-code", action="store_true", help="take a recovery code that you have"
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    process.guard_memory()
+    person = AtTerminal()
+
+    def set_up(ctap: Ctap2) -> None:
+        protecting = Protecting(ctap, person)
+        if person.can_answer_again and folder.has_backups() and status.of_qey(ctap).empty:
+            tell(
+                "This computer has backups. If this key is to replace another or to be its spare, "
+                "stop here and run 'qey restore' or 'qey spare'."
+            )
+        mode = protecting.set_up(MODES.get(args.protect), existing_code=args.existing_code)
+        tell(f'The key is set up, and its protection is "{mode.name}". {mode.summary}')
+        saving.after_new_secret(ctap, person)
+
+    try:
+        after_any_replug(args.udp, person, set_up)
+    except InUse as refusal:
+        if refusal.state.has_recovery or refusal.state.has_screen or not sys.stdin.isatty():
+            raise
+        _by_the_card_reader(args.udp)
+
+
+def _by_the_card_reader(udp_port: int | None) -> None:
+    """No program can give a key in use a code, and this is one."""
+    tell(
+        "The key is in use and has no recovery code. All that it holds stays, but only its card "
+        "can give it one. On Raspberry Pi OS, run this there: sudo make install ARGS=--recovery"
+    )
+    tell("Otherwise unplug the key, and put its card in this computer's reader.")
+    tell("Where is the drive named QEY, as in E: or /Volumes/QEY? ", end="")
+    card.set_up(Path(read_line().decode("utf-8-sig", "replace").strip()), only_the_code=True)
+    tell("Put the card back, and plug the key in.")
+    if not says_yes("Does its LED show that it is ready?"):
+        tell("When it does, make the first backup with: qey backup")
+        return
+    with connected(udp_port) as ctap:
+        if not has_pin(ctap):
+            Management(ctap, AtTerminal()).set_pin()
+    with connected(udp_port) as ctap:
+        saved = saving.from_key(ctap, None, AtTerminal())
+    tell(f"The key is set up. Its first backup is in {saved.file}")

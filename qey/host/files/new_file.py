@@ -1,0 +1,58 @@
+"""Writing a file for the owner to keep, and never in place of another."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from qey.errors import QeyError
+from qey.storage.medium import disk
+
+
+def require_unused(path: Path) -> None:
+    """So that the owner hears of it before any prompt."""
+    if os.path.lexists(path):
+        raise _exists(path)
+    if not path.parent.is_dir():
+        raise QeyError(f"There is no directory {path.parent} to write {path.name} in.")
+    if not os.access(path.parent, os.W_OK):
+        raise QeyError(f"{path.parent} cannot be written to; choose another place.")
+
+
+def write(path: Path, content: bytes) -> None:
+    """It has its name only once it is whole. Only its owner can read it; under sudo, that is
+    whoever ran sudo.
+    """
+    descriptor, name = tempfile.mkstemp(".part", ".qey-", path.parent)
+    draft = Path(name)
+    try:
+        with open(descriptor, "wb") as file:
+            _give_to_sudo_user(descriptor)
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        _name(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # not every file system can
+        disk.sync_directory(path.parent)
+
+
+def _name(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)  # which, unlike a rename, never takes another file's place
+    except OSError:  # it exists, or this is FAT, which has no links
+        if os.path.lexists(path):
+            raise _exists(path) from None
+        draft.rename(path)
+
+
+def _give_to_sudo_user(descriptor: int) -> None:
+    if sys.platform != "win32" and os.geteuid() == 0 and "SUDO_UID" in os.environ:
+        with contextlib.suppress(PermissionError):  # FAT has no owners
+            os.fchown(descriptor, int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1)))
+
+
+def _exists(path: Path) -> QeyError:
+    return QeyError(f"{path} exists; choose another name, so that nothing is lost.")

@@ -1,1 +1,0 @@
-"""``qey smartcard``, ``qey challenge`` and ``qey openpgp``."""

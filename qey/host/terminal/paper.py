@@ -1,0 +1,43 @@
+"""Getting a new recovery code onto paper, before anything depends on it."""
+
+import os
+import stat
+import sys
+
+from qey.errors import QeyError, Slip
+from qey.host.client.entries import recovery_code
+from qey.host.client.person import Person
+from qey.shared.recovery_code import RecoveryCode
+
+
+def show(code: RecoveryCode) -> None:
+    """Past Python's buffer, which would fail once more as the program ends."""
+    try:
+        if sys.stdout is None:
+            raise OSError(0, "it is closed")
+        os.write(sys.stdout.fileno(), f"{code}{os.linesep}".encode())
+    except OSError as error:
+        raise QeyError(
+            f"The code cannot be shown on standard output ({error.strerror}); nothing was changed."
+        ) from None
+
+
+def take_down(code: RecoveryCode, person: Person) -> None:
+    """A slip on the paper shows now, and not on the day of a restore.
+
+    The code is typed back on a terminal, unless it went to a file or to a program.
+    """
+    person.tell(
+        "Write this recovery code on paper, and keep it away from the key and from your backups. "
+        "It is kept nowhere else, and not shown again."
+    )
+    show(code)
+    if not (sys.stdin.isatty() and stat.S_ISCHR(os.fstat(sys.stdout.fileno()).st_mode)):
+        return
+    person.tell("Now type it from the paper, not from the screen.")
+    try:
+        recovery_code(person, code.recipient().name)
+    except Slip:
+        raise QeyError(
+            "The paper does not have the code, so it is void; nothing was changed."
+        ) from None

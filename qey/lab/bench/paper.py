@@ -1,0 +1,113 @@
+"""``qey bench paper``: the Qey paper's table, measured on this machine."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from qey.crypto import engines
+from qey.host.client.emulator import Emulator
+from qey.host.terminal import Cell, markdown_table, progress
+from qey.lab.bench import published, scratch
+from qey.lab.bench.chart import Chart, Panel, Point
+from qey.lab.bench.published import OPERATIONS, REGISTRATION, SIGN_IN
+from qey.lab.bench.report import Report, Row, Timings, machine, point, positive, set_benchmark
+from qey.lab.bench.site import Site, visit
+from qey.lab.bench.spread import Spread
+
+_LIKENESS = (
+    "The nearest to like for like is liboqs on a Pi Zero 2 W, and even that includes\n"
+    "a client's handling of each report."
+)
+
+
+def command(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--count", type=positive, default=30, metavar="N", help="runs for each mean (30)"
+    )
+    parser.add_argument(
+        "--directory", type=Path, metavar="DIR", help="where to make the throwaway store"
+    )
+    set_benchmark(parser, _measure)
+
+
+def _measure(args: argparse.Namespace) -> Report:
+    available = engines.available()
+    timings: list[Timings] = []
+    with scratch.directory(args.directory) as directory:
+        for engine in available:
+            key = Emulator(directory / engine.name, "--engine", engine.name)
+            with key, visit(key.port) as site:
+                for algorithm in published.MEAN_MS:
+                    timings += _measure_algorithm(site, engine.name, algorithm, args.count)
+
+    rows = [_summary(each) for each in timings]
+    paragraphs = [
+        markdown_table(["Operation", "Engine", *published.MEAN_MS], list(_lines(rows))),
+        _notes(args.count, directory),
+        f"{published.NOTE}\n{_LIKENESS}",
+        *published.on_missing_engine(engine.name for engine in available),
+    ]
+    return Report(chart(rows), machine(available), paragraphs, rows, timings)
+
+
+def _measure_algorithm(site: Site, engine: str, algorithm: str, count: int) -> Iterator[Timings]:
+    def register_and_sign_in() -> dict[str, float]:
+        credential, registration = site.register(algorithm, discoverable=True)
+        return {REGISTRATION: registration.ms, SIGN_IN: site.sign_in(credential, touch=True).ms}
+
+    register_and_sign_in()  # not counted: a new store makes its secret
+    runs = [register_and_sign_in() for _ in progress(f"{algorithm} on {engine}", count)]
+    for operation in OPERATIONS:
+        case = {"engine": engine, "algorithm": algorithm, "operation": operation}
+        yield Timings(case, [run[operation] for run in runs])
+
+
+def _summary(timings: Timings) -> Row:
+    case, spread = timings.of, Spread.of(timings.ms)
+    return {
+        **case,
+        "samples": spread.samples,
+        "mean_ms": spread.mean_ms,
+        "paper_ms": published.MEAN_MS[case["algorithm"]][case["operation"]],
+        **spread._asdict(),
+    }
+
+
+def _lines(rows: Sequence[Row]) -> Iterator[list[Cell]]:
+    """As the paper's table has it: the algorithms side by side."""
+    for operation in OPERATIONS:
+        by_engine: dict[str, list[Cell]] = {}
+        for row in rows:
+            if row["operation"] == operation:
+                stdev = "" if row["stdev_ms"] is None else f" (SD {row['stdev_ms']:.2f})"
+                by_engine.setdefault(row["engine"], []).append(f"{row['mean_ms']:.2f}{stdev}")
+        by_engine[published.LABEL] = [str(each[operation]) for each in published.MEAN_MS.values()]
+        yield from ([operation, engine, *cells] for engine, cells in by_engine.items())
+
+
+def _notes(count: int, directory: Path) -> str:
+    notes = [
+        f"Means of {count} with the standard deviation (SD), in ms, over loopback UDP,",
+        "with discoverable credentials and no touch.",
+        f"The throwaway store was in {directory.parent}, and has been removed.",
+    ]
+    if not scratch.is_durable(directory):
+        notes.append("The store was in memory or on an overlay, so its writes are not a card's.")
+    return "\n".join(notes)
+
+
+def chart(rows: Sequence[Row]) -> Chart:
+    return Chart(
+        "The paper's table",
+        [_panel(each, [row for row in rows if row["operation"] == each]) for each in OPERATIONS],
+        "Points are means, and bars run from the 5th to the 95th percentile. Credentials are "
+        f"discoverable, with no touch and no USB. {published.NOTE} {_LIKENESS}",
+    )
+
+
+def _panel(operation: str, rows: Sequence[Row]) -> Panel:
+    measured: dict[str, dict[str, Point]] = {}
+    for row in rows:
+        measured.setdefault(row["engine"], {})[row["algorithm"]] = point(row, "mean_ms")
+    paper = {algorithm: Point(times[operation]) for algorithm, times in published.MEAN_MS.items()}
+    return Panel(operation.capitalize(), "ms", measured, {published.LABEL: paper}, logarithmic=True)

@@ -1,0 +1,1 @@
+"""Taking and restoring backups, and merging a twin's."""

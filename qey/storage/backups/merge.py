@@ -1,0 +1,116 @@
+"""Which rows of a twin's backup a key takes, and which of its own give way."""
+
+from collections.abc import Iterable
+
+from qey.shared.kinds import Purpose
+from qey.shared.wire import SpareReport
+from qey.storage.backups.ledger import entry_of
+from qey.storage.backups.snapshot import Contents
+from qey.storage.contents.credential import Found
+from qey.storage.contents.ids import record_site
+from qey.storage.contents.records import COUNTER_SIZE
+from qey.storage.contents.vault import Ciphers
+from qey.storage.errors import StoreFull
+from qey.storage.medium import database
+from qey.storage.medium.database import DELETED, Entry
+from qey.storage.medium.files import Files
+from qey.storage.medium.row import Row
+
+_ACCOUNTS, _SETTINGS = record_site(Purpose.OTP), record_site(Purpose.SETTING)
+
+
+class Merge:
+    """The rows and the edits that the database lacks. This changes nothing."""
+
+    def __init__(self, files: Files, ciphers: Ciphers, contents: Contents) -> None:
+        held, self._ciphers, self._contents = files.database, ciphers, contents
+        self._power_up_key, self._epoch, known = files.vital.power_up_key, held.epoch, held.edits()
+        self.edits = {key: n for key, n in contents.edits.items() if n > known.get(key, 0)}
+        self.entries: list[Entry] = []
+        self._conflicts: list[tuple[str, str]] = []
+        before = {row.credential: row for row in held.rows() if row}
+        kept = {key: row for key, row in before.items() if self.edits.get(key) != DELETED}
+        absent = [row for row in contents.rows if row.credential not in kept]
+        wanted = [row for row in absent if known.get(row.credential) != DELETED]
+        settings = (row for row in wanted if row.rp == _SETTINGS)
+        rivals = self._rivals(kept.values(), settings)
+        erased = rivals.keys() & (known.keys() | contents.edits.keys())
+        wanted = [row for row in wanted if row.credential not in erased]
+        self.replaced = {own for theirs, own in rivals.items() if theirs not in erased}
+        kept = {key: row for key, row in kept.items() if key not in self.replaced}
+        self._accounts = {row.account for row in kept.values()}
+
+        shared = ((kept[row.credential], row) for row in contents.rows if row.credential in kept)
+        self._rewrite((own, row) for own, row in shared if self._may_differ(own))
+        changed, position = len(self.entries), held.next_position()
+        for found in filter(None, map(ciphers.open, wanted)):
+            if self._accounts & self._indexes(found):
+                self._conflicts.append(name_of(found))
+            else:
+                self._place(found, position + len(self.entries))
+        added = len(self.entries) - changed
+        if len(kept) + added > database.CAPACITY:
+            raise StoreFull("The spare has no room for all that the backup holds.")
+        own = len(kept.keys() - {row.credential for row in contents.rows})
+        removed, lacking = len(before) - len(kept), len(absent) - len(wanted)
+        self.report = SpareReport(added, removed, changed, own, lacking, self._conflicts)
+
+    def _rivals(self, own: Iterable[Row], settings: Iterable[Row]) -> dict[bytes, bytes]:
+        """For each of the twin's settings, the own row for the same, which no owner can delete.
+
+        The twin's holds, unless one of the two keys has erased it.
+        """
+        held = {row.account: row.credential for row in own}
+        return {
+            row.credential: held[index]
+            for row in settings
+            if (found := self._ciphers.open(row))
+            for index in self._indexes(found) & held.keys()
+        }
+
+    def _may_differ(self, own: Row) -> bool:
+        """An account's counter moves without an edit."""
+        return own.credential in self.edits or own.rp == _ACCOUNTS
+
+    def _rewrite(self, pairs: Iterable[tuple[Row, Row]]) -> None:
+        """A rename may take a name that another gives up, unless that one is held back itself."""
+        newer = {own: found for own, row in pairs if (found := self._newer(own, row))}
+        self._accounts -= {own.account for own in newer}
+        while blocked := [own for own in newer if self._accounts & self._indexes(newer[own])]:
+            for own in blocked:
+                self._conflicts.append(name_of(newer.pop(own)))
+                self._accounts.add(own.account)
+                self.edits.pop(own.credential, None)
+        for own, found in newer.items():
+            self._place(found, own.position)
+
+    def _newer(self, own_row: Row, their_row: Row) -> Found | None:
+        """The state with more edits, and for a record the higher counter. None if it is the own."""
+        own, theirs = self._ciphers.open(own_row), self._ciphers.open(their_row)
+        if not (own and own.passkey and theirs and theirs.passkey):
+            return None
+        is_edited = own_row.credential in self.edits
+        passkey = theirs.passkey if is_edited else own.passkey
+        if own.credential.purpose.is_record:
+            counter = max(each.cred_blob[:COUNTER_SIZE] for each in (own.passkey, theirs.passkey))
+            passkey = passkey._replace(cred_blob=counter + passkey.cred_blob[COUNTER_SIZE:])
+        return own._replace(passkey=passkey) if is_edited or passkey != own.passkey else None
+
+    def _indexes(self, found: Found) -> set[bytes]:
+        """Of its account, under each secret."""
+        assert found.passkey is not None
+        return {each.account_index(found.passkey) for each in self._ciphers.values()}
+
+    def _place(self, found: Found, position: int) -> None:
+        assert found.passkey is not None
+        cipher, level = self._ciphers[found.secret], found.credential.cred_protect
+        row = cipher.seal(found.passkey, level, position, self._epoch)
+        self._accounts.add(row.account)
+        self.entries.append(entry_of(self._power_up_key, row, self._contents))
+
+
+def name_of(found: Found) -> tuple[str, str]:
+    assert found.passkey is not None
+    purpose = found.credential.purpose
+    site = found.passkey.rp_id if purpose is Purpose.SIGN_IN else f"({purpose.noun})"
+    return site, found.passkey.user.name

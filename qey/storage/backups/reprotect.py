@@ -1,0 +1,62 @@
+"""A backup's contents on their way into another protection, before the card changes."""
+
+from qey.errors import QeyError
+from qey.shared.limits import hash_pin, pin_flaw
+from qey.shared.modes import MODES
+from qey.storage.backups.snapshot import Contents
+from qey.storage.contents.vault import Ciphers
+from qey.storage.secrets import pin, policy
+from qey.storage.secrets.pin import Unsealed
+from qey.storage.secrets.ring import Ring, Secret
+
+
+def weakens_mode(contents: Contents, protect: str) -> bool:
+    return MODES[protect].strength < contents.record.mode.strength
+
+
+def is_weaker(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
+    return weakens_mode(contents, protect) or (contents.had_device_key and not has_device_key)
+
+
+def is_stronger(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
+    gains_device_key = has_device_key and not contents.had_device_key
+    return MODES[protect].strength > contents.record.mode.strength or gains_device_key
+
+
+def min_pin_length(contents: Contents, protect: str, floor: int | None) -> int:
+    return policy.min_new_pin_length(contents.record._replace(protect=protect, pin_floor=floor))
+
+
+def needs_pin(contents: Contents, protect: str) -> bool:
+    """Only a key that had no PIN, and is not to seal everything, may go without."""
+    return MODES[protect].seals_all or contents.record.pin_length > 0
+
+
+def check_new_pin(contents: Contents, protect: str, floor: int | None, new_pin: str | None) -> None:
+    has_pin = new_pin is not None or needs_pin(contents, protect)
+    if has_pin and (flaw := pin_flaw(new_pin or "", min_pin_length(contents, protect, floor))):
+        raise QeyError(f"The new PIN must have {flaw}.")
+
+
+def renewed(ring: Ring, protect: str, *, with_pin: bool) -> Ring:
+    """With fresh secrets, so that the weaker card signs for nothing that is made from now on."""
+    if with_pin:
+        return pin.new_secrets(ring, MODES[protect])
+    return ring.plus(Secret.new(needs_pin=False)).in_mode(MODES[protect])
+
+
+def unsealed(contents: Contents, old_pin: str) -> Contents | None:
+    """Of a passphrase backup that no TPM guards. None if that was not its PIN."""
+    record = contents.record
+    assert record.stretch and record.sealed_secret
+    master_key = record.stretch.seal(hash_pin(old_pin)).open(record.sealed_secret, b"")
+    if master_key is None:
+        return None
+    return contents._replace(record=pin.unguarded(record, Unsealed.open(record, master_key).ring))
+
+
+def open_part(contents: Contents) -> Contents:
+    """What needs no PIN."""
+    ring = Ring(each for each in contents.record.ring if each.value)
+    rows = list(filter(Ciphers(ring).open, contents.rows))
+    return contents._replace(record=pin.unguarded(contents.record, ring), rows=rows)

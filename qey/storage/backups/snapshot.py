@@ -1,0 +1,177 @@
+"""Reading all of a store that is intact, however damaged the rest is. Changes nothing."""
+
+import contextlib
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import cbor2
+
+from qey.shared.kinds import KEYS, RECORDS, Purpose, Tally
+from qey.storage.contents import labels
+from qey.storage.contents.ids import key_sites, own_site, record_site
+from qey.storage.errors import StoreDamaged, StoreError
+from qey.storage.medium import database, disk, row, sqlite_file
+from qey.storage.medium.database import Database
+from qey.storage.medium.row import Row
+from qey.storage.medium.sqlite_file import Image
+from qey.storage.medium.vital import NAMES, PowerUpKey, VitalFiles, VitalRecord
+
+
+class Extent(NamedTuple):
+    """How much of a store a backup holds."""
+
+    epoch: int
+    last_position: int
+    large_blob_digest: bytes
+    secrets: int
+    state: bytes  # see ``state_digest``
+
+    def noted_in(self, record: VitalRecord, opener: bytes) -> VitalRecord:
+        """``opener`` is the name of the recovery code that opens it, or ``BY_PASSPHRASE``."""
+        return record._replace(
+            backed_up_position=self.last_position,
+            backed_up_blob=self.large_blob_digest,
+            backed_up_secrets=self.secrets,
+            backed_up_state=self.state,
+            backed_up_for=opener,
+        )
+
+
+class Contents(NamedTuple):
+    """All that a store holds, free of the power-up secret and so of the device key."""
+
+    record: VitalRecord
+    rows: list[Row]
+    large_blob: bytes | None
+    had_device_key: bool
+    edits: Mapping[bytes, int] = {}  # as the database counts them
+    labels: Mapping[bytes, bytes] = {}  # likewise by a row's ``credential``
+
+    def extent(self, last_rename: bytes = b"") -> Extent:
+        record, last = self.record, max((each.position for each in self.rows), default=0)
+        state = state_digest(record, len(self.rows), last_rename)
+        return Extent(record.epoch, last, blob_digest(self.large_blob), len(record.ring), state)
+
+    def tally(self) -> Tally:
+        return tally(self.record, [each.rp for each in self.rows])
+
+
+class Damage(NamedTuple):
+    database: bool = False
+    passkeys: int = 0
+    large_blob: bool = False
+
+
+class Snapshot(NamedTuple):
+    contents: Contents
+    damage: Damage
+    stale_files: list[Path]
+    last_rename: bytes
+
+    def extent(self) -> Extent:
+        return self.contents.extent(self.last_rename)
+
+
+def blob_digest(array: bytes | None) -> bytes:
+    return b"" if array is None else hashlib.sha256(array).digest()
+
+
+def state_digest(record: VitalRecord, rows: int, last_rename: bytes) -> bytes:
+    """Of what a restore would undo. ``rows`` counts those that are no newer than the backup."""
+    settings = record.always_uv, record.min_pin_length, record.long_touch_for_reset
+    chosen = [] if record.smart_card is None else [record.smart_card]
+    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename, *chosen])
+    return hashlib.sha256(state).digest()[:16]
+
+
+def tally(record: VitalRecord, sites: list[bytes]) -> Tally:
+    """Of the rows with these site indexes. A locked key can count them too."""
+    first = record.ring[0].value if record.ring else None
+    older = key_sites(first) if first else record.key_sites
+    keys = {
+        purpose.number: sites.count(site) + sites.count(own_site(purpose.rp_id_hash) or b"")
+        for purpose, site in zip(KEYS, older, strict=False)
+    }
+    records = {each.number: sites.count(record_site(each)) for each in RECORDS}
+    settings = records.pop(Purpose.SETTING.number)
+    keys |= {number: count for number, count in records.items() if count}
+    return Tally(len(sites) - settings, keys or None)
+
+
+def require_store(directory: Path) -> None:
+    if not any((directory / name).exists() for name in (*NAMES, database.NAME)):
+        raise StoreError(f"There is no store in {directory}; the key makes one when it starts.")
+
+
+def take(directory: Path, device_key: bytes | None) -> Snapshot:
+    """Raises StoreError if even the vital record cannot be read. SQLite sees only a copy."""
+    with disk.reporting(directory):
+        require_store(directory)
+        with disk.changing(directory):
+            vital = VitalFiles(directory, device_key)
+            image = sqlite_file.read(directory / database.NAME)
+    return _of(vital, image)
+
+
+def take_running(vital: VitalFiles) -> Snapshot:
+    """The key's own, with the record that it holds in memory, whatever has become of the files."""
+    with disk.reporting(vital.directory):
+        return _of(vital, sqlite_file.read(vital.directory / database.NAME))
+
+
+def _of(vital: VitalFiles, image: Image) -> Snapshot:
+    directory, record, power_up_key = vital.directory, vital.record, vital.power_up_key
+    try:
+        found = _list(directory, image, record, power_up_key)
+    except StoreDamaged:
+        found = _salvage(image, record.epoch, power_up_key)._replace(
+            labels=image.journal + image.data
+        )
+    bound = power_up_key.device_key is not None
+    held = {each.credential for each in found.rows}
+    intact = {key: label for key, label in labels.scan(power_up_key, found.labels) if key in held}
+    contents = Contents(record, found.rows, found.large_blob, bound, found.edits, intact)
+    # An OpenPGP key is of no use without its label, which has its public half.
+    site = record_site(Purpose.OPENPGP)
+    spoilt = sum(each.rp == site and each.credential not in intact for each in found.rows)
+    damage = found.damage._replace(passkeys=found.damage.passkeys + spoilt)
+    return Snapshot(contents, damage, vital.behind, found.last_rename)
+
+
+class _Found(NamedTuple):
+    rows: list[Row]
+    large_blob: bytes | None
+    damage: Damage
+    last_rename: bytes = b""
+    edits: Mapping[bytes, int] = {}
+    labels: bytes = b""  # in which they lie
+
+
+def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: PowerUpKey) -> _Found:
+    if record.empty and not image.data and image.faithful:  # the key will make it
+        return _Found([], None, Damage())
+    source = Database(directory, record.epoch)
+    with contextlib.closing(source.sql):
+        source.sql.open_copy(image.data)
+        source.sql.require_sound()
+        listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
+        more = last_rename, source.edits(), source.labels()
+    rows, damage = [each for each in listed if each], Damage(not image.faithful, listed.count(None))
+    try:
+        return _Found(rows, power_up_key.open_large_blob(sealed_blob), damage, *more)
+    except StoreDamaged:
+        return _Found(rows, None, damage._replace(large_blob=True), *more)
+
+
+def _salvage(image: Image, epoch: int, power_up_key: PowerUpKey) -> _Found:
+    """Search the bytes, and keep the newest row of each account."""
+    found = (each for data in (image.journal, image.data) for each in row.scan(data))
+    at_position = {each.position: each for each in found if each.epoch == epoch}
+    rows = sorted({each.account: each for each in sorted(at_position.values())}.values())
+    candidates = list(sqlite_file.large_blobs(image.data, epoch))
+    for sealed in candidates:
+        with contextlib.suppress(StoreDamaged):
+            return _Found(rows, power_up_key.open_large_blob(sealed), Damage(database=True))
+    return _Found(rows, None, Damage(database=True, large_blob=bool(candidates)))

@@ -1,0 +1,214 @@
+"""Keeping a spare in step: a key in use takes in a backup of its twin."""
+
+import contextlib
+import hmac
+from collections.abc import Iterator
+
+from qey.shared import envelope
+from qey.shared.kinds import Purpose
+from qey.shared.recovery_code import BackupRecipient
+from qey.shared.wire import Refused, SpareReport
+from qey.shared.words import listed
+from qey.storage.backups import reprotect, snapshot
+from qey.storage.backups.archive import Backup
+from qey.storage.backups.ledger import Backups
+from qey.storage.backups.merge import Merge, name_of
+from qey.storage.backups.snapshot import Contents
+from qey.storage.contents import counter
+from qey.storage.contents.counter import Counter
+from qey.storage.contents.credential import Found, Origin
+from qey.storage.contents.vault import Ciphers
+from qey.storage.errors import StoreError
+from qey.storage.medium.database import DELETED
+from qey.storage.medium.files import Files
+from qey.storage.medium.vital import Dated, Twin, VitalRecord
+from qey.storage.secrets.pin import Pin
+from qey.storage.secrets.recovery_codes import RecoveryCodes
+from qey.storage.secrets.ring import Ring, Secret
+
+
+class Twins:
+    """Twins share their secrets, so what is not stored works on both, and only rows travel.
+
+    A row goes only if either key has deleted it, and gives way only to a later edit of itself. So
+    an update loses nothing, whichever key it comes from, and however often or late.
+    """
+
+    def __init__(
+        self, files: Files, pin: Pin, codes: RecoveryCodes, counter: Counter, backups: Backups
+    ) -> None:
+        self._files = files
+        self._vital = files.vital
+        self._database = files.database
+        self._pin = pin
+        self._codes = codes
+        self._counter = counter
+        self._backups = backups
+
+    def file_key(self, head: bytes) -> bytes | None:
+        """Of a backup that is paired with this key, which must be unlocked."""
+        card = self._codes.current
+        sealed = (each.value for each in self._pin.ring if each.value and not each.exposed)
+        keys = (envelope.pairing_key(secret, card) for secret in sealed) if card else ()
+        return envelope.paired_file_key(head, keys)
+
+    def objection(self, backup: Backup, *, allow_weaker: bool) -> Refused | None:
+        own, theirs = self._vital.record, backup.contents.record
+        if not _are_twins(self._pin.ring, theirs.ring):
+            return Refused.NO_TWIN
+        if backup.writer == self._vital.power_up_key.name:
+            return Refused.OWN_BACKUP
+        if theirs.backup_serial < own.twin.serial:
+            return Refused.OLDER
+        if self.needs_consent(backup.contents) and not allow_weaker:
+            return Refused.WEAKER
+        return None
+
+    def needs_consent(self, contents: Contents) -> bool:
+        """Whether the spare is weaker, in a way that its owner has not allowed yet."""
+        own, bound = self._vital.record, self._vital.power_up_key.device_key is not None
+        allowed = own.twin.modes == Twin.of(contents.record, own.mode).modes
+        return reprotect.is_weaker(contents, own.protect, has_device_key=bound) and not allowed
+
+    def update(self, backup: Backup, now: int, card: BackupRecipient | None) -> SpareReport:
+        """``card`` is that of a code which has opened the backup. Raises StoreFull.
+
+        The record comes first, and then all rows in one transaction. After a cut between the two
+        the key holds what it held, and takes the same backup again.
+        """
+        self._files.prepare_to_write()
+        contents, ring = backup.contents, self._joined_ring(backup.contents)
+        merge = Merge(self._files, Ciphers(ring), contents)
+        record, keeps_code = self._followed(backup, now), self.has_later_code(contents, card)
+        if card and not keeps_code:
+            record = record.with_code(Dated(card.name, contents.record.dated_code.since))
+            record = self._codes.adopted(record, card)
+        self._pin.put_ring(record, ring)
+        self._counter.restart()
+        self._files.mark_smart_card()
+
+        keeps_blob = self._take_in(merge, contents)
+        if not keeps_code:
+            self._note_if_whole(contents)
+        report = with_counting(merge.report, contents)
+        return report._replace(keeps_large_blob=keeps_blob, keeps_code=keeps_code)
+
+    def has_later_code(self, contents: Contents, card: BackupRecipient | None) -> bool:
+        """A stale twin must not bring back a code whose paper was lost or seen.
+
+        The serials decide only where neither key has replaced the other's code, or both have.
+        """
+        own, theirs = self._dated(contents), contents.record
+        if card is None or own.dated_code.value in (None, card.name):
+            return False
+        has_replaced = card.name in own.former_codes
+        if has_replaced != (own.dated_code.value in theirs.former_codes):
+            return has_replaced
+        return own.dated_code.since > theirs.dated_code.since
+
+    def _dated(self, contents: Contents) -> VitalRecord:
+        """The key's record. What no backup has had yet counts as later than the twin's."""
+        own = self._vital.record
+        serial = max(own.backup_serial, contents.record.backup_serial) + 1
+        return own.dated(serial, self._codes.current)
+
+    def _take_in(self, merge: Merge, contents: Contents) -> bool:
+        """Return whether the key keeps other large blobs: its own, or later ones."""
+        power_up_key, blob = self._vital.power_up_key, contents.large_blob
+        own = snapshot.blob_digest(power_up_key.open_large_blob(self._database.large_blob()))
+        theirs, since = snapshot.blob_digest(blob), contents.record.dated_blob.since
+        last, last_since = self._database.twins_blob()
+        takes = blob is not None and own == last != theirs and since >= last_since
+        self._database.take_in(
+            merge.entries,
+            merge.edits,
+            power_up_key.seal_large_blob(blob) if blob and takes else None,
+            (theirs, since) if takes or own == theirs else (last, last_since),
+            renaming=merge.report.changed > 0,
+            replaced=merge.replaced,
+        )
+        return not takes and theirs not in (own, b"")
+
+    def _joined_ring(self, contents: Contents) -> Ring:
+        """What is made on a stronger spare must not take a secret that the weaker key has."""
+        own, mode = self._pin.ring, self._vital.record.mode
+        ring = own.joined(contents.record.ring).in_mode(mode)
+        bound = self._vital.power_up_key.device_key is not None
+        if len(ring) > len(own) and reprotect.is_stronger(
+            contents, mode.name, has_device_key=bound
+        ):
+            return reprotect.renewed(ring, mode.name, with_pin=True)
+        if own.seals_new_passkeys and not ring.seals_new_passkeys:
+            return ring.plus(Secret.new(needs_pin=True))
+        return ring
+
+    def _followed(self, backup: Backup, now: int) -> VitalRecord:
+        """The record with the twin's policy. Always-UV is as it was set last, and in doubt on."""
+        own, theirs = self._dated(backup.contents), backup.contents.record
+        both = own.dated_always_uv, Dated(theirs.always_uv, theirs.dated_always_uv.since)
+        always_uv = max(both, key=lambda each: (each.since, bool(each.value)))
+        ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
+        return own._replace(
+            twin=Twin.of(theirs, own.mode),
+            backup_serial=max(own.backup_serial, theirs.backup_serial),
+            counter_ceiling=max(own.counter_ceiling, ceiling),
+            has_counting_ids=own.has_counting_ids or theirs.has_counting_ids,
+            smart_card=theirs.smart_card if own.smart_card is None else own.smart_card,
+            always_uv=bool(always_uv.value),
+            dated_always_uv=always_uv,
+            min_pin_length=max(own.min_pin_length, theirs.min_pin_length),
+            min_pin_length_rps=theirs.min_pin_length_rps or own.min_pin_length_rps,
+            long_touch_for_reset=own.long_touch_for_reset or theirs.long_touch_for_reset,
+        )
+
+    def _note_if_whole(self, contents: Contents) -> None:
+        """The twin's backup is also the spare's, if it holds all that the spare does."""
+        with contextlib.suppress(StoreError):
+            taken, card = self._backups.export(), self._codes.current
+            if card and _essence(taken.contents) == _essence(contents):
+                self._backups.note(self._backups.extent_of(taken), card.name)
+
+
+def _are_twins(one: Ring, other: Ring) -> bool:
+    return hmac.compare_digest(one[0].value or b"", other[0].value or b"?")
+
+
+def lacking(contents: Contents, other: Contents) -> str:
+    """In words, what a twin's backup holds and this one has neither got nor deleted."""
+    if not _are_twins(contents.record.ring, other.record.ring):
+        return ""
+    known = {row.credential for row in contents.rows}
+    known |= {key for key, count in contents.edits.items() if count == DELETED}
+    sites = [row.rp for row in other.rows if row.credential not in known]
+    has_secrets = {it.name for it in other.record.ring} <= {it.name for it in contents.record.ring}
+    parts = snapshot.tally(other.record, sites).parts() + ["a secret"] * (not has_secrets)
+    return listed(parts) if parts else ""
+
+
+def with_counting(report: SpareReport, contents: Contents) -> SpareReport:
+    """With what sends a signature counter, which two keys cannot keep in step."""
+    if not contents.record.has_counting_ids:
+        return report
+    counting = sorted(
+        name_of(each)
+        for each in _opened(contents)
+        if each.credential.origin is not Origin.CTAP2 and each.credential.purpose is Purpose.SIGN_IN
+    )
+    return report._replace(counting=counting, others_may_count=True)
+
+
+def _opened(contents: Contents) -> Iterator[Found]:
+    return filter(None, map(Ciphers(contents.record.ring).open, contents.rows))
+
+
+def _essence(contents: Contents) -> object:
+    """Equal for two stores that a restore could not tell apart."""
+    record, passkeys = contents.record, {each.passkey for each in _opened(contents)}
+    settings = snapshot.state_digest(record, len(contents.rows), b"")
+    return (
+        {each.value for each in record.ring},
+        passkeys,
+        contents.labels,
+        contents.large_blob,
+        settings,
+    )

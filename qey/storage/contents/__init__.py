@@ -1,0 +1,1 @@
+"""What the key holds: credentials, records, large blobs and the signature counter."""

@@ -1,0 +1,55 @@
+"""The way to the vault, as far as the key is unlocked, and what can be counted without it."""
+
+from qey.shared.kinds import RECORDS, Purpose
+from qey.storage.contents.ids import record_site
+from qey.storage.contents.vault import Vault
+from qey.storage.errors import Locked
+from qey.storage.medium import database
+from qey.storage.medium.files import Files
+from qey.storage.secrets.pin import Pin
+from qey.storage.secrets.ring import Ring, Secret
+
+
+class Credentials:
+    def __init__(self, files: Files, pin: Pin) -> None:
+        self._files = files
+        self._pin = pin
+        self._vault: Vault | None = None
+        pin.on_lock.append(self._forget)
+
+    def vault(self) -> Vault:
+        if self._vault is None or self._vault.ring is not self._pin.ring:
+            old_ids = self._files.vital.record.has_version_1_ids
+            self._vault = Vault(self._pin.ring, self._files.database, has_version_1_ids=old_ids)
+        return self._vault
+
+    def vault_to_write(self) -> Vault:
+        """An empty key makes its first secret now. Raises Locked."""
+        self._files.prepare_to_write()
+        record = self._files.vital.record
+        if record.empty:
+            if record.mode.seals_all:  # it has nothing to seal a secret under
+                raise Locked
+            ring = Ring([Secret.new(needs_pin=False)]).in_mode(record.mode)
+            self._files.vital.save(record._replace(ring=ring))
+        return self.vault()
+
+    def persistent_token(self) -> bytes | None:
+        if not self._pin.is_set or self._pin.locked:
+            return None
+        return self.vault().persistent_token(self._files.vital.record.token_nonce)
+
+    def count(self) -> int:
+        """Of what FIDO lists."""
+        return self._files.database.count() - sum(map(self.count_of, RECORDS))
+
+    def count_of(self, purpose: Purpose) -> int:
+        """Of a purpose of records."""
+        return self._files.database.count_at(record_site(purpose))
+
+    def room(self) -> int:
+        room = max(database.CAPACITY - self._files.database.count(), 0)
+        return room if self._files.has_room() else 0
+
+    def _forget(self) -> None:
+        self._vault = None

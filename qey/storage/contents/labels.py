@@ -1,0 +1,25 @@
+"""What a record shows of itself without the PIN, such as an OpenPGP key's public half."""
+
+import struct
+from collections.abc import Iterator
+
+from qey.storage.medium.vital import PowerUpKey
+
+_MAGIC = b"QEYLABEL"
+_HEADER = struct.Struct(">8s16sH")  # magic, the row's ``credential``, the size of the rest
+
+
+def pack(power_up_key: PowerUpKey, credential: bytes, label: bytes) -> bytes:
+    """It stands alone, so that a rescue finds it in a file that SQLite cannot read."""
+    sealed = power_up_key.seal("label").close(label, credential)
+    return _HEADER.pack(_MAGIC, credential, len(sealed)) + sealed
+
+
+def scan(power_up_key: PowerUpKey, data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Every intact label, wherever it lies, after its row's ``credential``."""
+    at = -1
+    while 0 <= (at := data.find(_MAGIC, at + 1)) <= len(data) - _HEADER.size:
+        _, credential, size = _HEADER.unpack_from(data, at)
+        start = at + _HEADER.size
+        if label := power_up_key.seal("label").open(data[start : start + size], credential):
+            yield credential, label

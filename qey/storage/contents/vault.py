@@ -1,0 +1,291 @@
+"""What the ring guards: credential ids, passkeys and the persistent token."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cbor2
+
+from qey.crypto.algorithms import ES256
+from qey.crypto.symmetric import Seal, derive, pad, unpad
+from qey.shared.kinds import RECORDS, Purpose
+from qey.storage.contents import ids
+from qey.storage.contents.credential import Credential, CredProtect, Found, Passkey, User
+from qey.storage.errors import Locked, StoreDamaged
+from qey.storage.medium.database import Database, Entry
+from qey.storage.medium.row import CONTENT_SIZE, Row
+from qey.storage.secrets.ring import Ring
+
+_RECORD_SITES = frozenset(map(ids.record_site, RECORDS))
+
+
+class RowCipher:
+    """Between a passkey and its row, under one secret. It needs no database."""
+
+    def __init__(self, ring: Ring, number: int) -> None:
+        secret = ring[number].value
+        assert secret is not None
+        self.number = number
+        self.ids = ids.Ids(secret, ids.Marks(ring[number].probe_key))
+        self._rows = Seal(derive(secret, "passkey row"))
+        self._index_key = ids.index_key(secret)
+
+    def site_index(self, rp_id_hash: bytes) -> bytes:
+        return ids.site_index(self._index_key, rp_id_hash)
+
+    def account_index(self, passkey: Passkey) -> bytes:
+        return self.handle_index(passkey.rp_id_hash, passkey.user.id)
+
+    def handle_index(self, rp_id_hash: bytes, handle: bytes) -> bytes:
+        return ids.index(self._index_key, b"account", rp_id_hash + handle)
+
+    def id_index(self, credential_id: bytes) -> bytes:
+        """A locked key can work out that of an id with a mark, and so knows if it was deleted."""
+        if ids.has_version_1_form(credential_id):
+            return ids.index(self._index_key, b"id", credential_id)
+        return self.ids.marks.row_index(credential_id)
+
+    def seal(self, passkey: Passkey, cred_protect: int, position: int, epoch: int) -> Row:
+        row = Row(
+            position=position,
+            epoch=epoch,
+            rp=ids.own_site(passkey.rp_id_hash) or self.site_index(passkey.rp_id_hash),
+            credential=self.id_index(passkey.credential_id),
+            account=self.account_index(passkey),
+            cred_protect=cred_protect,
+            sealed=b"",
+        )
+        credential_id, rp_id_hash, rp_id, user, cred_blob = passkey
+        fields = cbor2.dumps([credential_id, rp_id_hash, rp_id, *user, cred_blob])
+        sealed = self._rows.close(pad(fields, CONTENT_SIZE), row.context())
+        return row._replace(sealed=sealed)
+
+    def open(self, row: Row | None) -> Found | None:
+        content = self._rows.open(row.sealed, row.context()) if row else None
+        if row is None or content is None:
+            return None
+        credential_id, rp_id_hash, rp_id, *user, cred_blob = cbor2.loads(unpad(content))
+        passkey = Passkey(credential_id, rp_id_hash, rp_id, User(*user), cred_blob)
+        credential = self.ids.unwrap(passkey.credential_id, passkey.rp_id_hash)
+        assert credential is not None
+        return Found(passkey.credential_id, credential, self.number, passkey, row.position)
+
+
+class Ciphers(dict[int, RowCipher]):
+    """One for each secret of a ring that can be read, by its place there, and newest first."""
+
+    def __init__(self, ring: Ring) -> None:
+        readable = (number for number in reversed(range(len(ring))) if ring[number].value)
+        super().__init__((number, RowCipher(ring, number)) for number in readable)
+
+    def open(self, row: Row | None) -> Found | None:
+        return next(filter(None, (cipher.open(row) for cipher in self.values())), None)
+
+
+class Recognized(NamedTuple):
+    id: bytes
+    algorithm: int
+
+
+class Vault:
+    """The credentials, as far as the ring is open. A locked key's vault finds only the open ones.
+
+    Nothing says which secret an id or a row is under, so each is tried, the newest first. Passkeys
+    are known by their position in the order of creation, so that a site's accounts can be counted
+    and ordered without opening any.
+    """
+
+    def __init__(self, ring: Ring, database: Database, *, has_version_1_ids: bool) -> None:
+        self.ring = ring
+        self._database = database
+        self._has_version_1_ids = has_version_1_ids
+        self._ciphers = Ciphers(ring)
+        self._names = [each.name for each in ring]
+        self._unreadable: set[int] = set()
+
+    # Credential ids
+
+    def can_seal(self) -> bool:
+        return not self.ring or self.ring.newest(needs_pin=True) in self._ciphers
+
+    def wrap(self, credential: Credential, rp_id_hash: bytes, *, sealed: bool = False) -> Found:
+        """A new credential. One that is not sealed gets a sealed hmac-secret for when verified."""
+        number, for_pin = self.ring.newest(needs_pin=sealed), self.ring.newest(needs_pin=True)
+        if number not in self._ciphers:
+            raise Locked
+        if number != for_pin:
+            credential = credential._replace(uv_secret=self._names[for_pin])
+        return Found(self._ciphers[number].ids.wrap(credential, rp_id_hash), credential, number)
+
+    def find(self, credential_id: bytes, rp_id_hash: bytes) -> Found | None:
+        """The credential, if this key made it for this RP and it has not been deleted."""
+        for cipher in self._ciphers.values():
+            if credential := cipher.ids.unwrap(credential_id, rp_id_hash):
+                if credential.discoverable:
+                    return cipher.open(self._database.row_for(cipher.id_index(credential_id)))
+                return Found(credential_id, credential, cipher.number)
+        return None
+
+    def recognize(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> Recognized | None:
+        """The first id under a sealed secret that the key would sign a silent probe with.
+
+        An id of version 1 has no mark. A key that has given out such ids must own to them all, or
+        it would turn away its own; and to all marked ones as well, until it has its probe key.
+        """
+        sealed = [each for each in self.ring if each.value is None]
+        for marks in (ids.Marks(each.probe_key) for each in sealed if each.probe_key):
+            for credential_id in credential_ids:
+                traits = marks.read(credential_id, rp_id_hash)
+                if traits and (
+                    not traits.discoverable
+                    or self._database.row_for(marks.row_index(credential_id))
+                ):
+                    return Recognized(credential_id, traits.algorithm)
+        if self._has_version_1_ids and 0 not in self._ciphers:
+            maybe = [each for each in credential_ids if ids.has_version_1_form(each)]
+            if not self.ring[0].probe_key:
+                maybe += filter(ids.has_mark, credential_ids)
+            if maybe:
+                return Recognized(maybe[0], ES256)
+        return None
+
+    def first_hidden(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> bytes | None:
+        """The first id of this key that credProtect 3 hides. Even a locked key can tell."""
+        marks = [ids.Marks(each.probe_key) for each in self.ring if each.probe_key]
+        hidden = (it for it in credential_ids for each in marks if each.is_hidden(it, rp_id_hash))
+        return next(hidden, None)
+
+    def is_sealed(self, found: Found) -> bool:
+        return not self.ring[found.secret].exposed
+
+    def count_unsealed(self) -> int:
+        """Of the stored credentials, those that some card gives away without a PIN."""
+        return sum(not self.is_sealed(each) for each in self.passkeys())
+
+    def secrets_needed(self, found: Found) -> int:
+        """How much of the ring a backup must have, to hold this credential whole."""
+        return max(found.secret, self._uv_secret(found.credential) or 0) + 1
+
+    def cred_random(self, credential: Credential, *, verified: bool) -> bytes | None:
+        """hmac-secret's key. None if the key is from a backup older than a secret that it takes."""
+        if not (verified and credential.uv_secret):
+            return derive(credential.seed, "hmac-secret/uv" if verified else "hmac-secret/no-uv")
+        number = self._uv_secret(credential)
+        if number is None:
+            return None
+        return derive(self._value(number) + credential.seed, "hmac-secret/uv")
+
+    def _uv_secret(self, credential: Credential) -> int | None:
+        name = credential.uv_secret
+        return self._names.index(name) if name in self._names else None
+
+    def _value(self, number: int) -> bytes:
+        if value := self.ring[number].value:
+            return value
+        raise Locked
+
+    # Passkeys
+
+    def revision(self) -> bytes:
+        """Random, and new whenever a passkey has changed."""
+        return self._database.revision()
+
+    def positions(self, rp_id_hash: bytes, max_cred_protect: int) -> list[int]:
+        """A site's passkeys, newest first, but for those that have been found unreadable."""
+        found = self._database.positions(self._site_indexes(rp_id_hash), max_cred_protect)
+        return [position for position in found if position not in self._unreadable]
+
+    def _site_indexes(self, rp_id_hash: bytes) -> list[bytes]:
+        indexes = [cipher.site_index(rp_id_hash) for cipher in self._ciphers.values()]
+        return [*indexes, own] if (own := ids.own_site(rp_id_hash)) else indexes
+
+    def hides_keys(self, rp_id_hash: bytes) -> bool:
+        """Whether the lock hides any of one of Qey's own kinds."""
+        held = self._database.positions(self._site_indexes(rp_id_hash), CredProtect.REQUIRED)
+        return self.ring.locked and not all(map(self._open, held))
+
+    def may_hide_passkeys(self) -> bool:
+        """That need neither allowList nor PIN. A locked key cannot tell for what site."""
+        return self.ring.locked and self._database.holds_any(CredProtect.OPTIONAL)
+
+    def sites(self) -> list[Passkey]:
+        """One passkey of each."""
+        sites = self._database.positions_by_site(without=_RECORD_SITES)
+        firsts = (next(self.passkeys_at(each), None) for each in sites)
+        by_site = {
+            each.passkey.rp_id_hash: each.passkey for each in firsts if each and each.passkey
+        }
+        return list(by_site.values())
+
+    def passkeys(self) -> Iterator[Found]:
+        for positions in self._database.positions_by_site(without=_RECORD_SITES):
+            yield from self.passkeys_at(positions)
+
+    def passkeys_of(self, rp_id_hash: bytes) -> Iterator[Found]:
+        """All of one site, newest first, whatever their credProtect."""
+        if ids.own_site(rp_id_hash) in _RECORD_SITES:
+            return iter(())
+        return self.passkeys_at(self.positions(rp_id_hash, CredProtect.REQUIRED))
+
+    def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
+        """Open passkeys one by one, passing over any whose row is damaged or sealed."""
+        for position in positions:
+            if found := self._open(position):
+                yield found
+            else:
+                self._unreadable.add(position)
+
+    def _open(self, position: int) -> Found | None:
+        try:
+            return self._ciphers.open(self._database.row_at(position))
+        except StoreDamaged:
+            return None
+
+    def passkey_by_id(self, credential_id: bytes) -> Found | None:
+        for cipher in self._ciphers.values():
+            if found := cipher.open(self._database.row_for(cipher.id_index(credential_id))):
+                return None if found.credential.purpose.is_record else found
+        return None
+
+    def add(self, made: Found, passkey: Passkey) -> None:
+        """Store a passkey, in place of any for the same account. Raises StoreFull."""
+        placed = made._replace(position=self._database.next_position())
+        self._database.put([self.entry(placed, passkey)])
+
+    def update(self, found: Found, passkey: Passkey) -> None:
+        """Rewrite a stored passkey, which keeps its position and its secret."""
+        self._database.put([self.entry(found, passkey)], renaming=True)
+
+    def delete(self, found: Found) -> None:
+        self._database.delete(self._ciphers[found.secret].id_index(found.id))
+
+    def entry(self, found: Found, passkey: Passkey) -> Entry:
+        if self.ring.locked:  # it could not find the account's other rows
+            raise Locked
+        cipher, epoch = self._ciphers[found.secret], self._database.epoch
+        row = cipher.seal(passkey, found.credential.cred_protect, found.position, epoch)
+        return Entry(row, [each.account_index(passkey) for each in self._ciphers.values()])
+
+    # The rows of ``records.Records``
+
+    def records(self, purpose: Purpose) -> Iterator[Found]:
+        return self.passkeys_at(self.positions(purpose.rp_id_hash, CredProtect.REQUIRED))
+
+    def record(self, purpose: Purpose, handle: bytes) -> Found | None:
+        for cipher in self._ciphers.values():
+            account = cipher.handle_index(purpose.rp_id_hash, handle)
+            if found := cipher.open(self._database.row_for(account, "account")):
+                return found
+        return None
+
+    # What CTAP 2.3 lets a platform remember between power-ups
+
+    def persistent_token(self, nonce: bytes) -> bytes:
+        """From a sealed secret if there is one, so that a copy of the card does not give it."""
+        number = self.ring.newest(needs_pin=True) if self.ring.seals_new_passkeys else 0
+        return derive(self._value(number) + nonce, "persistent token")
+
+    def device_identifier(self) -> bytes:
+        return derive(self._value(0), "device identifier", 16)
+
+    def store_state(self) -> bytes:
+        return derive(self._value(0) + self._database.revision(), "store state", 16)

@@ -1,0 +1,1 @@
+"""The files on the card, and how a write survives a power cut."""

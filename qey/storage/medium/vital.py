@@ -1,0 +1,342 @@
+"""The vital record: the secrets and counters without which the key is lost, kept in two files."""
+
+import contextlib
+import hashlib
+import os
+import struct
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cbor2
+
+from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad, unpad
+from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
+from qey.shared.modes import MODES, Mode
+from qey.shared.recovery_code import BackupRecipient
+from qey.storage.errors import StoreDamaged, StoreError, require_known_format
+from qey.storage.medium import connection, database, disk
+from qey.storage.secrets.ring import Ring, Secret
+
+VERSION = 4
+NAMES = ("vital.0", "vital.1")
+BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
+MOST_FORMER_CODES = 8
+
+_MAGIC = b"QEYVITAL"
+_HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
+_BLOCK = 4096
+_CHECKSUM_SIZE = 32
+_BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
+
+
+class Twin(NamedTuple):
+    """Of the last backup that the key has taken in."""
+
+    serial: int = 0
+    modes: str = ""  # that backup's and the key's, so that the owner allows a weaker spare once
+
+    @classmethod
+    def of(cls, backup: "VitalRecord", mode: Mode) -> "Twin":
+        return cls(backup.backup_serial, f"{backup.protect} to {mode.name}")
+
+
+class Dated(NamedTuple):
+    """Something that twins pass to each other, so that each can tell whose is the later."""
+
+    value: bytes | bool | None = None
+    since: int = 0  # a backup's serial, or 0 for a key's first value
+
+    def at(self, serial: int, value: bytes | bool | None) -> "Dated":
+        if value in (None, self.value):
+            return self
+        return Dated(value, 0 if self.value is None else serial)
+
+
+class VitalRecord(NamedTuple):
+    epoch: int
+    protect: str
+    counter_ceiling: int = 0
+    database_version: int = connection.VERSION
+    ring: Ring = Ring()  # without the values that are sealed
+    # With a PIN: a master key that the guard has sealed, and the ring sealed under that. Before
+    # version 4 a key had one secret, which is its master key until it gets another.
+    sealed_secret: bytes | None = None
+    stretch: KdfParameters | None = None
+    sealed_ring: bytes | None = None
+    guard_state: bytes = b""  # for a guard that keeps a part of its own off the card
+    pin_verifier: bytes | None = None  # in their place, in a "file" store from before version 4
+    key_sites: tuple[bytes, ...] = ()  # the site indexes that SSH and age keys had before then
+    has_version_1_ids: bool = False
+    pin_length: int = 0
+    pin_retries: int = PIN_RETRIES
+    pin_floor: int | None = None  # the setting "min_pin_length", when the key was last empty
+    token_nonce: bytes = b""
+    announces_lock: bool = False  # a client has once met a sealed passkey without the PIN
+    always_uv: bool = False
+    min_pin_length: int = MIN_PIN_LENGTH
+    min_pin_length_rps: tuple[bytes, ...] = ()
+    force_pin_change: bool = False
+    long_touch_for_reset: bool = False
+    # What the last backup held, as in ``snapshot.Extent``, and what opens it. Version 2 did not
+    # note that, so its backup counts for nothing.
+    backed_up_position: int | None = None
+    backed_up_blob: bytes = b""
+    backed_up_secrets: int = 1
+    backed_up_state: bytes = b""
+    backed_up_for: bytes = b""
+    # In place of a recovery file, for a code that came over USB or by the screen.
+    own_recovery: tuple[bytes, bytes] | None = None
+    ended_codes: tuple[bytes, ...] = ()  # see ``codes.Codes``
+    has_counting_ids: bool = False
+    smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
+    backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
+    twin: Twin = Twin()
+    dated_code: Dated = Dated()  # its name
+    former_codes: tuple[bytes, ...] = ()  # the names of those that it has replaced
+    dated_always_uv: Dated = Dated()
+    dated_blob: Dated = Dated()  # its digest
+
+    @classmethod
+    def new(cls, protect: str, counter_ceiling: int = 0) -> "VitalRecord":
+        return cls(
+            new_epoch(), protect, counter_ceiling, always_uv=MODES[protect].starts_with_always_uv
+        )
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], version: int, name: object) -> "VitalRecord":
+        """The record that a map of any released version stands for."""
+        fields = {member: tuple(v) if type(v) is list else v for member, v in fields.items()}
+        if version < 4:
+            secret, probe_key = fields.pop("secret"), fields.pop("probe_key", None) or b""
+            only = Secret(False, not MODES[fields["protect"]].seals_all, secret, probe_key)
+            fields["ring"] = [only] if secret or fields["sealed_secret"] else []
+            fields["has_counting_ids"] = bool(fields["ring"])
+        if fields.keys() - cls._fields:
+            raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
+        record = cls(**fields)._replace(
+            ring=Ring(map(Secret._make, fields["ring"])),
+            stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
+            twin=Twin(*fields.get("twin", ())),
+            dated_code=Dated(*fields.get("dated_code", ())),
+            dated_always_uv=Dated(*fields.get("dated_always_uv", ())),
+            dated_blob=Dated(*fields.get("dated_blob", ())),
+        )
+        if version == 1:  # in which the mode implied alwaysUv
+            return record._replace(
+                database_version=1,
+                has_version_1_ids=not record.empty,
+                always_uv=record.always_uv or record.mode.seals_all,
+            )
+        return record
+
+    def dated(
+        self, serial: int, card: BackupRecipient | None, blob: bytes | None = None
+    ) -> "VitalRecord":
+        """With this serial on whatever has changed since it was last dated.
+
+        A key has no clock, so always-UV counts as turned off as early as it can have been.
+        """
+        toggled = serial if self.always_uv else min(serial, self.backup_serial + 1)
+        record = self.with_code(self.dated_code.at(serial, card.name)) if card else self
+        return record._replace(
+            dated_always_uv=self.dated_always_uv.at(toggled, self.always_uv),
+            dated_blob=self.dated_blob.at(serial, blob),
+        )
+
+    def with_code(self, code: Dated) -> "VitalRecord":
+        """A record of version 3 names its code only as that of its last backup."""
+        last = self.dated_code.value or self.backed_up_for
+        assert isinstance(last, bytes)
+        names = dict.fromkeys((*self.former_codes, last))
+        former = [each for each in names if each not in (code.value, b"", BY_PASSPHRASE)]
+        return self._replace(dated_code=code, former_codes=tuple(former[-MOST_FORMER_CODES:]))
+
+    @property
+    def mode(self) -> Mode:
+        return MODES[self.protect]
+
+    @property
+    def has_pin(self) -> bool:
+        return self.pin_verifier is not None or self.sealed_secret is not None
+
+    @property
+    def empty(self) -> bool:
+        return not self.ring
+
+    def __repr__(self) -> str:
+        return "<vital record>"
+
+
+def new_epoch() -> int:
+    """Random, so that rows from before a reset, or from a backup, never pass as current."""
+    return int.from_bytes(os.urandom(8)) >> 1
+
+
+class PowerUpKey(NamedTuple):
+    """What the power-up secret is made from."""
+
+    root: bytes
+    device_key: bytes | None
+
+    @classmethod
+    def new(cls, device_key: bytes | None) -> "PowerUpKey":
+        return cls(os.urandom(32), device_key)
+
+    def seal(self, purpose: str) -> Seal:
+        power_up_secret = derive(self.root + (self.device_key or b""), "power-up secret")
+        return Seal(derive(power_up_secret, purpose))
+
+    @property
+    def name(self) -> bytes:
+        """Tells a key's own backups from its twin's."""
+        return derive(self.root, "name", 8)
+
+    def seal_large_blob(self, array: bytes) -> bytes:
+        return self.seal("large blob").close(array, b"")
+
+    def open_large_blob(self, sealed: bytes | None) -> bytes | None:
+        if sealed is None:
+            return None
+        array = self.seal("large blob").open(sealed, b"")
+        if array is None:
+            raise StoreDamaged("The large-blob array is damaged.")
+        return array
+
+
+class Copy(NamedTuple):
+    """One file's content."""
+
+    generation: int
+    power_up_key: PowerUpKey
+    record: VitalRecord
+    version: int = VERSION
+
+    def encode(self) -> bytes:
+        bound = self.power_up_key.device_key is not None
+        header = _HEADER.pack(_MAGIC, VERSION, bound, self.generation, self.power_up_key.root)
+        fields = cbor2.dumps(self.record._asdict())
+        body = pad(fields, _BODY_SIZE + _BLOCK * (len(fields) + 2 > _BODY_SIZE))
+        content = header + self.power_up_key.seal("vital record").close(body, header)
+        return content + hashlib.sha256(content).digest()
+
+
+def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
+    """The copy in a file, or None if it is missing or damaged.
+
+    The checksum tells damage, which the other copy mends, from a wrong device key or a newer
+    format, which must stop the key.
+    """
+    try:
+        data = path.read_bytes()
+    except PermissionError:
+        raise
+    except OSError:
+        return None
+    content, checksum = data[:-_CHECKSUM_SIZE], data[-_CHECKSUM_SIZE:]
+    if len(content) < _HEADER.size or hashlib.sha256(content).digest() != checksum:
+        return None
+    magic, version, bound, generation, root = _HEADER.unpack_from(content)
+    if magic != _MAGIC:
+        return None
+    require_known_format(version, VERSION, path)
+    if bound and device_key is None:
+        raise StoreError(f"The store in {path.parent} needs its device key, and none was given.")
+    power_up_key = PowerUpKey(root, device_key if bound else None)
+    body = power_up_key.seal("vital record").open(content[_HEADER.size :], content[: _HEADER.size])
+    if body is None and bound:
+        raise StoreError(f"The store in {path.parent} was sealed with another device key.")
+    if body is None:
+        return None
+    record = VitalRecord.from_fields(cbor2.loads(unpad(body)), version, path)
+    require_known_format(record.database_version, connection.VERSION, path.with_name(database.NAME))
+    return Copy(generation, power_up_key, record, version)
+
+
+class VitalFiles:
+    """Both files hold a change before ``write`` returns, so either alone is enough."""
+
+    def __init__(self, directory: Path, device_key: bytes | None) -> None:
+        self.directory = directory
+        copies = {directory / name: read_copy(directory / name, device_key) for name in NAMES}
+        self.newest = max(filter(None, copies.values()), key=lambda c: c.generation, default=None)
+        self.behind = [path for path, copy in copies.items() if not copy or copy != self.newest]
+        self._paths = list(copies)
+        # The record is made first, so a database without one is never a first start.
+        if self.newest is None and any(p.exists() for p in (*copies, directory / database.NAME)):
+            raise StoreDamaged(
+                f"Both copies of the vital record in {directory} are damaged or missing; "
+                "restore a backup to a new card or directory (nothing was changed)."
+            )
+
+    @property
+    def record(self) -> VitalRecord:
+        assert self.newest is not None
+        return self.newest.record
+
+    @property
+    def power_up_key(self) -> PowerUpKey:
+        assert self.newest is not None
+        return self.newest.power_up_key
+
+    @property
+    def outdated(self) -> bool:
+        return self.newest is not None and self.newest.version < VERSION
+
+    def require_empty(self) -> None:
+        if self.newest and not self.record.empty:
+            raise StoreError(
+                f"The store in {self.directory} is in use, and 'qey backup' saves what it holds; "
+                "then reset the key or move the directory aside (nothing was changed)."
+            )
+
+    def save(self, record: VitalRecord) -> None:
+        self.write(self.power_up_key, record)
+
+    def commit(self, record: VitalRecord) -> None:
+        """For a change that must not both fail and take effect. One file is enough for it."""
+        try:
+            self.save(record)
+        except StoreError:
+            if self.record is not record:
+                raise
+
+    def settle(self) -> None:
+        """Make both files current, and of this version."""
+        if self.behind or self.outdated:
+            self.save(self.record)
+
+    def write(self, power_up_key: PowerUpKey, record: VitalRecord) -> None:
+        """Write the files in turn. One that is not current goes first, so a good one is kept.
+
+        After an error, ``record`` is whichever the next start would find.
+        """
+        copy = Copy(self.newest.generation + 1 if self.newest else 1, power_up_key, record)
+        content = copy.encode()
+        first, second = sorted(self._paths, key=lambda path: path not in self.behind)
+        with disk.reporting(self.directory), disk.changing(self.directory):
+            self.behind = [first]
+            try:
+                _put(first, content)
+            except OSError:
+                if not self._take_back(first, content):
+                    self.newest, self.behind = copy, [second]
+                raise
+            self.newest, self.behind = copy, [second]
+            _put(second, content)
+            self.behind = []
+
+    def _take_back(self, path: Path, content: bytes) -> bool:
+        """A write that failed may have reached the file all the same. Return whether it is gone."""
+        with contextlib.suppress(OSError):
+            if self.newest:
+                _put(path, self.newest.encode())
+        with contextlib.suppress(OSError):
+            return path.read_bytes() != content
+        return True
+
+
+def _put(path: Path, content: bytes) -> None:
+    if path.exists():
+        disk.overwrite(path, content)
+    else:
+        disk.create(path, content)

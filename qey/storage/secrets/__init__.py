@@ -1,0 +1,1 @@
+"""The ring of secrets, and what guards it: the PIN, the TPM and the recovery code."""

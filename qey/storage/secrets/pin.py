@@ -1,0 +1,237 @@
+"""The PIN: its retries, and the ring while the key is unlocked."""
+
+import hmac
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cbor2
+
+from qey.crypto.symmetric import Seal, derive
+from qey.shared.limits import MIN_OPENPGP_PIN_LENGTH, PIN_HASH_SIZE, PIN_RETRIES, hash_pin
+from qey.shared.modes import Mode
+from qey.storage.contents.ids import key_sites
+from qey.storage.errors import Locked, StoreDamaged, StoreError
+from qey.storage.medium.files import Files
+from qey.storage.medium.power import PowerUp
+from qey.storage.medium.vital import VitalRecord
+from qey.storage.secrets.guard import CardGuard, Guard, with_new_pin
+from qey.storage.secrets.ring import Ring, Secret
+
+
+class NewPin(NamedTuple):
+    hash: bytes
+    length: int
+
+    @classmethod
+    def of(cls, pin: str) -> "NewPin":
+        return cls(hash_pin(pin), len(pin))
+
+    def __repr__(self) -> str:
+        return "<a PIN>"
+
+
+class Unsealed(NamedTuple):
+    """All that the right PIN gives."""
+
+    master_key: bytes
+    ring: Ring
+    leaked_pin: bytes = b""  # the hashes of those that old blocks of the card give away
+
+    @classmethod
+    def of(cls, ring: Ring, leaked_pin: bytes = b"") -> "Unsealed":
+        """With a new master key, since whoever has an old one must get no secret made since."""
+        return cls(os.urandom(32), ring, leaked_pin)
+
+    @classmethod
+    def open(cls, record: VitalRecord, master_key: bytes) -> "Unsealed":
+        if record.sealed_ring is None:  # a PIN from before version 4
+            ring = record.ring
+            return cls(master_key, ring.with_values([master_key]) if ring.locked else ring)
+        content = Seal(derive(master_key, "ring")).open(record.sealed_ring, b"")
+        if content is None:
+            raise StoreDamaged("The PIN is right, but does not open the key's secrets.")
+        members = cbor2.loads(content)
+        return cls(master_key, record.ring.with_values(members["secrets"]), members["leaked_pin"])
+
+    def stored_in(self, record: VitalRecord) -> VitalRecord:
+        """With what a locked key needs, to know its own ids and to count its SSH and age keys."""
+        assert self.ring[0].value
+        return record._replace(
+            ring=self.ring.as_stored(record.mode), key_sites=key_sites(self.ring[0].value)
+        )
+
+    def sealed_in(self, record: VitalRecord) -> VitalRecord:
+        members = {"secrets": [each.value for each in self.ring], "leaked_pin": self.leaked_pin}
+        sealed = Seal(derive(self.master_key, "ring")).close(cbor2.dumps(members), b"")
+        return self.stored_in(record)._replace(sealed_ring=sealed)
+
+    def has_leaked(self, pin_hash: bytes) -> bool:
+        leaked, starts = self.leaked_pin, range(0, len(self.leaked_pin), PIN_HASH_SIZE)
+        return any(hmac.compare_digest(pin_hash, leaked[at : at + PIN_HASH_SIZE]) for at in starts)
+
+    def for_new_pin(self, pin_hash: bytes) -> "Unsealed":
+        """With a secret that this PIN alone guards, if it has none and the PIN is fit for that."""
+        if self.ring.seals_new_passkeys or self.has_leaked(pin_hash):
+            return self
+        return self.of(self.ring.plus(Secret.new(needs_pin=True)), self.leaked_pin)
+
+    def __repr__(self) -> str:
+        return "<the unsealed ring>"
+
+
+class Pin:
+    """A guard turns the right PIN into the master key, and that opens the ring's sealed secrets.
+
+    They stay in memory until ``lock`` or the unplug. Each attempt is paid for before it is judged.
+    """
+
+    def __init__(self, files: Files, tcti: str | None) -> None:
+        self.on_lock: list[Callable[[], None]] = []
+        self._files = files
+        self._vital = files.vital
+        self._tcti = tcti
+        self._guards: dict[Mode, Guard] = {}
+        self._unsealed: Unsealed | None = None
+
+    def guard(self, mode: Mode) -> Guard:
+        """For the store alone. Raises TpmError."""
+        if mode not in self._guards:
+            if mode.uses_tpm:
+                from qey.storage.secrets import tpm
+
+                self._guards[mode] = tpm.open_guard(self._vital, self._tcti)
+            else:
+                self._guards[mode] = CardGuard(self._vital)
+        return self._guards[mode]
+
+    @property
+    def is_set(self) -> bool:
+        return self._vital.record.has_pin
+
+    @property
+    def retries(self) -> int:
+        return self.guard(self._vital.record.mode).tries_left() if self.is_set else PIN_RETRIES
+
+    @property
+    def length(self) -> int:
+        """In code points."""
+        return self._vital.record.pin_length
+
+    @property
+    def suits_openpgp(self) -> bool:
+        return self.seals and self.length >= MIN_OPENPGP_PIN_LENGTH
+
+    @property
+    def must_change(self) -> bool:
+        return self._vital.record.force_pin_change
+
+    @property
+    def locked(self) -> bool:
+        return self.ring.locked
+
+    @property
+    def seals(self) -> bool:
+        """Whether what is made now is sealed. A PIN from before version 4 does not count."""
+        return self.ring.seals_new_passkeys
+
+    @property
+    def ring(self) -> Ring:
+        """For the store alone: with the values that can be read now."""
+        return self._unsealed.ring if self._unsealed else self._vital.record.ring
+
+    def lock(self) -> None:
+        """Forget what is sealed, as an unplug does."""
+        self._unsealed = None
+        for guard in self._guards.values():
+            guard.forget()
+        for listener in self.on_lock:
+            listener()
+
+    def would_unseal(self, pin_hash: bytes) -> bool:
+        """Whether to go back to this PIN would give a thief what has been sealed since."""
+        return self.seals and self._unsealed is not None and self._unsealed.has_leaked(pin_hash)
+
+    def set(self, pin: str) -> None:
+        """Set or replace the PIN. To replace it, an attempt must have passed."""
+        self._files.clear_database_if_empty()
+        record, new = self._vital.record, NewPin.of(pin)
+        held = self.held(record.mode).for_new_pin(new.hash)
+        if record.mode.uses_tpm:
+            self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
+        self.put(record, held, new)
+
+    def held(self, mode: Mode) -> Unsealed:
+        """For the store alone. An empty key gets first secrets, for this mode. Raises Locked."""
+        if self.is_set and self._unsealed is None:
+            raise Locked
+        return self._unsealed or Unsealed.of(self._vital.record.ring or new_secrets(Ring(), mode))
+
+    def put(self, record: VitalRecord, held: Unsealed, new: NewPin) -> None:
+        """For the store alone: save the record, with this ring under this PIN."""
+        self.guard(record.mode).finish(self.guarded(record, held, new))
+        self._unsealed = held
+
+    def put_ring(self, record: VitalRecord, ring: Ring) -> None:
+        """For the store alone: save the record, with a longer ring under the PIN that it has."""
+        held = self.held(record.mode)._replace(ring=ring)
+        self._vital.commit(held.sealed_in(record))
+        self._unsealed = held
+
+    def guarded(self, record: VitalRecord, held: Unsealed, new: NewPin) -> VitalRecord:
+        """The record with a new PIN, which guards the ring as the record's mode says."""
+        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), new.length))
+        if not record.mode.uses_tpm:
+            record = record._replace(guard_state=self.claim())
+        return self.guard(record.mode).seal(record, held.master_key, new.hash)
+
+    def claim(self) -> bytes:
+        """The ``guard_state`` of a record that is to need no chip, and must yet clear its own."""
+        return self.guard(self._vital.record.mode).claim()
+
+    def attempt(self, pin_hash: bytes | None, power: PowerUp) -> bool:
+        """Pay for a guess, then compare it. The right PIN restores the retries, and unlocks."""
+        guard = self.guard(self._vital.record.mode)
+        master_key = guard.unseal(pin_hash, lambda: power.set_wrong_pins(power.wrong_pins + 1))
+        if master_key is None or pin_hash is None:
+            return False
+        held = self._unsealed or Unsealed.open(self._vital.record, master_key)
+        record = held.stored_in(self._vital.record)._replace(pin_retries=PIN_RETRIES)
+        if record != self._vital.record:
+            try:
+                self._vital.save(record)
+            except StoreError:
+                if not record.mode.uses_tpm:  # whose chip has restored the tries by itself
+                    raise
+        power.set_wrong_pins(0)
+        self._unsealed = self._drop_verifier(held, pin_hash) if record.pin_verifier else held
+        return True
+
+    def _drop_verifier(self, held: Unsealed, pin_hash: bytes) -> Unsealed:
+        """Seal from now on. An old block may keep the verifier, so only a new PIN completes it."""
+        record, secret = self._vital.record, Secret.new(needs_pin=True, exposed=True)
+        held = Unsealed.of(held.ring.plus(secret), leaked_pin=pin_hash)
+        guard = self.guard(record.mode)
+        guard.finish(guard.seal(held.sealed_in(record), held.master_key, pin_hash))
+        return held
+
+
+def new_secrets(ring: Ring, mode: Mode) -> Ring:
+    """One more of each kind."""
+    return ring.plus(Secret.new(needs_pin=False), Secret.new(needs_pin=True)).in_mode(mode)
+
+
+def unguarded(record: VitalRecord, ring: Ring) -> VitalRecord:
+    """The record with its ring in the open, and nothing of a PIN but its length."""
+    return record._replace(
+        ring=ring,
+        pin_verifier=None,
+        sealed_secret=None,
+        stretch=None,
+        sealed_ring=None,
+        key_sites=(),
+        guard_state=b"",
+        pin_retries=PIN_RETRIES,
+        force_pin_change=False,
+        token_nonce=os.urandom(16),
+    )

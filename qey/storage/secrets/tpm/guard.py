@@ -1,0 +1,218 @@
+"""The guard of protect = "tpm": each operation on card and chip, in an order that a cut spares.
+
+Before the chip changes, the card notes what the next start or the next PIN needs to finish with.
+"""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cbor2
+
+from qey.crypto.symmetric import KdfParameters, Seal, derive
+from qey.shared.limits import PIN_RETRIES
+from qey.storage.errors import START_ANEW, StoreError, TpmError, TpmInUse
+from qey.storage.medium.vital import VitalFiles, VitalRecord
+from qey.storage.secrets.guard import Guard, with_new_pin
+from qey.storage.secrets.tpm import chip, proof
+from qey.storage.secrets.tpm.bus import Bus, connect
+from qey.storage.secrets.tpm.lock import Lock
+
+_IN_USE = (
+    "The TPM holds something else, such as an earlier card's key; to destroy that for good, and "
+    "nothing on this card, run: "
+    "qey reset --erase-tpm"
+)
+
+
+class State(NamedTuple):
+    """The record's ``guard_state``. In one that needs no chip, it claims one to be cleared."""
+
+    name: bytes  # of the chip's identity
+    public_key: bytes = b""
+    # While a change of PIN is open: the master key sealed under the new one, and its length.
+    next_seal: bytes = b""
+    next_length: int = 0
+
+    def encode(self) -> bytes:
+        return cbor2.dumps(list(self))
+
+
+class TpmGuard(Guard):
+    def __init__(self, vital: VitalFiles, tcti: str) -> None:
+        super().__init__(vital)
+        self._tcti = tcti
+        self._tries: int | None = None
+
+    @property
+    def _in_force(self) -> bool:
+        """Whether the key's secrets depend on the chip."""
+        return self._vital.record.mode.uses_tpm and not self._vital.record.empty
+
+    def start(self) -> str:
+        if not self._in_force:
+            with connect(self._tcti) as bus:
+                self._require_blank(bus)
+                return chip.describe(bus)
+        with self._own_lock() as lock:
+            self._tries = lock.tries_left()
+            return chip.describe(lock.bus)
+
+    def examine(self) -> tuple[str, int]:
+        """The chip's name and the tries left, with nothing changed. The key may be running."""
+        with connect(self._tcti) as bus:
+            if self._in_force:
+                tries = min(self._lock_on(bus).tries_left(), self._vital.record.pin_retries)
+                return chip.describe(bus), tries
+            chip.require_fit(bus)
+            if not (self._claims(bus) or chip.is_blank(bus)):
+                raise TpmInUse(_IN_USE)
+            return chip.describe(bus), PIN_RETRIES
+
+    def tries_left(self) -> int:
+        if self._tries is None:
+            with self._own_lock() as lock:
+                self._tries = lock.tries_left()
+        return min(self._tries, self._vital.record.pin_retries)
+
+    def doubt(self) -> None:
+        self._tries = None
+
+    def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
+        record, state = self._vital.record, self._state
+        sealed = record.sealed_secret
+        assert record.stretch and sealed
+        pin_key = record.stretch.key(pin_hash) if pin_hash else os.urandom(32)
+        with self._own_lock() as lock:
+            self._tries = None
+            share = lock.guess(_password(pin_key))
+        paid()
+        if share is None:
+            self._count_on_the_card()
+            return None
+        seal = _seal(pin_key, share)
+        if master_key := seal.open(state.next_seal, b""):  # the chip had taken the new PIN
+            record = with_new_pin(record, state.next_length)._replace(sealed_secret=state.next_seal)
+        elif not (master_key := seal.open(sealed, b"")):
+            raise StoreError("This card is a copy from before the PIN was changed; " + START_ANEW)
+        if state.next_seal:
+            closed = State(state.name, state.public_key)
+            self._vital.save(record._replace(guard_state=closed.encode()))
+        return master_key
+
+    def _count_on_the_card(self) -> None:
+        """A chip answers even if it cannot write its count. A worn card must not stop it either."""
+        record = self._vital.record
+        with contextlib.suppress(StoreError):
+            self._vital.save(record._replace(pin_retries=max(record.pin_retries - 1, 0)))
+
+    def seal(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> VitalRecord:
+        self._tries = None
+        if not self._in_force:
+            return self._set_up(record, master_key, pin_hash)
+        return self._change_pin(record, master_key, pin_hash)
+
+    def finish(self, record: VitalRecord) -> None:
+        """In a change of PIN the chip has the new one by now, and the card a seal for it."""
+        try:
+            super().finish(record)
+        except StoreError:
+            if not self._in_force:
+                raise
+
+    def _set_up(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> VitalRecord:
+        kdf = KdfParameters.new()
+        pin_key = kdf.key(pin_hash)
+        with connect(self._tcti) as bus:
+            self._require_blank(bus)
+            chip.drop_leftovers(bus)
+            state = State(*chip.give_identity(bus, lambda name: self._note(State(name))))
+            try:
+                lock = Lock(bus, state.public_key)
+                share = proof.install(lock, _owner_password(master_key), _password(pin_key))
+            except TpmError:
+                self._release(bus)
+                raise
+        sealed = _seal(pin_key, share).close(master_key, b"")
+        return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
+
+    def _change_pin(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> VitalRecord:
+        """The salt stays, so that after a cut one try serves whichever PIN the chip has."""
+        state, kdf, owner = self._state, self._vital.record.stretch, _owner_password(master_key)
+        assert kdf and not state.next_seal
+        pin_key = kdf.key(pin_hash)
+        with self._own_lock() as lock:
+            sealed = _seal(pin_key, lock.read_share(owner)).close(master_key, b"")
+            self._note(state._replace(next_seal=sealed, next_length=record.pin_length))
+            lock.change_password(owner, _password(pin_key))
+        return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
+
+    def claim(self) -> bytes:
+        if not self._in_force:
+            return self._vital.record.guard_state
+        with self._own_lock():
+            return State(self._state.name).encode()
+
+    def release(self) -> None:
+        if not self._in_force:
+            with connect(self._tcti) as bus:
+                self._release(bus)
+
+    def erase(self) -> None:
+        """Clear a chip that the key does not depend on, whatever it holds."""
+        if self._in_force:
+            self._vital.require_empty()
+        with connect(self._tcti) as bus:
+            chip.clear(bus)
+
+    def _require_blank(self, bus: Bus) -> None:
+        self._release(bus)
+        chip.require_fit(bus)
+        if not chip.is_blank(bus):
+            raise TpmInUse(_IN_USE)
+
+    def _release(self, bus: Bus) -> None:
+        """Clear the chip that the record claims."""
+        if self._vital.record.guard_state:
+            self._vital.settle()  # or a record that needs the chip might yet win
+            if self._claims(bus):
+                chip.clear(bus)
+            self._vital.save(self._vital.record._replace(guard_state=b""))
+
+    def _claims(self, bus: Bus) -> bool:
+        return bool(self._vital.record.guard_state) and chip.holds(bus, self._state.name)
+
+    @contextlib.contextmanager
+    def _own_lock(self) -> Iterator[Lock]:
+        with connect(self._tcti) as bus:
+            lock = self._lock_on(bus)
+            chip.drop_leftovers(bus)
+            yield lock
+
+    def _lock_on(self, bus: Bus) -> Lock:
+        if not self._claims(bus):
+            raise TpmError(
+                "The TPM is not this key's, or has been cleared (nothing was changed); fit the "
+                f"key's own, or {START_ANEW}"
+            )
+        return Lock(bus, self._state.public_key)
+
+    @property
+    def _state(self) -> State:
+        return State(*cbor2.loads(self._vital.record.guard_state))
+
+    def _note(self, state: State) -> None:
+        self._vital.save(self._vital.record._replace(guard_state=state.encode()))
+
+
+def _password(pin_key: bytes) -> bytes:
+    return derive(pin_key, "tpm/password")
+
+
+def _seal(pin_key: bytes, share: bytes) -> Seal:
+    return Seal(derive(pin_key + share, "tpm/seal"))
+
+
+def _owner_password(master_key: bytes) -> bytes:
+    return derive(master_key, "tpm/owner")

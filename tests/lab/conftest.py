@@ -1,0 +1,1 @@
+from tests.host.conftest import key, new_key  # noqa: F401
