@@ -2,10 +2,12 @@
 
 import contextlib
 import hmac
+import ipaddress
 import os
 import re
 import secrets
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,10 @@ from qey.errors import QeyError
 from qey.host import web
 
 REQUEST_HEADER, REPLY_HEADER = "Qey-Page", "Qey-Manager"
+_SOCKET_TABLES = Path("/proc/net/tcp"), Path("/proc/net/tcp6")
 _ESTABLISHED = "01"
+
+Endpoint = tuple[str, int]  # an IPv4 address and a port
 
 
 class Secret(NamedTuple):
@@ -42,22 +47,56 @@ class Secret(NamedTuple):
         return hmac.compare_digest(shown.encode(errors="replace"), self.page.encode())
 
 
-def is_own_user(their_port: int, our_port: int) -> bool:
-    """Only Linux shows a browser's command line, and with it the secret, to other users."""
+class _Socket(NamedTuple):
+    """A row of one of Linux's tables of TCP sockets."""
+
+    local: Endpoint | None
+    remote: Endpoint | None
+    state: str
+    user: str
+
+
+def is_own_user(client: Endpoint, server: Endpoint) -> bool:
+    """Tell whether the client's end of a connection belongs to the manager's user, or to root.
+
+    Only Linux needs this, since only it shows a browser's command line, and with it the secret, to
+    other users. A connection is named by both addresses and both ports: any user can connect from
+    another loopback address, with the port that the owner's browser has.
+    """
     if sys.platform == "linux":
-        sockets: dict[object, tuple[str, str]] = {}
-        for table in ("tcp", "tcp6"):
-            with contextlib.suppress(OSError):
-                rows = map(str.split, Path("/proc/net", table).read_text().splitlines()[1:])
-                sockets |= {(_end(row[1]), _end(row[2])): (row[3], row[7]) for row in rows}
-        state, user = sockets.get((their_port, our_port), ("", ""))
-        trusted = (str(os.geteuid()), "0", os.environ.get("SUDO_UID"))
-        # A closed socket counts as root's. Some sandboxes list none at all.
-        return not sockets or (state == _ESTABLISHED and user in trusted)
+        try:
+            sockets = list(_sockets())
+        except OSError:  # as when another user's connections take every file descriptor
+            return False
+        if not sockets:  # some sandboxes list none at all, not even the manager's own
+            return True
+        users = {
+            each.user
+            for each in sockets
+            # A closed socket is listed as root's.
+            if (each.local, each.remote, each.state) == (client, server, _ESTABLISHED)
+        }
+        return bool(users) and users <= {str(os.geteuid()), "0", os.environ.get("SUDO_UID")}
     return True
 
 
-def _end(address: str) -> int | None:
-    """The port, if the address is 127.0.0.1."""
-    host, _, port = address.partition(":")
-    return int(port, 16) if host.endswith(("0100007F", "7F000001")) else None
+def _sockets() -> Iterator[_Socket]:
+    """List the computer's TCP sockets, from each table that the system has and shows."""
+    for table in _SOCKET_TABLES:
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            for row in map(str.split, table.read_text().splitlines()[1:]):
+                yield _Socket(_endpoint(row[1]), _endpoint(row[2]), state=row[3], user=row[7])
+
+
+def _endpoint(field: str) -> Endpoint | None:
+    """Read a table's address and port, or return None if the address is not an IPv4 one.
+
+    The address is in 32-bit words of the machine's byte order. An IPv6 socket can speak IPv4 too.
+    """
+    words, _, port = field.partition(":")
+    packed = b"".join(
+        int(word, 16).to_bytes(4, sys.byteorder) for word in re.findall(".{8}", words)
+    )
+    address = ipaddress.ip_address(packed)
+    ipv4 = address.ipv4_mapped if isinstance(address, ipaddress.IPv6Address) else address
+    return (str(ipv4), int(port, 16)) if ipv4 else None

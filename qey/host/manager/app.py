@@ -77,7 +77,8 @@ class Manager:
     def _add_guards(self, app: Flask, port: int) -> None:
         @app.before_request
         def require_own_page() -> None:
-            if not is_own_user(request.environ["REMOTE_PORT"], port):
+            client = request.environ["REMOTE_ADDR"], request.environ["REMOTE_PORT"]
+            if not is_own_user(client, (web.LOOPBACK, port)):
                 abort(403, "The manager serves only the user who started it.")
             if request.endpoint in ("page", "static", "icon"):  # which say nothing of the key
                 return

@@ -88,15 +88,21 @@ def test_bad_requests_are_refused_and_nothing_is_changed(server, new_key):
     assert not info(new_key).options["clientPin"]
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="It takes root, on Linux.")
-def test_another_user_gets_nothing_even_with_the_secret(server):
-    program = f"""import os, sys, encodings.idna, http.client
-os.setuid(int(sys.argv[1]))
-link = http.client.HTTPConnection({urlsplit(server.address).netloc!r})
+def status_for(user, server, source):
+    program = f"""import os, encodings.idna, http.client
+os.setuid({user})
+link = http.client.HTTPConnection({urlsplit(server.address).netloc!r}, source_address={source})
 link.request("POST", "/api/look", headers={own_headers(server)})
 print(link.getresponse().status)"""
-    for user, status in [("0", b"200\n"), ("65534", b"403\n")]:
-        assert subprocess.check_output([sys.executable, "-c", program, user]) == status
+    return int(subprocess.check_output([sys.executable, "-c", program]))
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="It takes root, on Linux.")
+def test_another_user_gets_nothing_even_with_the_secret(server):
+    assert status_for(0, server, ("127.0.0.1", 0)) == 200
+    assert status_for(65534, server, ("127.0.0.1", 0)) == 403
+    with socket.create_connection(("127.0.0.1", urlsplit(server.address).port)) as owners:
+        assert status_for(65534, server, ("127.0.0.2", owners.getsockname()[1])) == 403
 
 
 def test_a_page_on_another_port_cannot_ask_frame_or_load_it(server, devtools):
