@@ -91,7 +91,6 @@ def _require_owner(context: Context, change: str, *, even_with_pin: bool = False
     if even_with_pin or not context.protected or context.caller.display:
         approval = Approval(Action.CONFIGURE, notes=(change,))
         context.require_touch(approval, Status.USER_ACTION_TIMEOUT, Step("6.11"))
-    context.device.note_change()
 
 
 _SUBCOMMANDS: dict[int, Callable[[Context, Params], None]] = {

@@ -160,7 +160,7 @@ def _delete_credential(context: Context, request: Request) -> Reply:
     elif found.passkey:
         approval = Approval(Action.DELETE, found.passkey.rp_id, account_name(found))
         context.confirm_on_screen(approval, step)
-    context.device.vault_to_write().delete(found)
+    context.store.credentials.vault_to_write().delete(found)
     return {}
 
 
@@ -171,7 +171,7 @@ def _update_user_information(context: Context, request: Request) -> Reply:
     assert found.passkey is not None
     if user.id != found.passkey.user.id:
         raise CtapError(Status.INVALID_PARAMETER, "the user id is not the passkey's", step)
-    context.device.vault_to_write().update(found, found.passkey._replace(user=user))
+    context.store.credentials.vault_to_write().update(found, found.passkey._replace(user=user))
     return {}
 
 

@@ -212,7 +212,7 @@ def _create(context: Context, request: Request, credential: Credential, *, verif
         context.encode(reply)
         if keeps_nothing:
             return reply
-    vault = context.device.vault_to_write()
+    vault = context.store.credentials.vault_to_write()
     made = vault.wrap(
         credential, request.rp_id_hash, sealed=credential.needs_sealing(request.rp_id)
     )

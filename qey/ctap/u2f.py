@@ -96,7 +96,7 @@ def _register(context: Context, data: bytes) -> bytes:
     if selects:
         handle = os.urandom(ID_SIZE)
     else:
-        handle = context.device.vault_to_write().wrap(credential, application).id
+        handle = context.store.credentials.vault_to_write().wrap(credential, application).id
         context.store.counter.note_counting_id()
     point = P256.private_key(credential.seed).public_key().public_numbers()
     public_key = _UNCOMPRESSED_POINT + point.x.to_bytes(32) + point.y.to_bytes(32)

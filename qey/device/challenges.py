@@ -43,7 +43,6 @@ class Challenges:
         action = Action.REPLACE_CHALLENGE if self.is_open(slot) else Action.MAKE_CHALLENGE
         self._approve(Approval(action, notes=(f"Slot {slot}.",)))
         data = bytes([fixed_length]) + (secret or os.urandom(CHALLENGE_SECRET_SIZE))
-        self._device.note_change()
         record = SealedRecord(bytes([slot]), f"slot {slot}", data, label=b"")
         self._records.put(record, second_factor=True)
         self._device.store.policy.set_smart_card(True)
@@ -52,7 +51,6 @@ class Challenges:
     def delete(self, slot: int) -> None:
         self._require_unlocked()
         self._approve(Approval(Action.DELETE, notes=(f"The challenge secret of slot {slot}.",)))
-        self._device.note_change()
         self._records.delete(bytes([slot]))
 
     def _require_unlocked(self) -> None:

@@ -14,7 +14,6 @@ from qey.shared.recovery_code import BackupRecipient
 from qey.shared.wire import SpareReport
 from qey.storage.backups.archive import Backup
 from qey.storage.contents.credential import Found
-from qey.storage.contents.vault import Vault
 from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
 
@@ -31,7 +30,7 @@ class Condition(NamedTuple):
 
 
 class Device:
-    """An application reads the store as it likes, and tells this of each change that it makes.
+    """Joins the store to what lasts only until the unplug, for every application and the screen.
 
     A lock, a new PIN or a reset from any side ends what every application had been allowed:
     each lists a function in ``on_withdrawal``. And whatever waits on the state, like a listing
@@ -53,19 +52,21 @@ class Device:
         self.power = power
         self.clock = clock
         self.condition = condition
-        self.changes = 0
         self.on_withdrawal: list[Callable[[], None]] = []
         self.allowances = Allowances(clock)
-        self.pin = PinCheck(store, power, clock, self.note_change)
+        self.pin = PinCheck(store, power, clock)
         self._on_fault = on_fault
+        self._interruptions = 0  # faults and withdrawals, which the store does not see
         self._backup_allowed_until = -math.inf
 
-    def note_change(self) -> None:
-        self.changes += 1
+    @property
+    def changes(self) -> int:
+        """Count the store's changes, the faults and the withdrawals since the key started."""
+        return self.store.changes + self._interruptions
 
     def report_fault(self, message: str) -> None:
         self.condition.troubles["request"] = f"Since it started, a request has failed. {message}"
-        self.note_change()
+        self._interruptions += 1
         self._on_fault(message)
 
     def report_failure(self, error: Exception) -> None:
@@ -79,13 +80,9 @@ class Device:
         where = f"{frame.filename}, line {frame.lineno}"
         self.report_fault(f"A request failed with {type(error).__name__} in {where}.")
 
-    def vault_to_write(self) -> Vault:
-        self.note_change()
-        return self.store.credentials.vault_to_write()
-
     def withdraw_permissions(self) -> None:
         """End whatever an earlier PIN or touch still allows."""
-        self.note_change()
+        self._interruptions += 1
         self.allowances.clear()
         self._backup_allowed_until = -math.inf
         for withdraw in self.on_withdrawal:
@@ -128,7 +125,6 @@ class Device:
         return self.power.has_seen_reset and not self.power.had_code(code_name)
 
     def keep_recovery(self, card: BackupRecipient) -> None:
-        self.note_change()
         self.store.recovery_codes.keep(card)
 
     def allow_backup(self) -> None:

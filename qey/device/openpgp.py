@@ -53,14 +53,12 @@ class OpenPgp:
     def put_key(self, slot: Slot, attributes: bytes, pair: Pair, *, imported: bool) -> None:
         """From now on the key takes no PIN that gpg would not."""
         policy = self._device.store.policy
-        self._device.note_change()
         self._device.allowances.clear()
         policy.keep_pins_at_least(MIN_OPENPGP_PIN_LENGTH)
         label = cbor2.dumps(PublicKey(attributes, pair.parts, imported))
         self._keys.put(SealedRecord(bytes([slot]), slot.noun, pair.secret, label=label))
 
     def describe_key(self, slot: Slot, public: PublicKey) -> None:
-        self._device.note_change()
         self._keys.update(bytes([slot]), self._record(slot)._replace(label=cbor2.dumps(public)))
 
     def use_key(self, slot: Slot, public: PublicKey) -> Pair:
@@ -94,7 +92,6 @@ class OpenPgp:
 
     def set(self, name: str, value: bytes, *, personal: bool = False) -> None:
         handle, label = _SETTINGS + name.encode(), b"" if personal else value
-        self._device.note_change()
         self._settings.put(SealedRecord(handle, f"OpenPGP {name}", value, label=label))
 
     def touch(self, slot: Slot) -> Touch:
@@ -116,5 +113,4 @@ class OpenPgp:
         """The keys and the card's data. This alone needs no PIN."""
         held = counted(self._keys.count(), "key", "keys")
         self._approve(Approval(Action.ERASE_OPENPGP, hold=LONG_TOUCH, notes=(f"{held}.",)))
-        self._device.note_change()
         self._device.store.erase(self._keys.credentials(), self._settings.credentials(_SETTINGS))

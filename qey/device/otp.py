@@ -57,7 +57,6 @@ class Accounts:
         if not account.is_hotp:
             return hmacs.digest(account.algorithm, account.secret, challenge())
         record = self._record(account.id)
-        self._device.note_change()
         self._records.count_on(record)
         return hmacs.digest(account.algorithm, account.secret, record.counter.to_bytes(8))
 
@@ -86,7 +85,6 @@ class Accounts:
             name = new[0].name if len(new) == 1 else None
             notes = () if name else (f"{len(new):,} accounts.",)
             self._approve(Approval(Action.ADD_ACCOUNTS, user=name, notes=notes))
-            self._device.note_change()
             self._records.put(*new)
             self._device.allow_backup()
         return outcomes
@@ -98,7 +96,6 @@ class Accounts:
             self._approve(Approval(Action.REPLACE_ACCOUNT, user=account.name))
         elif self._records.count() >= MAX_ACCOUNTS:
             raise NoRoom
-        self._device.note_change()
         self._records.put(_sealed(account, _origin(account)))
 
     def rename(self, id: str, new_id: str) -> None:
@@ -107,20 +104,17 @@ class Accounts:
         if self._records.get(new_id.encode()):
             raise NameTaken
         self._approve(Approval(Action.RENAME_ACCOUNT, user=id, read=("to", new_id)))
-        self._device.note_change()
         self._records.update(record.handle, record._replace(handle=new_id.encode(), name=new_id))
 
     def delete(self, id: str) -> None:
         record = self._record(id)
         self._approve(Approval(Action.DELETE, user=id, notes=(Purpose.OTP.noun,)))
-        self._device.note_change()
         self._records.delete(record.handle)
 
     def erase(self) -> None:
         """All accounts and their password. This alone needs no PIN."""
         held = counted(self._records.count(), "account", "accounts")
         self._approve(Approval(Action.ERASE_ACCOUNTS, hold=LONG_TOUCH, notes=(f"{held}.",)))
-        self._device.note_change()
         self._device.store.erase(self._records.credentials(), self.settings.credentials(PASSWORD))
 
     @property

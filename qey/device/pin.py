@@ -17,14 +17,11 @@ COMPUTER_PIN_PERIOD = 60.0
 class PinCheck:
     """The store counts the tries that outlast an unplug, and the power-up those in a row."""
 
-    def __init__(
-        self, store: Store, power: PowerUp, clock: Callable[[], float], changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, store: Store, power: PowerUp, clock: Callable[[], float]) -> None:
         self._stored = store.pin
         self._takes_new_pin = store.protection.takes_new_pin
         self._power = power
         self._clock = clock
-        self._changed = changed
         self._on_computer_until = -math.inf
 
     @property
@@ -42,12 +39,9 @@ class PinCheck:
 
     def attempt(self, pin_hash: bytes | None) -> bool:
         """The right PIN unlocks the key. None stands for one that could not be read."""
-        routine = not self._stored.locked and self._power.wrong_pins == 0
         right = self._stored.attempt(pin_hash, self._power)
         if right:
             self.take_back_from_computer()
-        if not (right and routine):
-            self._changed()
         return right
 
     def may_replace(self, old_hash: bytes, pin: str) -> bool:

@@ -128,7 +128,6 @@ class Oath:
             raise Refusal(Sw.NO_SUCH_OBJECT)
         note = "Set it." if key else "Remove it."
         context.approve(Approval(Action.SET_ACCOUNTS_PASSWORD, notes=(note,)))
-        context.device.note_change()
         if key:
             label = bytes([key[0] & 0x0F]) + _salt(context)
             accounts.settings.put(SealedRecord(PASSWORD, "password of the codes", key, label=label))

@@ -138,6 +138,15 @@ class Store:
         self.close()
 
     @property
+    def changes(self) -> int:
+        """Count the events that can make what was read from the store out of date.
+
+        Those are a write of a row or a setting, a lock, an unlock and a wrong PIN. Bookkeeping does
+        not count, so one program's sign-in or backup leaves another's listing valid.
+        """
+        return self._files.vital.changes + self._files.database.changes + self.pin.changes
+
+    @property
     def empty(self) -> bool:
         return self._files.vital.record.empty
 

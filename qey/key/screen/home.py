@@ -106,7 +106,7 @@ class Home:
             lost = ["Its files go with it."] * (held[chosen].credential.purpose == AGE)
             page = Question("Delete for good?", lost + items[chosen], must_read=True, destroys=True)
             if (yield from ask(page)) is True:
-                self._device.vault_to_write().delete(held.pop(chosen))
+                self._store.credentials.vault_to_write().delete(held.pop(chosen))
                 del items[chosen]
         yield notice("Passkeys", "The key holds none.")
 

@@ -38,6 +38,7 @@ class Database:
 
     def __init__(self, directory: Path, epoch: int) -> None:
         self.sql = Connection(directory / NAME)
+        self.changes = 0  # transactions that have added, rewritten or deleted rows
         self._reserve = directory / _RESERVE_NAME
         self._count: int | None = None
         self._epoch = epoch
@@ -260,6 +261,7 @@ class Database:
     @contextlib.contextmanager
     def _changing_passkeys(self) -> Iterator[None]:
         self._count = None
+        self.changes += 1
         with self.sql.transaction():
             yield
             self._set_item("revision", os.urandom(16))

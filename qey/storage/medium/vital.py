@@ -28,6 +28,14 @@ _BLOCK = 4096
 _CHECKSUM_SIZE = 32
 _BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
 
+# The fields that ordinary use rewrites, and on which no listing and no page of the screen depends.
+_BOOKKEEPING = (
+    *("counter_ceiling", "has_counting_ids", "pin_retries", "guard_state", "announces_lock"),
+    *("backed_up_position", "backed_up_blob", "backed_up_secrets", "backed_up_state"),
+    *("backed_up_for", "backup_serial"),
+    *("dated_code", "former_codes", "dated_always_uv", "dated_blob"),
+)
+
 
 class Twin(NamedTuple):
     """Of the last backup that the key has taken in."""
@@ -257,6 +265,7 @@ class VitalFiles:
 
     def __init__(self, directory: Path, device_key: bytes | None) -> None:
         self.directory = directory
+        self.changes = 0  # writes that were more than bookkeeping
         copies = {directory / name: read_copy(directory / name, device_key) for name in NAMES}
         self.newest = max(filter(None, copies.values()), key=lambda c: c.generation, default=None)
         self.behind = [path for path, copy in copies.items() if not copy or copy != self.newest]
@@ -312,6 +321,8 @@ class VitalFiles:
         """
         copy = Copy(self.newest.generation + 1 if self.newest else 1, power_up_key, record)
         content = copy.encode()
+        if self.newest and _differ_beyond_bookkeeping(self.record, record):
+            self.changes += 1
         first, second = sorted(self._paths, key=lambda path: path not in self.behind)
         with disk.reporting(self.directory), disk.changing(self.directory):
             self.behind = [first]
@@ -333,6 +344,10 @@ class VitalFiles:
         with contextlib.suppress(OSError):
             return path.read_bytes() != content
         return True
+
+
+def _differ_beyond_bookkeeping(old: VitalRecord, new: VitalRecord) -> bool:
+    return old != new._replace(**{field: getattr(old, field) for field in _BOOKKEEPING})
 
 
 def _put(path: Path, content: bytes) -> None:

@@ -88,6 +88,7 @@ class Pin:
 
     def __init__(self, files: Files, tcti: str | None) -> None:
         self.on_lock: list[Callable[[], None]] = []
+        self.changes = 0  # locks, unlocks and wrong PINs
         self._files = files
         self._vital = files.vital
         self._tcti = tcti
@@ -142,6 +143,7 @@ class Pin:
 
     def lock(self) -> None:
         """Forget what is sealed, as an unplug does."""
+        self.changes += 1
         self._unsealed = None
         for guard in self._guards.values():
             guard.forget()
@@ -194,7 +196,10 @@ class Pin:
         guard = self.guard(self._vital.record.mode)
         master_key = guard.unseal(pin_hash, lambda: power.set_wrong_pins(power.wrong_pins + 1))
         if master_key is None or pin_hash is None:
+            self.changes += 1
             return False
+        if self._unsealed is None:
+            self.changes += 1
         held = self._unsealed or Unsealed.open(self._vital.record, master_key)
         record = held.stored_in(self._vital.record)._replace(pin_retries=PIN_RETRIES)
         if record != self._vital.record:
