@@ -153,6 +153,6 @@ class Device:
         self.withdraw_permissions()
         self.store.backups.restore(backup, now, card, pin, mode, as_spare=as_spare)
 
-    def update_spare(self, backup: Backup, now: int, card: BackupRecipient | None) -> SpareReport:
+    def update_spare(self, backup: Backup, now: int) -> SpareReport:
         self.withdraw_permissions()
-        return self.store.twins.update(backup, now, card)
+        return self.store.twins.update(backup, now)

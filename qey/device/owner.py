@@ -62,7 +62,7 @@ class Action(Enum):
 
 ERASING = (Action.RESET, Action.ERASE_ACCOUNTS, Action.ERASE_OPENPGP)
 # These give the key a recovery code.
-FILLING = (Action.SET_UP, Action.RESTORE, Action.RESTORE_WEAKER, Action.PAIR_SPARE)
+FILLING = (Action.SET_UP, Action.RESTORE, Action.RESTORE_WEAKER)
 USING = {
     Purpose.SIGN_IN: Action.SIGN_IN,
     Purpose.SSH: Action.SIGN_WITH_SSH_KEY,

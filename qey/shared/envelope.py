@@ -8,8 +8,7 @@ from collections.abc import Iterable
 
 from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, derive
 from qey.errors import QeyError, too_new
-from qey.shared import recovery_code
-from qey.shared.recovery_code import BackupRecipient, KeyPair, RecoveryCode
+from qey.shared.recovery_code import NAME_SIZE, BackupRecipient, KeyPair, RecoveryCode, encrypt
 
 MAGIC, VERSION = b"QEYSEALED", 2
 
@@ -20,30 +19,30 @@ _BODY = HEAD_SIZE + 1168  # which follows the code's file key
 _ORDER_INFO = b"Qey order"
 
 
-def pairing_key(secret: bytes, card: BackupRecipient) -> bytes:
+def pairing_key(secret: bytes, recipient: BackupRecipient) -> bytes:
     """From a secret that the PIN seals. So a fresh secret ends the pairing, as a new code does."""
-    return derive(secret + card.shared_key, "pairing")
+    return derive(secret + recipient.shared_key, "pairing")
 
 
-def seal(plaintext: bytes, card: BackupRecipient, pairing: bytes | None = None) -> bytes:
+def seal(plaintext: bytes, recipient: BackupRecipient, pairing: bytes | None = None) -> bytes:
     """Anyone who had the public key could encrypt to it, so a MAC shows that a card did."""
-    header, file_key = _HEADER.pack(MAGIC, VERSION, card.name), os.urandom(_KEY_SIZE)
+    header, file_key = _HEADER.pack(MAGIC, VERSION, recipient.name), os.urandom(_KEY_SIZE)
     for_a_spare = Seal(pairing or os.urandom(_KEY_SIZE)).close(file_key, header)
-    for_the_code = recovery_code.encrypt(file_key, card.public_key, header)
+    for_the_code = encrypt(file_key, recipient.public_key, header)
     content = header + for_a_spare + for_the_code + Seal(file_key).close(plaintext, header)
-    return content + _mac(card, content)
+    return content + _mac(recipient, content)
 
 
 def unseal(data: bytes | bytearray, recovery_code: RecoveryCode, name: object) -> bytes:
-    card, pair = recovery_code.recipient(), recovery_code.key_pair()
+    recipient, pair = recovery_code.recipient(), recovery_code.key_pair()
     if len(data) >= _HEADER.size + _MAC_SIZE:
         header = bytes(data[: _HEADER.size])
         if (version := _HEADER.unpack(header)[1]) > VERSION:
             raise QeyError(too_new(name, version, VERSION))
-        if not hmac.compare_digest(code_name(data), card.name):
+        if not hmac.compare_digest(code_name(data), recipient.name):
             raise QeyError(f"{name} was made for another recovery code, or is damaged.")
-        content, mac = memoryview(data)[:-_MAC_SIZE], data[-_MAC_SIZE:]
-        if hmac.compare_digest(_mac(card, content), mac):
+        if is_whole(data, recipient):
+            content = memoryview(data)[:-_MAC_SIZE]
             if version == 1:
                 plaintext = pair.unwrap(content[_HEADER.size :], header)
             else:
@@ -52,6 +51,11 @@ def unseal(data: bytes | bytearray, recovery_code: RecoveryCode, name: object) -
             if plaintext:
                 return plaintext
     raise QeyError(f"{name} has been altered or cut short.")
+
+
+def is_whole(data: bytes | bytearray, recipient: BackupRecipient) -> bool:
+    """Check every byte of a backup, those too that only the recovery code can decrypt."""
+    return hmac.compare_digest(_mac(recipient, memoryview(data)[:-_MAC_SIZE]), data[-_MAC_SIZE:])
 
 
 def paired_file_key(head: bytes, pairing_keys: Iterable[bytes]) -> bytes | None:
@@ -65,12 +69,12 @@ def open_with(data: bytes | bytearray, file_key: bytes) -> bytes | None:
 
 def code_name(data: bytes | bytearray) -> bytes:
     """Of the code that a backup says it is for."""
-    return bytes(data[_HEADER.size - recovery_code.NAME_SIZE : _HEADER.size])
+    return bytes(data[_HEADER.size - NAME_SIZE : _HEADER.size])
 
 
 def seal_order(order: bytes, subcommand: int, public_key: bytes) -> bytes:
     """For the key that has just made ``public_key``, so a recording of the bus shows nothing."""
-    return recovery_code.encrypt(order, public_key, _ORDER_INFO + bytes([subcommand]))
+    return encrypt(order, public_key, _ORDER_INFO + bytes([subcommand]))
 
 
 class OrderReader:
@@ -86,5 +90,5 @@ class OrderReader:
         return None
 
 
-def _mac(card: BackupRecipient, content: bytes | memoryview) -> bytes:
-    return hmac.digest(derive(card.shared_key, "recovery/backup"), content, "sha256")
+def _mac(recipient: BackupRecipient, content: bytes | memoryview) -> bytes:
+    return hmac.digest(derive(recipient.shared_key, "recovery/backup"), content, "sha256")

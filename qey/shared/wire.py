@@ -33,6 +33,7 @@ class Member(IntEnum):
     slot = 0x11
     on = 0x12
     seconds = 0x13
+    withoutDeviceKey = 0x14
     # Only within an order
     code = 0x20
     newPin = 0x21
@@ -84,6 +85,9 @@ class Refused(IntEnum):
     OWN_BACKUP = 0xF4
     OLDER = 0xF5
     NO_MORE_SECRETS = 0xF6
+    NO_DEVICE_KEY = 0xF7
+    OTHER_RECOVERY_CODE = 0xF8
+    UNPROVEN = 0xF9
 
 
 class Response(IntEnum):
@@ -175,7 +179,6 @@ class SpareReport(NamedTuple):
     keeps_large_blob: bool = False
     counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
     others_may_count: bool = False
-    keeps_code: bool = False  # which is later than the backup's
     spare: bytes = b""  # its name, as the writer of its own backups
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 import random
 import shutil
 from collections import Counter
@@ -45,7 +44,7 @@ class Model(NamedTuple):
     stored: frozenset = frozenset()  # names
     deleted: frozenset = frozenset()
     newest_taken: int = -1  # of the backups
-    code_since: float = 0  # how many backups there were when a twin could first know of it
+    sealed: frozenset = frozenset()  # those of the secrets that came with a PIN
 
     def visible(self):
         return bool(self.secrets), self.pin, self.code, self.stored, self.secrets and self.mode
@@ -180,6 +179,11 @@ class Lives:
     def fresh(self, model):
         return model.secrets | {next(self.numbers)}
 
+    def sealing(self, model):
+        """With fresh secrets, of which one is for the PIN."""
+        fresh = {next(self.numbers)}
+        return model._replace(secrets=model.secrets | fresh, sealed=model.sealed | fresh)
+
     def note_code(self, answers):
         if answers.code and all(answers.code.secret != each.secret for each in self.codes):
             self.codes.append(answers.code)
@@ -206,11 +210,7 @@ class Lives:
         for former in (each for each in key.formers if each.card):
             keys = (envelope.pairing_key(each.value, former.card) for each in former.ring)
             assert envelope.paired_file_key(data, keys) is None
-        key.model = self.dated(key.model)
         self.backups.append(Backup(file, key.model, key.life))
-
-    def dated(self, model):
-        return model._replace(code_since=min(model.code_since, len(self.backups)))
 
     def note_credential(self, key, made, rp):
         for former in (each for each in key.formers if not each.signs):
@@ -227,7 +227,7 @@ class Lives:
             self.do(key, lambda *both: Protecting(*both).set_up(mode), answers)
 
         def after():
-            return Model(mode, answers.new_pin, self.note_code(answers), self.fresh(Model()))
+            return self.sealing(Model(mode, answers.new_pin, self.note_code(answers)))
 
         if key.model.secrets:
             with pytest.raises(QeyError, match="in use"):
@@ -241,11 +241,11 @@ class Lives:
     def new_pin(self, key):
         answers, old = self.answers(key), key.model
         job = Management.change_pin if old.pin else Management.set_pin
-        secrets, mode = old.secrets if old.pin else self.fresh(old), key.rig.store.protection.mode
+        new, mode = old if old.pin else self.sealing(old), key.rig.store.protection.mode
         self.change(
             key,
             lambda: key.rig.do(lambda *both: job(Management(*both)), answers),
-            lambda: old._replace(pin=answers.new_pin, secrets=secrets, mode=mode),
+            lambda: new._replace(pin=answers.new_pin, mode=mode),
         )
 
     def ready_to_make(self, key, *, needs_pin=False):
@@ -297,7 +297,7 @@ class Lives:
         former, stronger = key.remember_card(), mode.outranks(old.mode)
         new = old._replace(mode=mode)
         if stronger:
-            new = new._replace(pin=answers.new_pin, secrets=self.fresh(old))
+            new = self.sealing(new._replace(pin=answers.new_pin))
 
         def act():
             key.rig.do(lambda *both: Protecting(*both).protect(mode, allow_weaker=True), answers)
@@ -331,7 +331,7 @@ class Lives:
         former = key.remember_card(signs=True)
         self.codes.append(code := RecoveryCode.new())
         key.rig.recovery = code.recipient()
-        key.model = key.model._replace(code=code.secret, code_since=math.inf)
+        key.model = key.model._replace(code=code.secret)
         key.formers.append(former)
         key.replug()
 
@@ -356,8 +356,8 @@ class Lives:
             self.answers(key, RecoveryCode(old.code)),
             Choices(mode.name, allow_weaker=True),
         )
-        secrets = self.fresh(old) if mode.outranks(old.mode) or not old.pin else old.secrets
-        new = old._replace(mode=mode, pin=answers.new_pin, secrets=secrets)
+        new = self.sealing(old) if mode.outranks(old.mode) or not old.pin else old
+        new = new._replace(mode=mode, pin=answers.new_pin)
 
         def job(ctap, person):
             if as_spare:
@@ -372,6 +372,8 @@ class Lives:
 
     def spare(self, key):
         twin = self.keys[1 - self.keys.index(key)]
+        if self.chance.random() < 0.2:  # which may end the pairing
+            self.protect(twin)
         if self.chance.random() < 0.8:
             self.back_up(twin)
         if not self.backups:
@@ -388,22 +390,31 @@ class Lives:
             spare = Spare(backup.file, Choices(allow_weaker=True), answers)
             key.rig.do(lambda ctap, _: spare.bring_up_to_date(ctap), answers)
 
+        if old.code != theirs.code:
+            with pytest.raises(QeyError, match="takes none from a computer"):
+                act()
+            self.check(key)
+            self.done["another code"] += 1
+            key.rig.recovery = RecoveryCode(theirs.code).recipient()  # as the owner is told to
+            key.rig.stamp = self.chance.randbytes(8)
+            key.model, key.formers = (old := old._replace(code=theirs.code)), []
+            key.replug()
         for applies, refusal in [
             (min(old.secrets) != min(theirs.secrets), "no twin"),
             (backup.writer is key.life, "the key that made the backup"),
+            (not old.sealed & theirs.sealed, "could have forged"),
             (number < old.newest_taken, "never goes back"),
         ]:
             if applies:
                 with pytest.raises(QeyError, match=refusal):
                     act()
                 self.done[refusal] += 1
-                return self.restore(key, backup, as_spare=True) if refusal == "no twin" else None
+                again = refusal in ("no twin", "could have forged")
+                return self.restore(key, backup, as_spare=True) if again else None
         renews = old.mode.outranks(theirs.mode) and not theirs.secrets <= old.secrets
-        secrets = (self.fresh(old) if renews else old.secrets) | theirs.secrets
-        later = self.dated(old) if old.code_since > theirs.code_since else theirs
-        self.done["a later code"] += later.code != theirs.code
-        paired = old._replace(secrets=secrets, newest_taken=number)
-        paired = paired._replace(code=later.code, code_since=later.code_since)
+        own = self.sealing(old) if renews else old
+        paired = own._replace(secrets=own.secrets | theirs.secrets, newest_taken=number)
+        paired = paired._replace(sealed=own.sealed | theirs.sealed)
         deleted = old.deleted | theirs.deleted
         new = paired._replace(stored=(old.stored | theirs.stored) - deleted, deleted=deleted)
         with self.unless_the_ring_is_full():
@@ -493,7 +504,7 @@ def test_two_keys_hold_what_their_owner_was_told(live):
     print(done)
     moves = {f"{old} to {new}" for old, new in itertools.permutations(MODES, 2)}
     assert done.keys() >= moves | {"unplug", "restore", "an update", "a pairing", "a true claim"}
-    assert done.keys() >= {"a former card", "a replug for a code", "no twin", "a later code"}
+    assert done.keys() >= {"a former card", "a replug for a code", "no twin", "another code"}
 
 
 def test_it_finds_a_code_that_outlasts_a_reset(live, monkeypatch):

@@ -51,6 +51,11 @@ class Twins:
         job = lambda ctap, person: Restore(file, Choices(), person).to_key(ctap)  # noqa: E731
         self.main.do(job, Answers(None, self.pin, self.code))
 
+    def give_code(self, key, code):
+        """By its card."""
+        key.recovery = code.recipient()
+        key.replug()
+
     def pin_of(self, key):
         return SPARE_PIN if key is self.spare else self.pin
 

@@ -146,7 +146,8 @@ class Restore:
             Member.protect: mode.name,
             Member.digest: hashlib.sha256(self.data).digest(),
             Member.newPin: self._new_pin(contents, mode.name, min_length),
-            Member.allowWeaker: choices.allow_weaker or choices.without_device_key,
+            Member.allowWeaker: choices.allow_weaker,
+            Member.withoutDeviceKey: choices.without_device_key,
             Member.time: int(time.time()),
         }
         vendor.with_long_touch(ctap, Subcommand.restoreOrder, {}, order, self._person)
@@ -267,13 +268,14 @@ class Restore:
             )
 
     def _require_no_weakening(self, contents: Contents, protect: str, has_device_key: bool) -> None:
-        if reprotect.weakens_mode(contents, protect) and not self._choices.allow_weaker:
+        weakening = reprotect.Weakening.of(contents, MODES[protect], has_device_key)
+        if weakening.mode and not self._choices.allow_weaker:
             old = contents.record.protect
             raise QeyError(
                 f'The backup is of a key with protect = "{old}", and "{protect}" is weaker; add '
                 f"--protect {old}, or else --protect {protect} --allow-weaker."
             )
-        if contents.had_device_key and not (has_device_key or self._choices.without_device_key):
+        if weakening.device_key and not self._choices.without_device_key:
             raise QeyError(
                 "The backup is of a store with a device key; give the new store one, "
                 "or add --without-device-key to restore it with less protection."

@@ -30,6 +30,15 @@ _REFUSALS = ALTERED | {
     "the main key, and use that.",
     Refused.WEAKER: "The spare's protection is weaker than the main key's; first run 'qey protect' "
     "on the spare, or add --allow-weaker.",
+    Refused.NO_DEVICE_KEY: "The main key has a device key, and the spare has none; if you mean "
+    "that, add --without-device-key.",
+    Refused.OTHER_RECOVERY_CODE: "This key does not have that backup's recovery code, and takes "
+    "none from a computer. If the two keys are twins, give both the newer code: with the card in "
+    "a reader, run 'qey card setup' and answer 'existing'. That loses nothing.",
+    Refused.UNPROVEN: "The backup has no secret that this key's PIN has always sealed, so a copy "
+    "of a card could have forged it; nothing was changed. Both keys go on working. To join them, "
+    "give the main key a new PIN and make the spare again; first back the spare up, and keep that "
+    "file, since it alone holds what was made there.",
     ERR.KEY_STORE_FULL: "The spare has no room for all that the backup holds, and took none.",
     ERR.INVALID_PARAMETER: "A later Qey made that backup; upgrade the spare.",
 }
@@ -88,19 +97,20 @@ class Spare:
         members: dict[Member, Any] = vendor.proof(token, begin) | {
             Member.size: len(data),
             Member.time: int(time.time()),
-            Member.allowWeaker: self._choices.allow_weaker or self._choices.without_device_key,
+            Member.allowWeaker: self._choices.allow_weaker,
+            Member.withoutDeviceKey: self._choices.without_device_key,
+            Member.head: data[: envelope.HEAD_SIZE],
         }
         try:
-            vendor.call(ctap, begin, members | {Member.head: data[: envelope.HEAD_SIZE]})
+            vendor.call(ctap, begin, members)
         except CtapError as error:
             if int(error.code) != Refused.NOT_PAIRED:
                 raise
         else:
             return "Touch the key's button."
         tell(
-            "This key is not paired with that backup, as after a new code, a first PIN or a "
-            "stronger protection. The backup's recovery code pairs them again. If the backup is "
-            "of an unrelated key, stop here and name the right file."
+            "This key is not paired with that backup, as after a stronger protection. The "
+            "recovery code pairs them again."
         )
         named = members | {Member.codeName: envelope.code_name(data)}
         enter = "Enter the recovery code on the key."
@@ -119,11 +129,6 @@ def _remarks(done: Twinned) -> list[str]:
         said.append(
             "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
             "those that the other key has given since that backup; ask for the next."
-        )
-    if report.keeps_code:
-        said.append(
-            "It does not take the backup's recovery code, since it has had a later one. To give "
-            "the other key that one, back this key up, and run 'qey spare' with the other."
         )
     if report.own:
         said.append(

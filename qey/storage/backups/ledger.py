@@ -45,9 +45,9 @@ class Backups:
         """Its serial is above all that the key has made or taken in, whatever the clock says."""
         record, taken = self._vital.record, self.export()
         serial = max(record.backup_serial + 1, now)
-        card, blob = self._codes.current, snapshot.blob_digest(taken.contents.large_blob)
+        blob = snapshot.blob_digest(taken.contents.large_blob)
         own, portable = (
-            each.dated(serial, card, blob)._replace(backup_serial=serial)
+            each.dated(serial, blob)._replace(backup_serial=serial)
             for each in (record, taken.contents.record)
         )
         if may_write:
@@ -139,15 +139,16 @@ class Backups:
         self._vital.require_empty()
         contents, own, mode = backup.contents, self._vital.record, mode or self._protection.mode
         blob = snapshot.blob_digest(contents.large_blob)
-        theirs = contents.record.dated(contents.record.backup_serial, card, blob)
+        theirs = contents.record.dated(contents.record.backup_serial, blob)
         ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
         record = contents.extent().noted_in(theirs, card.name if card else BY_PASSPHRASE)
         record = self._codes.adopted(record, card) if card else self._codes.carried_into(record)
+        weaker = reprotect.Weakening.of(contents, mode, self._protection.has_device_key)
         record = record._replace(
             counter_ceiling=max(ceiling, own.counter_ceiling),
             database_version=own.database_version,
             pin_retries=PIN_RETRIES,
-            twin=Twin.of(theirs, mode),
+            twin=Twin(theirs.backup_serial, weaker.as_stored()),
         )
         twins_blob = (blob, theirs.dated_blob.since) if as_spare else (b"", 0)
         try:

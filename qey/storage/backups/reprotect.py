@@ -1,8 +1,11 @@
 """A backup's contents on their way into another protection, before the card changes."""
 
+from typing import NamedTuple
+
 from qey.errors import QeyError
 from qey.shared.limits import hash_pin, pin_flaw
-from qey.shared.modes import MODES
+from qey.shared.modes import MODES, Mode
+from qey.shared.wire import Refused
 from qey.storage.backups.snapshot import Contents
 from qey.storage.contents.vault import Ciphers
 from qey.storage.secrets import pin, policy
@@ -10,12 +13,38 @@ from qey.storage.secrets.pin import Unsealed
 from qey.storage.secrets.ring import Ring, Secret
 
 
-def weakens_mode(contents: Contents, protect: str) -> bool:
-    return MODES[protect].strength < contents.record.mode.strength
+class Weakening(NamedTuple):
+    """The two ways in which a key can be weaker than the one that made a backup.
 
+    Each takes a consent of its own. A spare stores them, so that its owner is asked only once.
+    """
 
-def is_weaker(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
-    return weakens_mode(contents, protect) or (contents.had_device_key and not has_device_key)
+    mode: str = ""  # such as "pin to file"
+    device_key: str = ""
+
+    @classmethod
+    def of(cls, contents: Contents, mode: Mode, has_device_key: bool) -> "Weakening":
+        """Compare a backup with the key that is to hold it."""
+        old = contents.record.mode
+        return cls(
+            f"{old.name} to {mode.name}" if old.outranks(mode) else "",
+            "no device key" if contents.had_device_key and not has_device_key else "",
+        )
+
+    def as_stored(self) -> str:
+        return ",".join(self)
+
+    def beyond(self, stored: str) -> "Weakening":
+        """Leave out what the owner has allowed before."""
+        return Weakening(*("" if each in stored.split(",") else each for each in self))
+
+    def objection(self, *, allow_weaker: bool, without_device_key: bool) -> Refused | None:
+        """Name the first weakening that the owner has not allowed."""
+        if self.mode and not allow_weaker:
+            return Refused.WEAKER
+        if self.device_key and not without_device_key:
+            return Refused.NO_DEVICE_KEY
+        return None
 
 
 def is_stronger(contents: Contents, protect: str, *, has_device_key: bool) -> bool:

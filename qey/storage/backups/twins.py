@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from qey.shared import envelope
 from qey.shared.kinds import Purpose
-from qey.shared.recovery_code import BackupRecipient
 from qey.shared.wire import Refused, SpareReport
 from qey.shared.words import listed
 from qey.storage.backups import reprotect, snapshot
 from qey.storage.backups.archive import Backup
 from qey.storage.backups.ledger import Backups
 from qey.storage.backups.merge import Merge, name_of
+from qey.storage.backups.reprotect import Weakening
 from qey.storage.backups.snapshot import Contents
 from qey.storage.contents import counter
 from qey.storage.contents.counter import Counter
@@ -46,32 +46,40 @@ class Twins:
         self._backups = backups
 
     def file_key(self, head: bytes) -> bytes | None:
-        """Of a backup that is paired with this key, which must be unlocked."""
-        card = self._codes.current
-        sealed = (each.value for each in self._pin.ring if each.value and not each.exposed)
-        keys = (envelope.pairing_key(secret, card) for secret in sealed) if card else ()
+        """Open the file key of a backup that is paired with this key, which must be unlocked."""
+        if (recipient := self._codes.current) is None:
+            return None
+        keys = (envelope.pairing_key(secret, recipient) for secret in self._pin.ring.proofs())
         return envelope.paired_file_key(head, keys)
 
-    def objection(self, backup: Backup, *, allow_weaker: bool) -> Refused | None:
-        own, theirs = self._vital.record, backup.contents.record
-        if not _are_twins(self._pin.ring, theirs.ring):
+    def objection(self, backup: Backup) -> Refused | None:
+        """Say why this key must not take the backup in, whatever its owner allows.
+
+        The recovery code does not show who made a backup, because a copy of the card is enough to
+        make one for it. So the backup must also have a secret that no card gives away.
+        """
+        own, theirs = self._pin.ring, backup.contents.record
+        if not _have_one_origin(own, theirs.ring):
             return Refused.NO_TWIN
         if backup.writer == self._vital.power_up_key.name:
             return Refused.OWN_BACKUP
-        if theirs.backup_serial < own.twin.serial:
+        shown = [each.value or b"" for each in theirs.ring]
+        if not any(hmac.compare_digest(proof, each) for proof in own.proofs() for each in shown):
+            return Refused.UNPROVEN
+        if theirs.backup_serial < self._vital.record.twin.serial:
             return Refused.OLDER
-        if self.needs_consent(backup.contents) and not allow_weaker:
-            return Refused.WEAKER
         return None
 
-    def needs_consent(self, contents: Contents) -> bool:
-        """Whether the spare is weaker, in a way that its owner has not allowed yet."""
-        own, bound = self._vital.record, self._vital.power_up_key.device_key is not None
-        allowed = own.twin.modes == Twin.of(contents.record, own.mode).modes
-        return reprotect.is_weaker(contents, own.protect, has_device_key=bound) and not allowed
+    def new_weakening(self, contents: Contents) -> Weakening:
+        """Find the ways in which this key is weaker that its owner has not allowed yet."""
+        return self._weakening(contents).beyond(self._vital.record.twin.allowed)
 
-    def update(self, backup: Backup, now: int, card: BackupRecipient | None) -> SpareReport:
-        """``card`` is that of a code which has opened the backup. Raises StoreFull.
+    def _weakening(self, contents: Contents) -> Weakening:
+        has_device_key = self._vital.power_up_key.device_key is not None
+        return Weakening.of(contents, self._vital.record.mode, has_device_key)
+
+    def update(self, backup: Backup, now: int) -> SpareReport:
+        """Take in a twin's backup. The key keeps its PIN and its recovery code. Raises StoreFull.
 
         The record comes first, and then all rows in one transaction. After a cut between the two
         the key holds what it held, and takes the same backup again.
@@ -79,38 +87,18 @@ class Twins:
         self._files.prepare_to_write()
         contents, ring = backup.contents, self._joined_ring(backup.contents)
         merge = Merge(self._files, Ciphers(ring), contents)
-        record, keeps_code = self._followed(backup, now), self.has_later_code(contents, card)
-        if card and not keeps_code:
-            record = record.with_code(Dated(card.name, contents.record.dated_code.since))
-            record = self._codes.adopted(record, card)
-        self._pin.put_ring(record, ring)
+        self._pin.put_ring(self._followed(backup, now), ring)
         self._counter.restart()
         self._files.mark_smart_card()
 
         keeps_blob = self._take_in(merge, contents)
-        if not keeps_code:
-            self._note_if_whole(contents)
-        report = with_counting(merge.report, contents)
-        return report._replace(keeps_large_blob=keeps_blob, keeps_code=keeps_code)
-
-    def has_later_code(self, contents: Contents, card: BackupRecipient | None) -> bool:
-        """A stale twin must not bring back a code whose paper was lost or seen.
-
-        The serials decide only where neither key has replaced the other's code, or both have.
-        """
-        own, theirs = self._dated(contents), contents.record
-        if card is None or own.dated_code.value in (None, card.name):
-            return False
-        has_replaced = card.name in own.former_codes
-        if has_replaced != (own.dated_code.value in theirs.former_codes):
-            return has_replaced
-        return own.dated_code.since > theirs.dated_code.since
+        self._note_if_whole(contents)
+        return add_counter_warnings(merge.report, contents)._replace(keeps_large_blob=keeps_blob)
 
     def _dated(self, contents: Contents) -> VitalRecord:
-        """The key's record. What no backup has had yet counts as later than the twin's."""
+        """Date the key's record, so that what no backup has had counts as later than the twin's."""
         own = self._vital.record
-        serial = max(own.backup_serial, contents.record.backup_serial) + 1
-        return own.dated(serial, self._codes.current)
+        return own.dated(max(own.backup_serial, contents.record.backup_serial) + 1)
 
     def _take_in(self, merge: Merge, contents: Contents) -> bool:
         """Return whether the key keeps other large blobs: its own, or later ones."""
@@ -149,7 +137,7 @@ class Twins:
         always_uv = max(both, key=lambda each: (each.since, bool(each.value)))
         ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
         return own._replace(
-            twin=Twin.of(theirs, own.mode),
+            twin=Twin(theirs.backup_serial, self._weakening(backup.contents).as_stored()),
             backup_serial=max(own.backup_serial, theirs.backup_serial),
             counter_ceiling=max(own.counter_ceiling, ceiling),
             has_counting_ids=own.has_counting_ids or theirs.has_counting_ids,
@@ -169,13 +157,14 @@ class Twins:
                 self._backups.note(self._backups.extent_of(taken), card.name)
 
 
-def _are_twins(one: Ring, other: Ring) -> bool:
+def _have_one_origin(one: Ring, other: Ring) -> bool:
+    """Say whether two rings began as one. That proves nothing: a card may show its first secret."""
     return hmac.compare_digest(one[0].value or b"", other[0].value or b"?")
 
 
 def lacking(contents: Contents, other: Contents) -> str:
     """In words, what a twin's backup holds and this one has neither got nor deleted."""
-    if not _are_twins(contents.record.ring, other.record.ring):
+    if not _have_one_origin(contents.record.ring, other.record.ring):
         return ""
     known = {row.credential for row in contents.rows}
     known |= {key for key, count in contents.edits.items() if count == DELETED}
@@ -185,8 +174,8 @@ def lacking(contents: Contents, other: Contents) -> str:
     return listed(parts) if parts else ""
 
 
-def with_counting(report: SpareReport, contents: Contents) -> SpareReport:
-    """With what sends a signature counter, which two keys cannot keep in step."""
+def add_counter_warnings(report: SpareReport, contents: Contents) -> SpareReport:
+    """List the passkeys whose counters twins cannot share."""
     if not contents.record.has_counting_ids:
         return report
     counting = sorted(

@@ -12,7 +12,6 @@ import cbor2
 from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad, unpad
 from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
-from qey.shared.recovery_code import BackupRecipient
 from qey.storage.errors import StoreDamaged, StoreError, require_known_format
 from qey.storage.medium import connection, database, disk
 from qey.storage.secrets.ring import Ring, Secret
@@ -20,7 +19,6 @@ from qey.storage.secrets.ring import Ring, Secret
 VERSION = 4
 NAMES = ("vital.0", "vital.1")
 BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
-MOST_FORMER_CODES = 8
 
 _MAGIC = b"QEYVITAL"
 _HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
@@ -38,14 +36,10 @@ _BOOKKEEPING = (
 
 
 class Twin(NamedTuple):
-    """Of the last backup that the key has taken in."""
+    """What a key remembers of the last backup that it has taken in."""
 
     serial: int = 0
-    modes: str = ""  # that backup's and the key's, so that the owner allows a weaker spare once
-
-    @classmethod
-    def of(cls, backup: "VitalRecord", mode: Mode) -> "Twin":
-        return cls(backup.backup_serial, f"{backup.protect} to {mode.name}")
+    allowed: str = ""  # the ways in which the owner has let this key be weaker, between commas
 
 
 class Dated(NamedTuple):
@@ -99,8 +93,6 @@ class VitalRecord(NamedTuple):
     smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
     backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
     twin: Twin = Twin()
-    dated_code: Dated = Dated()  # its name
-    former_codes: tuple[bytes, ...] = ()  # the names of those that it has replaced
     dated_always_uv: Dated = Dated()
     dated_blob: Dated = Dated()  # its digest
 
@@ -119,13 +111,14 @@ class VitalRecord(NamedTuple):
             only = Secret(False, not MODES[fields["protect"]].seals_all, secret, probe_key)
             fields["ring"] = [only] if secret or fields["sealed_secret"] else []
             fields["has_counting_ids"] = bool(fields["ring"])
+        for member in ("dated_code", "former_codes"):  # by which 2.0.0 passed codes between twins
+            fields.pop(member, None)
         if fields.keys() - cls._fields:
             raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
         record = cls(**fields)._replace(
             ring=Ring(map(Secret._make, fields["ring"])),
             stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
             twin=Twin(*fields.get("twin", ())),
-            dated_code=Dated(*fields.get("dated_code", ())),
             dated_always_uv=Dated(*fields.get("dated_always_uv", ())),
             dated_blob=Dated(*fields.get("dated_blob", ())),
         )
@@ -137,27 +130,16 @@ class VitalRecord(NamedTuple):
             )
         return record
 
-    def dated(
-        self, serial: int, card: BackupRecipient | None, blob: bytes | None = None
-    ) -> "VitalRecord":
-        """With this serial on whatever has changed since it was last dated.
+    def dated(self, serial: int, blob: bytes | None = None) -> "VitalRecord":
+        """Put this serial on whatever has changed since the record was last dated.
 
         A key has no clock, so always-UV counts as turned off as early as it can have been.
         """
         toggled = serial if self.always_uv else min(serial, self.backup_serial + 1)
-        record = self.with_code(self.dated_code.at(serial, card.name)) if card else self
-        return record._replace(
+        return self._replace(
             dated_always_uv=self.dated_always_uv.at(toggled, self.always_uv),
             dated_blob=self.dated_blob.at(serial, blob),
         )
-
-    def with_code(self, code: Dated) -> "VitalRecord":
-        """A record of version 3 names its code only as that of its last backup."""
-        last = self.dated_code.value or self.backed_up_for
-        assert isinstance(last, bytes)
-        names = dict.fromkeys((*self.former_codes, last))
-        former = [each for each in names if each not in (code.value, b"", BY_PASSPHRASE)]
-        return self._replace(dated_code=code, former_codes=tuple(former[-MOST_FORMER_CODES:]))
 
     @property
     def mode(self) -> Mode:

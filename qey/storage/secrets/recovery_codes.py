@@ -4,8 +4,9 @@ import contextlib
 
 from qey.shared.recovery_code import NAME_SIZE, BackupRecipient
 from qey.storage.errors import StoreError
-from qey.storage.medium.vital import BY_PASSPHRASE, MOST_FORMER_CODES, VitalFiles, VitalRecord
+from qey.storage.medium.vital import BY_PASSPHRASE, VitalFiles, VitalRecord
 
+_MOST_ENDED_CODES = 8
 _UNREADABLE = b""  # in place of the name of a file's code
 
 
@@ -78,4 +79,4 @@ class RecoveryCodes:
         last = None if record.backed_up_for in (b"", BY_PASSPHRASE) else record.backed_up_for
         newest = dict.fromkeys(each for each in (last, self._entry) if each is not None)
         older = [each for each in record.ended_codes if each not in newest]
-        return [*older, *newest][-MOST_FORMER_CODES:]
+        return [*older, *newest][-_MOST_ENDED_CODES:]

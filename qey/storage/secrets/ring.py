@@ -54,6 +54,15 @@ class Ring(tuple[Secret, ...]):
     def seals_new_passkeys(self) -> bool:
         return bool(self) and not self[self.newest(needs_pin=True)].exposed
 
+    def proofs(self) -> list[bytes]:
+        """List the secrets that show a backup to be a twin's, since no card gives them away.
+
+        A secret for second factors proves nothing, even while this key seals it: its twin may have
+        a weaker protection. A key of 1.2 or before that seals everything has only one secret.
+        """
+        for_pin = [each for each in self if each.needs_pin] or list(self)
+        return [each.value for each in for_pin if each.value and not each.exposed]
+
     def newest(self, *, needs_pin: bool) -> int:
         """A ring with no secret for the PIN has only the other kind, which then serves for both."""
         of_kind = [number for number, each in enumerate(self) if each.needs_pin == needs_pin]

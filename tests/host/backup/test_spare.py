@@ -133,8 +133,7 @@ def test_a_row_that_the_main_card_has_lost_stays_on_the_spare(twins):
 def test_a_stolen_spare_reads_nothing_after(twins, end):
     if end == "a new code":
         twins.code = RecoveryCode.new()
-        twins.main.recovery = twins.code.recipient()
-        twins.main.replug()
+        twins.give_code(twins.main, twins.code)
     else:
         twins.main.do(lambda *both: Protecting(*both).protect(PIN_MODE), Answers(PIN, NEW_PIN))
         twins.pin = NEW_PIN
@@ -142,13 +141,14 @@ def test_a_stolen_spare_reads_nothing_after(twins, end):
     twins.spare.token(pin=SPARE_PIN)
     assert twins.spare.store.twins.file_key(file.read_bytes()) is None
 
-    if end == "a stronger mode":
-        with pytest.raises(QeyError, match="--allow-weaker"):
-            twins.update(file, code=twins.code)
+    with pytest.raises(QeyError, match="--allow-weaker" if "mode" in end else "card setup"):
+        twins.update(file, code=twins.code)
+    if end == "a new code":
+        twins.give_code(twins.spare, twins.code)
     twins.spare.button.asked.clear()
     twins.update(file, code=twins.code, allow_weaker=end == "a stronger mode")
     twins.update()  # which needs neither again
-    assert twins.spare.button.asked == [5, 0] and twins.owner.asked == ["PIN"]
+    assert twins.spare.button.asked == [5 * ("mode" in end), 0] and twins.owner.asked == ["PIN"]
     verify(made, twins.spare.sign_in(token=twins.spare.token(pin=SPARE_PIN)))
 
 
@@ -160,8 +160,9 @@ def test_the_computer_can_plant_nothing(twins, tmp_path):
         twins.update(altered)
     with contextlib.closing(SessionRig(tmp_path / "stranger")) as stranger:
         theirs = Twins(stranger, None)
+        twins.give_code(stranger, twins.code)
         with pytest.raises(QeyError, match="no twin"):
-            twins.update(theirs.back_up(), code=theirs.code)
+            twins.update(theirs.back_up(), code=twins.code)
     with fails(ERR.PUAT_REQUIRED):
         twins.spare.ctap.send_cbor(0x51, {1: 0x10, 6: 0, 8: len(data), 0x0D: data[:99]})
     twins.spare.button.touches = False

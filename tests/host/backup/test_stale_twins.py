@@ -5,14 +5,10 @@ from fido2.ctap2 import LargeBlobs
 
 from qey.host.backup import folder
 from qey.host.backup.restoring import Choices, Restore
-from qey.host.client import status
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
 from qey.shared.kinds import Purpose
 from qey.shared.otp import Account
-from qey.shared.recovery_code import RecoveryCode
-from qey.storage.backups import archive
-from qey.storage.medium.vital import Dated
 from tests.host.support import qey
 from tests.support.card import DECRYPT, OATH, OPENPGP, PW3, SIGN, InReader
 from tests.support.rig import PERMISSION, PIN
@@ -37,66 +33,6 @@ def rename(twins, old, new):
 
 def counters(key):
     return {record.name: record.counter for record, _ in key.store.records(Purpose.OTP)}
-
-
-@pytest.mark.parametrize("since", ["nothing", "a backup", "a restore"])
-def test_a_replaced_code_never_comes_back(twins, since):
-    old, twins.code = twins.code, RecoveryCode.new()
-    twins.main.recovery = twins.code.recipient()
-    twins.main.replug()
-    if since != "nothing":
-        file = twins.back_up()
-    if since == "a restore":
-        twins.restore_main(file)
-    twins.make(twins.spare, "cy")
-    report = twins.update_main(code=old)
-    assert report.added == 1 and report.keeps_code
-    assert not status.of_qey(twins.main.ctap).backed_up
-    assert archive.open_backup(twins.back_up().read_bytes(), twins.code, "").contents.rows
-    assert not twins.update(code=twins.code).keeps_code
-    assert twins.spare.core.recovery.belongs_to(twins.code)
-
-
-def give_code(key, code):
-    key.recovery = code.recipient()
-    key.replug()
-
-
-def forget_dates(key):
-    """As in a record that an earlier release has written."""
-    vital = key.store._files.vital
-    vital.save(vital.record._replace(dated_code=Dated()))
-
-
-def test_a_code_that_both_were_given_gives_way_to_the_main_keys_next(twins):
-    second, third = RecoveryCode.new(), RecoveryCode.new()
-    give_code(twins.main, second), give_code(twins.spare, second)
-    twins.back_up()
-    give_code(twins.main, third)
-    assert not twins.update(code=third).keeps_code
-    assert twins.spare.core.recovery.belongs_to(third)
-
-
-def test_a_code_that_was_replaced_straight_after_an_upgrade_stays_replaced(twins):
-    forget_dates(twins.main)
-    give_code(twins.main, new := RecoveryCode.new())
-    assert twins.update_main(code=twins.code).keeps_code
-    assert twins.main.core.recovery.belongs_to(new)
-
-
-def test_a_key_that_has_lost_its_code_does_not_take_the_one_before(twins):
-    give_code(twins.main, RecoveryCode.new())
-    twins.back_up()
-    twins.main.recovery = None
-    twins.main.replug()
-    assert twins.update_main(code=twins.code).keeps_code and twins.main.core.recovery is None
-
-
-def test_the_owner_can_go_back_to_a_former_code(twins):
-    give_code(twins.main, second := RecoveryCode.new())
-    twins.update(code=second)
-    give_code(twins.main, twins.code)
-    assert not twins.update(code=twins.code).keeps_code
 
 
 @pytest.mark.parametrize("spare_is_backed_up", [False, True])
