@@ -1,4 +1,4 @@
-"""The key's settings: one TOML file, and flags that override it."""
+"""Reads the key's settings from one TOML file, and from the flags that override it."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ CHOICES = {
 
 
 class Settings(NamedTuple):
-    """See docs/settings.md."""
+    """Holds the settings that are in force. docs/settings.md describes each of them."""
 
     state: Path
     presence: str
@@ -124,13 +124,19 @@ def from_arguments(args: "argparse.Namespace") -> Settings:
 
 
 def tpm_of(settings: Settings) -> str | None:
-    """Only a real key, with a USB port and a button, may take the machine's TPM for its own."""
+    """Return the TCTI string of the TPM that the key may use, if there is one.
+
+    Only a real key, with a USB port and a button, may take the machine's TPM for its own.
+    """
     real = settings.transport == "gadget" and settings.presence in ("gpio", "gpiod")
     return settings.tpm or (KERNEL_TPM if real else None)
 
 
 def tpm_for_tools(args: "argparse.Namespace", settings: Settings) -> str | None:
-    """Likewise, and only for the store of the key that is installed on this machine."""
+    """Return the TCTI string of the TPM that a command may use, if there is one.
+
+    A command takes the machine's TPM only for the store of the key that is installed there.
+    """
     return tpm_of(settings) if args.config == INSTALLED and not args.state else settings.tpm
 
 
@@ -143,7 +149,7 @@ def load(path: Path | None = None, **flags: object) -> Settings:
 
 
 def salvage(path: Path, **flags: object) -> Settings:
-    """The good lines of a bad file, with which a key can still say what is wrong and be rescued."""
+    """Read the valid lines of a bad file, so that the key can report the fault and be rescued."""
     values: dict[str, Any] = {}
     with contextlib.suppress(OSError):
         for line in _head(path).decode("utf-8-sig", "replace").splitlines():
@@ -155,6 +161,7 @@ def salvage(path: Path, **flags: object) -> Settings:
 
 
 def _settle(values: dict[str, Any], path: Path | None, flags: dict[str, object]) -> Settings:
+    """Combine the file's values with the flags and the defaults."""
     if path and "recovery" in values:  # a card's drive has another name on every computer
         values["recovery"] = path.parent / values["recovery"]
     values |= _checked(flags, "the command line")
@@ -188,7 +195,10 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str, path: Path) -> dict[str, Any]:
-    """tomllib's own message may quote the file, so only the place is taken from it."""
+    """Parse TOML, or raise QeyError.
+
+    tomllib's own message may quote the file, so only the place is taken from it.
+    """
     import tomllib  # here, as an emulator or a command seldom has a file
 
     too_deep = QeyError(f"{path} is nested too deeply; each setting is name = value.")
@@ -212,7 +222,10 @@ def _head(path: Path) -> bytes:
 
 
 def _checked(values: dict[str, Any], source: str) -> dict[str, Any]:
-    """A message reaches the log and USB, and what was pasted may be a secret: none is repeated."""
+    """Validate and convert settings, or raise QeyError.
+
+    A message reaches the log and USB, and what was pasted may be a secret, so no value is repeated.
+    """
     for name, value in values.items():
         if name not in _RULES:
             slip = repr(name) if re.fullmatch(r"[A-Za-z_-]{1,16}", name) else "one name"

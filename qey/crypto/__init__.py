@@ -1,1 +1,1 @@
-"""Signature algorithms, and thin wrappers over the primitives of ``cryptography``."""
+"""Provides the signature algorithms, and thin wrappers over the primitives of ``cryptography``."""

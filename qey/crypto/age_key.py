@@ -1,4 +1,4 @@
-"""age's ML-KEM-768 with X25519: file keys under HPKE, as c2sp.org/age wraps them."""
+"""Wraps age's file keys under HPKE with ML-KEM-768 and X25519, as c2sp.org/age specifies."""
 
 from cryptography.hazmat.primitives.hpke import AEAD
 
@@ -26,7 +26,7 @@ def wrap(file_key: bytes, public_key: bytes, info: bytes) -> bytes:
 
 
 def is_public_key(public_key: bytes) -> bool:
-    """Some bad keys show only when they are used."""
+    """Check a public key by encrypting to it, since some bad keys show only when they are used."""
     try:
         wrap(bytes(FILE_KEY_SIZE), public_key, IN_REPLY)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The signature algorithms. For every one, the private key is a 32-byte seed."""
+"""Defines the signature algorithms. For every one, the private key is a 32-byte seed."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -19,7 +19,7 @@ CoseKey = dict[int, int | bytes]
 
 
 class Label(IntEnum):
-    """The members of a COSE_Key: RFC 9052, RFC 9053 and RFC 9964."""
+    """Numbers the members of a COSE_Key, as RFC 9052, RFC 9053 and RFC 9964 do."""
 
     kty = 1
     alg = 3
@@ -36,10 +36,10 @@ class KeyType(IntEnum):
 
 class KeyPair(Protocol):
     def cose_parameters(self) -> CoseKey:
-        """The public key as COSE_Key members, all but ``alg``."""
+        """Return the public key as the members of a COSE_Key, all but ``alg``."""
 
     def sign(self, message: bytes) -> bytes:
-        """A signature in WebAuthn's format for the algorithm."""
+        """Sign a message, in WebAuthn's format for the algorithm."""
 
 
 class Curve(NamedTuple):
@@ -50,7 +50,7 @@ class Curve(NamedTuple):
     scheme: ec.ECDSA
 
     def private_key(self, seed: bytes) -> ec.EllipticCurvePrivateKey:
-        """Key generation with extra random bits: FIPS 186-5, A.2.1."""
+        """Derive the private key from a seed, with the extra random bits of FIPS 186-5, A.2.1."""
         bits = int.from_bytes(derive(seed, f"scalar/{self.name}", self.size + 16))
         return ec.derive_private_key(bits % (self.group.group_order - 1) + 1, self.group)
 
@@ -91,7 +91,7 @@ class _Ed25519:
 
 
 class _MlDsa:
-    """RFC 9964: key type AKP, and the seed is the private key itself."""
+    """Signs with ML-DSA as in RFC 9964: the key type is AKP, and the seed is the private key."""
 
     def __init__(self, engine: Engine, parameter_set: str, seed: bytes) -> None:
         self._key = engine.expand(parameter_set, seed)

@@ -1,4 +1,4 @@
-"""A certificate for the clients that insist on one: U2F's, pam-u2f and OpenSSH for Windows."""
+"""Makes a certificate for the clients that insist on one: U2F's, pam-u2f and Windows' OpenSSH."""
 
 import datetime
 

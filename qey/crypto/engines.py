@@ -1,4 +1,7 @@
-"""The two ML-DSA engines. Both expand a seed to the same key (FIPS 204, ML-DSA.KeyGen_internal)."""
+"""Selects one of the two ML-DSA engines.
+
+Both expand a seed to the same key (FIPS 204, ML-DSA.KeyGen_internal).
+"""
 
 from typing import Protocol
 
@@ -11,14 +14,14 @@ class MlDsaKey(Protocol):
     def public_bytes(self) -> bytes: ...
 
     def sign(self, message: bytes) -> bytes:
-        """Pure ML-DSA, hedged, with an empty context."""
+        """Sign with pure, hedged ML-DSA and an empty context."""
 
 
 class Engine(Protocol):
     name: str
 
     def expand(self, parameter_set: str, seed: bytes) -> MlDsaKey:
-        """The key of a 32-byte seed, for "ML-DSA-44", "ML-DSA-65" or "ML-DSA-87"."""
+        """Expand a 32-byte seed to its key, for "ML-DSA-44", "ML-DSA-65" or "ML-DSA-87"."""
 
 
 _PrivateKey = mldsa.MLDSA44PrivateKey | mldsa.MLDSA65PrivateKey | mldsa.MLDSA87PrivateKey
@@ -48,7 +51,7 @@ class CryptographyEngine:
 
 
 def select(name: str) -> Engine:
-    """The engine of that name; "auto" is liboqs where its library is installed."""
+    """Return the engine of that name. "auto" is liboqs where its library is installed."""
     if name != "cryptography" and (engine := _liboqs()):
         return engine
     if name == "liboqs":

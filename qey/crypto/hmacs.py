@@ -1,4 +1,4 @@
-"""The HMACs of one-time codes and of challenge-response."""
+"""Computes the HMACs of one-time codes and of challenge-response."""
 
 import functools
 
@@ -18,7 +18,7 @@ def digest(algorithm: str, key: bytes, message: bytes) -> bytes:
 
 
 def truncated(mac: bytes) -> int:
-    """RFC 4226, § 5.3"""
+    """Reduce a MAC to 31 bits, by the dynamic truncation of RFC 4226, § 5.3."""
     offset = mac[-1] & 0x0F
     return int.from_bytes(mac[offset : offset + 4]) & 0x7FFF_FFFF
 
@@ -31,7 +31,7 @@ def _digest(algorithm: str, key: bytes, message: bytes) -> bytes:
 
 @functools.cache
 def _test(algorithm: str) -> None:
-    """At first use, so that a key which makes no codes starts no later for them."""
+    """Run an HMAC's known-answer test at its first use, so that it never delays the key's start."""
     made = _digest(algorithm, b"Jefe", b"what do ya want for nothing?")
     if not made.hex().startswith(_KNOWN[algorithm]):
         raise QeyError(f"HMAC with {algorithm} has failed its self-test.")

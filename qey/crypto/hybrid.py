@@ -1,4 +1,4 @@
-"""HPKE with ML-KEM-768 and X25519, which age keys and recovery codes both use."""
+"""Encrypts by HPKE with ML-KEM-768 and X25519, for age keys and for recovery codes."""
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
@@ -26,7 +26,7 @@ class HybridKey:
         return b"".join(half.public_bytes_raw() for half in halves)
 
     def unwrap(self, wrapped: bytes | memoryview, info: bytes) -> bytes | None:
-        """The plaintext, or None if it was not wrapped for this key."""
+        """Return the plaintext, or None if it was not wrapped for this key."""
         private_key = hpke.MLKEM768X25519PrivateKey(self._ml_kem, self._x25519)
         try:
             return self._suite.decrypt(wrapped, private_key, info)
@@ -35,7 +35,10 @@ class HybridKey:
 
 
 def wrap(suite: hpke.Suite, plaintext: bytes, public_key: bytes, info: bytes) -> bytes:
-    """The encapsulated key and then the ciphertext. Raises ValueError for a bad public key."""
+    """Encrypt to a public key, and return the encapsulated key followed by the ciphertext.
+
+    Raises ValueError for a bad public key.
+    """
     recipient = hpke.MLKEM768X25519PublicKey(
         mlkem.MLKEM768PublicKey.from_public_bytes(public_key[:-_X25519_SIZE]),
         x25519.X25519PublicKey.from_public_bytes(public_key[-_X25519_SIZE:]),

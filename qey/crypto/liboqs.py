@@ -1,4 +1,4 @@
-"""ML-DSA through liboqs-python."""
+"""Provides ML-DSA through liboqs-python."""
 
 import contextlib
 import ctypes
@@ -25,7 +25,7 @@ _RandomBytes = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)
 
 @functools.cache
 def load() -> "LiboqsEngine | None":
-    """The engine, or None if the shared library is not installed."""
+    """Load the engine, or return None if the shared library is not installed."""
     library = _find_library()
     if library is None:
         return None
@@ -81,7 +81,10 @@ class _LiboqsKey:
 
 
 class LiboqsEngine:
-    """liboqs has no call that takes a seed, so the seed is served as its one random draw."""
+    """Expands seeds with liboqs.
+
+    liboqs has no call that takes a seed, so the seed is served as its one random draw.
+    """
 
     name = "liboqs"
 

@@ -1,4 +1,4 @@
-"""A known-answer test of every algorithm. The key uses none before its test has passed."""
+"""Runs a known-answer test of every algorithm. The key uses none before its test has passed."""
 
 import hashlib
 
@@ -57,7 +57,7 @@ _PURE: dict[
 
 
 def run_symmetric() -> None:
-    """Those that opening the store takes. Raises QeyError."""
+    """Test the algorithms that open the store, and raise QeyError if one fails."""
     if Seal(bytes(32)).open(_KNOWN_SEALED, b"") != bytes(16):
         raise QeyError("The self-test of AES-256-GCM failed; install Qey again.")
     if hkdf(b"\x0b" * 22, b"", len(_KNOWN_DERIVED)) != _KNOWN_DERIVED:
@@ -65,7 +65,10 @@ def run_symmetric() -> None:
 
 
 def run(engine: Engine) -> None:
-    """Raises QeyError. The unlisted algorithms are listed ones under another number."""
+    """Test the public-key algorithms, and raise QeyError if one fails.
+
+    An unlisted algorithm is a listed one under another number, so it needs no test of its own.
+    """
     failed = [
         each.name for each in ALGORITHMS.values() if each.listed and not _passes(each, engine)
     ]

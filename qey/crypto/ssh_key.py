@@ -1,4 +1,4 @@
-"""OpenSSH's ML-DSA-44 with Ed25519: a composite signature of draft-ietf-lamps-pq-composite-sigs."""
+"""Signs with OpenSSH's ML-DSA-44 and Ed25519, a composite of draft-ietf-lamps-pq-composite-sigs."""
 
 from cryptography.hazmat.primitives.asymmetric import ed25519, mldsa
 
@@ -21,13 +21,13 @@ class SshKey:
         return b"".join(half.public_bytes_raw() for half in halves)
 
     def sign(self, digest: bytes) -> bytes:
-        """The signature of the data that has this SHA-512."""
+        """Sign the data that has this SHA-512 digest."""
         message = _PREFIX + _LABEL + _NO_CONTEXT + digest
         return self._ml_dsa.sign(message, _LABEL) + self._ed25519.sign(message)
 
 
 def verify(public_key: bytes, signature: bytes, digest: bytes) -> None:
-    """Raises InvalidSignature unless both halves hold, or ValueError."""
+    """Verify both halves of a signature, or raise InvalidSignature or ValueError."""
     message = _PREFIX + _LABEL + _NO_CONTEXT + digest
     ml_dsa = mldsa.MLDSA44PublicKey.from_public_bytes(public_key[:-32])
     ml_dsa.verify(signature[:-64], message, _LABEL)

@@ -1,4 +1,4 @@
-"""Key derivation and authenticated encryption, as every part of the store uses them."""
+"""Provides the key derivation and the authenticated encryption that all of the store uses."""
 
 import os
 from typing import NamedTuple
@@ -16,17 +16,17 @@ SEAL_OVERHEAD = _NONCE_SIZE + _TAG_SIZE
 
 
 def hkdf(secret: bytes, info: bytes, length: int = 32) -> bytes:
-    """HKDF-SHA-256 with a salt of 32 zero bytes."""
+    """Compute HKDF-SHA-256 with a salt of 32 zero bytes."""
     return HKDF(_SHA256, length, None, info).derive(secret)
 
 
 def derive(secret: bytes, label: str, length: int = 32) -> bytes:
-    """A key for one purpose. Labels are part of the storage format: never change one."""
+    """Derive a key for one purpose. Labels are part of the storage format: never change one."""
     return hkdf(secret, b"qey/1/" + label.encode(), length)
 
 
 def pad(data: bytes, size: int) -> bytes:
-    """The length, the data and zeros: what is sealed at one size shows nothing of its length."""
+    """Pad data to ``size`` with its length and zeros, so that its ciphertext hides that length."""
     padded = (len(data).to_bytes(2) + data).ljust(size, b"\0")
     assert len(padded) == size
     return padded
@@ -37,12 +37,13 @@ def unpad(padded: bytes) -> bytes:
 
 
 class Seal:
-    """AES-256-GCM with a random nonce, which is put before the ciphertext."""
+    """Encrypts with AES-256-GCM and a random nonce, which is put before the ciphertext."""
 
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(key)
 
     def close(self, plaintext: bytes, context: bytes) -> bytes:
+        """Encrypt and authenticate the plaintext, with ``context`` as associated data."""
         nonce = os.urandom(_NONCE_SIZE)
         return nonce + self._cipher.encrypt(nonce, plaintext, context)
 
@@ -57,7 +58,7 @@ class Seal:
 
 
 class KeyWrap:
-    """AES-256-SIV (RFC 5297). What it wraps holds a random key, so it needs no nonce."""
+    """Encrypts with AES-256-SIV (RFC 5297). What it wraps holds a random key, so needs no nonce."""
 
     def __init__(self, key: bytes) -> None:
         self._cipher = AESSIV(key)
@@ -73,7 +74,7 @@ class KeyWrap:
 
 
 class KdfParameters(NamedTuple):
-    """A salt and a cost for Argon2id, stored beside whatever they protect."""
+    """Holds a salt and a cost for Argon2id, which are stored beside whatever they protect."""
 
     salt: bytes
     kibibytes: int
@@ -82,7 +83,10 @@ class KdfParameters(NamedTuple):
 
     @classmethod
     def new(cls) -> "KdfParameters":
-        """RFC 9106's choice for little memory: an eighth of the Pi's, a lane for each core."""
+        """Choose a new salt, and the cost that RFC 9106 recommends for little memory.
+
+        That is an eighth of the Pi's memory, and a lane for each of its cores.
+        """
         return cls(os.urandom(16), kibibytes=64 * 1024, passes=3, lanes=4)
 
     def key(self, password: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The SSH, age and OpenPGP keys whose last touch still serves. An unplug ends them all."""
+"""Remembers the SSH, age and OpenPGP keys whose last touch still serves, until the unplug."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,21 +17,24 @@ class Allowances:
         self._by_id: dict[bytes, Allowance] = {}
 
     def grant(self, found: Found, *, verified: bool) -> None:
-        """After a touch, and never after a use that needed none: so it does not grow."""
+        """Let a touch that was just given last for as long as the credential asks.
+
+        Call this only after a real touch, or each use would extend the allowance.
+        """
         if seconds := found.credential.touch_lasts:
             self._by_id[found.id] = Allowance(self._clock() + seconds, verified)
 
     def grant_to(self, name: bytes, seconds: int) -> None:
-        """Likewise, for a key that has no credential id."""
+        """Let a touch that was just given last, for a key that has a name and no credential id."""
         self._by_id[name] = Allowance(self._clock() + seconds, verified=False)
 
     def covering(self, allow_list: list[bytes] | None) -> Allowance | None:
-        """Of the one key that a request names."""
+        """Return the running allowance of a request's key, if the request names exactly one."""
         allowance = self._by_id.get(allow_list[0]) if allow_list and len(allow_list) == 1 else None
         return allowance if allowance and self._clock() < allowance.end else None
 
     def seconds_left(self) -> float:
-        """Until each key needs a touch again."""
+        """Return the seconds until every key needs a touch again."""
         return max([0.0, *(each.end - self._clock() for each in self._by_id.values())])
 
     def clear(self) -> None:

@@ -1,4 +1,4 @@
-"""Trying the PIN, from a computer or from the key's own entry. There is one count of tries."""
+"""Checks a PIN, from a computer or from the key's own entry. Both share one count of tries."""
 
 import hmac
 import math
@@ -15,7 +15,10 @@ COMPUTER_PIN_PERIOD = 60.0
 
 
 class PinCheck:
-    """The store counts the tries that outlast an unplug, and the power-up those in a row."""
+    """Decides whether a PIN may be tried or replaced, and tries it.
+
+    The store counts the tries that outlast an unplug, and the power-up counts those in a row.
+    """
 
     def __init__(self, store: Store, power: PowerUp, clock: Callable[[], float]) -> None:
         self._stored = store.pin
@@ -34,23 +37,29 @@ class PinCheck:
 
     @property
     def is_at_last_tries(self) -> bool:
-        """Each then needs a touch, so that no program can block the PIN by itself."""
+        """Tell whether each try now needs a touch, so that no program can block the PIN alone."""
         return self._stored.retries <= TRIES_THAT_NEED_A_TOUCH
 
     def attempt(self, pin_hash: bytes | None) -> bool:
-        """The right PIN unlocks the key. None stands for one that could not be read."""
+        """Spend a try on a PIN, and unlock the key if it is right.
+
+        None stands for a PIN that could not be decrypted, and counts as a wrong one.
+        """
         right = self._stored.attempt(pin_hash, self._power)
         if right:
             self.take_back_from_computer()
         return right
 
     def may_replace(self, old_hash: bytes, pin: str) -> bool:
-        """A PIN that must change cannot stay as it is, and one that has leaked cannot come back."""
+        """Tell whether ``pin`` may take the place of the present PIN.
+
+        A PIN that must change cannot stay as it is, and one that has leaked cannot come back.
+        """
         stays = self._stored.must_change and hmac.compare_digest(hash_pin(pin), old_hash)
         return not (stays or self._stored.would_unseal(hash_pin(pin)))
 
     def may_move_to(self, mode: Mode, old_hash: bytes, pin: str) -> bool:
-        """As ``may_replace``, for a change of protection."""
+        """Tell whether ``pin`` may be the key's PIN after a change to this protection mode."""
         stays = hmac.compare_digest(hash_pin(pin), old_hash)
         return self.may_replace(old_hash, pin) and not (stays and self._takes_new_pin(mode))
 

@@ -1,4 +1,4 @@
-"""The settings on the card image's boot drive, which the key obeys and ``qey card`` edits."""
+"""Reads the settings on the card image's boot drive, which the key obeys and ``qey card`` edits."""
 
 from pathlib import Path
 
@@ -25,7 +25,10 @@ _FIXED = {"presence": "gpiod", "state": "/var/lib/qey/store", "engine": "cryptog
 
 
 def read_settings(drive: Path) -> Settings:
-    """Raises QeyError or OSError. A drive without the file has the defaults."""
+    """Read the drive's settings, or raise QeyError or OSError.
+
+    A drive without the file has the defaults.
+    """
     path = drive / SETTINGS
     if (drive / f"{SETTINGS}.txt").exists():  # to pass over it could leave the secrets unsealed
         raise QeyError(f"{path}.txt is not read; rename it to {SETTINGS}.")
@@ -45,7 +48,7 @@ def read_settings(drive: Path) -> Settings:
 
 
 def salvage(drive: Path) -> Settings:
-    """Of a bad file, what the key needs to show its fault and to be backed up."""
+    """Read from a bad file the settings that the key needs to show its fault and be backed up."""
     good = config.salvage(drive / SETTINGS, **_FIXED)
     if good.screen == "terminal":
         good = good._replace(screen="auto")

@@ -1,4 +1,4 @@
-"""The verdict on a store, whether it was read from a card or told by a running key."""
+"""Defines the verdict on a store, whether it was read from a card or told by a running key."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""The kinds of credential, and the requests for SSH and age keys: see docs/protocol.md."""
+"""Defines the kinds of thing that a key holds, and the requests for SSH and age keys.
+
+docs/protocol.md describes those requests.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -9,7 +12,7 @@ from qey.shared.words import counted, listed
 
 
 class Purpose(Enum):
-    """The one thing that a credential may be used for."""
+    """Names the one thing that a credential or a record may be used for."""
 
     SIGN_IN = (0, "passkey", "passkey")
     # No domain has a colon, so no web page can claim these RP ids. The algorithms are in COSE's
@@ -51,7 +54,7 @@ BY_NUMBER = {purpose.number: purpose for purpose in Purpose}
 
 
 class Tally(NamedTuple):
-    """How many credentials are stored, and by its number how many of each purpose but passkeys."""
+    """Counts what is stored: in total, and by its number for each purpose other than passkeys."""
 
     total: int
     keys: Mapping[int, int] | None = None  # a store that an older release sealed cannot say
@@ -71,7 +74,7 @@ class Tally(NamedTuple):
 
 
 class Unsaved(NamedTuple):
-    """What a key holds and its last backup does not."""
+    """Describes what a key holds and its last backup lacks."""
 
     secrets: bool  # there is no backup
     held: Tally
@@ -81,7 +84,7 @@ class Unsaved(NamedTuple):
     changes: bool = False  # a restore would undo a deletion, a rename or a setting
 
     def parts(self) -> list[str]:
-        """Empty if the key is backed up."""
+        """Name each thing that the backup lacks. The list is empty if the key is backed up."""
         return [
             *["the key's secrets"] * self.secrets,
             *["the key's newest secret"] * self.newest_secret,
@@ -92,13 +95,13 @@ class Unsaved(NamedTuple):
 
 
 class Creation(IntEnum):
-    """The members of the extension's input to makeCredential, which may also be just true."""
+    """Numbers the members of the extension's input to makeCredential, which may also be true."""
 
     touchLasts = 0x01
 
 
 class Input(IntEnum):
-    """The members of the extension's input to getAssertion."""
+    """Numbers the members of the extension's input to getAssertion."""
 
     data = 0x01
     replyKey = 0x02
@@ -107,7 +110,7 @@ class Input(IntEnum):
 
 
 class Output(IntEnum):
-    """The members of its output."""
+    """Numbers the members of the extension's output."""
 
     publicKey = 0x01
     userName = 0x02
@@ -118,5 +121,8 @@ class Output(IntEnum):
 
 
 def client_data_hash(data: bytes = b"", reply_key: bytes = b"") -> bytes:
-    """pinUvAuthParam covers only this hash, and through it what the PIN was given for."""
+    """Compute the clientDataHash of a request for an SSH or age key.
+
+    pinUvAuthParam covers only this hash, and through it what the PIN was given for.
+    """
     return hashlib.sha256(data + reply_key).digest()

@@ -1,4 +1,4 @@
-"""The limits of a PIN and of a name, which the key enforces and its owner's tools explain."""
+"""Sets the limits of a PIN and of a name, which the key enforces and its owner's tools explain."""
 
 import hashlib
 import unicodedata
@@ -18,12 +18,15 @@ MAX_TOUCH_LASTS = 300  # seconds
 
 
 def reset_hold(*, in_use: bool, long: bool) -> float:
-    """Windows is reported to give up on a reset after 10 seconds, which a long touch can miss."""
+    """Return the seconds for which the button must be held to confirm a reset.
+
+    Windows is reported to give up on a reset after 10 seconds, which a long touch can miss.
+    """
     return LONG_TOUCH if long else 2.0 * in_use
 
 
 def normalized(text: str) -> str:
-    """Form C, which § 6.5.1 wants of a PIN."""
+    """Convert text to Unicode form C, which § 6.5.1 wants of a PIN."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -32,7 +35,7 @@ def hash_pin(pin: str) -> bytes:
 
 
 def pin_flaw(pin: str, min_length: int) -> str | None:
-    """What a new PIN must have and lacks, such as "at least 4 characters"."""
+    """Name the rule that a new PIN breaks, such as "at least 4 characters", or return None."""
     if len(pin) < min_length:
         return f"at least {min_length} characters"
     if len(pin.encode()) > MAX_PIN_SIZE:

@@ -1,4 +1,4 @@
-"""The protection modes. Code asks a mode what it is like, and never compares its name."""
+"""Defines the protection modes. Callers ask a mode what it is like, and never compare its name."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Mode(NamedTuple):
     uses_tpm: bool = False
 
     def pin_floor(self, setting: int | None) -> int:
+        """Return the least length of a new PIN, given the setting "min_pin_length"."""
         return max(setting or self.min_pin_length, self.shortest_pin)
 
     def outranks(self, other: "Mode") -> bool:
@@ -60,7 +61,7 @@ DEFAULT = FILE
 
 
 def consequences(old: Mode, new: Mode) -> list[str]:
-    """What the owner of a key in use must know before its protection changes."""
+    """List what the owner of a key in use must know before its protection changes."""
     if new.outranks(old):
         said = ["Second factors will need the PIN once after each plug-in."] * (not old.seals_all)
         said += ["With no backup, a dead TPM is the end of the key."] * new.uses_tpm

@@ -1,4 +1,4 @@
-"""The code that the owner keeps on paper, and the part of it that a key keeps on its card."""
+"""Defines the recovery code, which the owner keeps on paper, and the recipient that a key keeps."""
 
 import base64
 import hashlib
@@ -42,19 +42,26 @@ def encrypt(plaintext: bytes, public_key: bytes, info: bytes) -> bytes:
 
 
 def plain(text: str) -> str:
-    """The characters of a code, or of a part of one, however it was typed."""
+    """Reduce a recovery code, or a part of one, to its own characters, however it was typed."""
     typed = filter(str.isalnum, unicodedata.normalize("NFKC", text).upper())
     return "".join(typed).translate(_LOOKALIKES)
 
 
 class BackupRecipient(NamedTuple):
-    """Enough to make a backup and to know the code, but not to read one or to find the code."""
+    """Holds the keys that backups are encrypted to, which are derived from a recovery code.
+
+    They are enough to make a backup and to recognize the recovery code, but not to read a backup or
+    to work out the recovery code.
+    """
 
     public_key: bytes
     shared_key: bytes  # a computer that only carries a backup never has it
 
     def encode(self) -> bytes:
-        """With a checksum, since a damaged public key would give backups that nothing opens."""
+        """Serialize the recipient as a recovery file.
+
+        The file has a checksum, since a damaged public key would give backups that nothing opens.
+        """
         content = _HEADER + self.public_key + self.shared_key
         return content + hashlib.sha256(content).digest()
 
@@ -78,18 +85,18 @@ class BackupRecipient(NamedTuple):
 
     @property
     def name(self) -> bytes:
-        """Tells one code's backups from another's, and nothing of the code."""
+        """Identify the recovery code, and so its backups, without revealing anything of it."""
         return derive(self.shared_key, "recovery/name", NAME_SIZE)
 
-    def belongs_to(self, code: "RecoveryCode") -> bool:
-        return hmac.compare_digest(code.recipient().encode(), self.encode())
+    def belongs_to(self, recovery_code: "RecoveryCode") -> bool:
+        return hmac.compare_digest(recovery_code.recipient().encode(), self.encode())
 
     def __repr__(self) -> str:
         return "<a recovery file>"
 
 
 def read_stamp(file: Path) -> bytes:
-    """A digest that tells one entry of a code from another, or nothing."""
+    """Return a digest that changes each time the recovery code is entered, or b"" for none."""
     try:
         with stamp_beside(file).open("rb") as opened:
             return hashlib.sha256(opened.read(_FILE_SIZE)).digest()[:NAME_SIZE]
@@ -98,7 +105,10 @@ def read_stamp(file: Path) -> bytes:
 
 
 def stamp_beside(file: Path) -> Path:
-    """A code gives the same file each time, so this one says that it has been entered again."""
+    """Return the path of a recovery file's stamp.
+
+    A recovery code gives the same file each time, so the stamp says that it was entered again.
+    """
     return file.with_name(f"{file.name}.entered")
 
 
@@ -112,7 +122,7 @@ class RecoveryCode:
 
     @classmethod
     def parse(cls, text: str) -> "RecoveryCode":
-        """Case, spaces and dashes do not matter."""
+        """Parse a typed recovery code, or raise Slip. Case, spaces and dashes do not matter."""
         characters = plain(text)
         if len(characters) != LENGTH:
             raise Slip(
@@ -120,9 +130,9 @@ class RecoveryCode:
             )
         if set(characters) <= set(ALPHABET):
             data = base64.b32decode(characters.translate(str.maketrans(ALPHABET, _RFC_4648)))
-            code = cls(data[:SECRET_SIZE])
-            if hmac.compare_digest(code._checksum(), data[SECRET_SIZE:]):
-                return code
+            recovery_code = cls(data[:SECRET_SIZE])
+            if hmac.compare_digest(recovery_code._checksum(), data[SECRET_SIZE:]):
+                return recovery_code
         raise Slip("The recovery code has a slip in it; compare it with the paper.")
 
     def key_pair(self) -> KeyPair:

@@ -1,4 +1,4 @@
-"""Wording that the key's screen and the owner's terminal have in common."""
+"""Formats the wording that the key's screen and the owner's terminal have in common."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,12 @@ def counted(number: int, one: str, many: str) -> str:
 
 
 def listed(parts: Sequence[str]) -> str:
-    """Such as "a, b and c"."""
+    """Join words as a sentence does, such as "a, b and c"."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def folded(text: str) -> str:
-    """For comparing, whatever the letter case and however an accent is encoded."""
+    """Fold text, so that it compares equal whatever its case and however an accent is encoded."""
     return normalized(normalized(text).casefold())
 
 

@@ -1,1 +1,1 @@
-"""What the key keeps on the card. The format is described in docs/storage.md."""
+"""Keeps the key's state on the card. docs/storage.md describes the folders and the formats."""

@@ -1,4 +1,4 @@
-"""How the store refuses."""
+"""Defines the exceptions by which the store refuses."""
 
 from qey.errors import QeyError, too_new
 
@@ -7,31 +7,34 @@ START_ANEW = "restore a backup to a newly flashed card, or a new directory."
 
 
 class StoreError(QeyError):
-    """The store cannot be read or written. Nothing that depends on it may be reported done."""
+    """Reports that the store cannot be read or written.
+
+    Nothing that depends on it may be reported as done.
+    """
 
 
 class StoreFull(StoreError):
-    """There is no room, on the card or under the limit on passkeys."""
+    """Reports that there is no room, on the card or under the limit on passkeys."""
 
 
 class StoreBusy(StoreError):
-    """Another process holds it."""
+    """Reports that another process holds the store."""
 
 
 class WrongProtection(StoreError):
-    """The settings give a device key to a store that is in use without one."""
+    """Reports that the settings give a device key to a store that is in use without one."""
 
 
 class RingFull(StoreError):
-    """The key has as many secrets as it can have."""
+    """Reports that the key has as many secrets as it can have."""
 
 
 class StoreDamaged(StoreError):
-    """What was read is not what was written."""
+    """Reports that what was read is not what was written."""
 
 
 class TpmError(StoreError):
-    """The chip is missing, has failed, or is not the key's."""
+    """Reports that the TPM is missing, has failed, or is not the key's."""
 
     @classmethod
     def silent(cls, tcti: str) -> "TpmError":
@@ -39,19 +42,19 @@ class TpmError(StoreError):
 
 
 class TpmSilent(TpmError):
-    """No chip answers."""
+    """Reports that no TPM answers."""
 
 
 class TpmUnfit(TpmError):
-    """The chip answers, but cannot guard a PIN."""
+    """Reports that the TPM answers, but cannot guard a PIN."""
 
 
 class TpmInUse(TpmError):
-    """The chip holds something else, which only the owner may have destroyed."""
+    """Reports that the TPM holds something else, which only the owner may have destroyed."""
 
 
 class Locked(Exception):
-    """The credential secret is sealed, and the PIN has not been given since the key started."""
+    """Reports that a secret is sealed, and the PIN has not been given since the key started."""
 
 
 def require_known_format(version: int, newest: int, what: object) -> None:

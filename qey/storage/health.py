@@ -1,4 +1,4 @@
-"""What ``qey doctor`` says of a store. It needs no PIN, and the key may be running."""
+"""Examines a store for ``qey doctor``. That needs no PIN, and the key may be running."""
 
 import sys
 from collections.abc import Iterator
@@ -16,7 +16,10 @@ from qey.storage.secrets import protection
 
 
 def examine(directory: Path, device_key: bytes | None) -> Health:
-    """Raises StoreError if the vital record cannot be read, or does not suit the settings."""
+    """Count what a store holds, and list its problems.
+
+    Raises StoreError if the vital record cannot be read, or does not suit the settings.
+    """
     contents, damage, stale_files, _ = snapshot.take(directory, device_key)
     record, bound = contents.record, contents.had_device_key
     protection.check(directory, device_key)

@@ -1,1 +1,1 @@
-"""Taking and restoring backups, and merging a twin's."""
+"""Takes and restores backups, and merges a twin's."""

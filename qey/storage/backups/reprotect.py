@@ -1,4 +1,4 @@
-"""A backup's contents on their way into another protection, before the card changes."""
+"""Prepares a backup's contents for another protection, before the card changes."""
 
 from typing import NamedTuple
 
@@ -57,7 +57,10 @@ def min_pin_length(contents: Contents, protect: str, floor: int | None) -> int:
 
 
 def needs_pin(contents: Contents, protect: str) -> bool:
-    """Only a key that had no PIN, and is not to seal everything, may go without."""
+    """Tell whether the restored key must get a PIN.
+
+    Only a key that had no PIN, and is not to seal everything, may go without.
+    """
     return MODES[protect].seals_all or contents.record.pin_length > 0
 
 
@@ -68,14 +71,14 @@ def check_new_pin(contents: Contents, protect: str, floor: int | None, new_pin: 
 
 
 def renewed(ring: Ring, protect: str, *, with_pin: bool) -> Ring:
-    """With fresh secrets, so that the weaker card signs for nothing that is made from now on."""
+    """Add fresh secrets to the ring, so that the weaker card signs for nothing made from now on."""
     if with_pin:
         return pin.new_secrets(ring, MODES[protect])
     return ring.plus(Secret.new(needs_pin=False)).in_mode(MODES[protect])
 
 
 def unsealed(contents: Contents, old_pin: str) -> Contents | None:
-    """Of a passphrase backup that no TPM guards. None if that was not its PIN."""
+    """Open the ring of a passphrase backup that no TPM guards, or return None for a wrong PIN."""
     record = contents.record
     assert record.stretch and record.sealed_secret
     master_key = record.stretch.seal(hash_pin(old_pin)).open(record.sealed_secret, b"")
@@ -85,7 +88,7 @@ def unsealed(contents: Contents, old_pin: str) -> Contents | None:
 
 
 def open_part(contents: Contents) -> Contents:
-    """What needs no PIN."""
+    """Reduce the contents to the secrets and rows that need no PIN."""
     ring = Ring(each for each in contents.record.ring if each.value)
     rows = list(filter(Ciphers(ring).open, contents.rows))
     return contents._replace(record=pin.unguarded(contents.record, ring), rows=rows)

@@ -1,1 +1,1 @@
-"""What the key holds: credentials, records, large blobs and the signature counter."""
+"""Keeps what the key holds: credentials, records, large blobs and the signature counter."""

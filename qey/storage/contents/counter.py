@@ -1,4 +1,4 @@
-"""The signature counter of U2F and of old ids. There is one, and it must never go back."""
+"""Keeps the one signature counter, which U2F and old ids send and which must never go back."""
 
 import contextlib
 import os
@@ -35,7 +35,10 @@ class Counter:
         self._block = _FIRST_BLOCK
 
     def note_counting_id(self) -> None:
-        """So that the owner of a spare can be told. That is no reason to refuse a registration."""
+        """Note that a credential sends the counter, so that the owner of a spare can be warned.
+
+        A failed write is no reason to refuse the registration.
+        """
         if not self._vital.record.has_counting_ids:
             with contextlib.suppress(StoreError):
                 self._vital.save(self._vital.record._replace(has_counting_ids=True))
@@ -46,7 +49,10 @@ class Counter:
         return _require_fit(self.next() + credential.counter_offset())
 
     def next(self) -> int:
-        """A value above all before it. The random step hides how often other sites are used."""
+        """Return a value above all before it.
+
+        A random step hides how often other sites are used.
+        """
         count = _require_fit(self._current + 1 + os.urandom(1)[0] % MAX_STEP)
         if count > self._reserved:
             ceiling = min(self._current + self._block, COUNTER_MAX)
@@ -64,16 +70,20 @@ def _require_fit(count: int) -> int:
 
 
 def after_reset(ceiling: int) -> int:
-    """It goes on, unless it is half used up: no credential is left to mind."""
+    """Return the ceiling that a reset leaves: the same, or 0 if the counter is half used up.
+
+    No credential is left to mind that it has gone back.
+    """
     return ceiling if ceiling < COUNTER_MAX // 2 else 0
 
 
 def _line(now: int) -> int:
+    """Return the value at which a restore normally starts at this Unix time."""
     return min(_LINE_START + max(now - _LINE_ORIGIN, 0), _LINE_END)
 
 
 def _leaps(ceiling: int, created: int, now: int) -> bool:
-    """Whether a restore must leave the line: a clock is wrong, or the key has outrun it."""
+    """Tell whether a restore must leave the line, as a clock is wrong or the key has outrun it."""
     return ceiling > _line(now) + _DAY or created > now + _DAY
 
 
@@ -82,7 +92,7 @@ def clock_looks_wrong(ceiling: int, created: int, now: int) -> bool:
 
 
 def after_restore(ceiling: int, created: int, now: int) -> int:
-    """Where a key starts that is restored ``now`` from a backup with this ceiling and date.
+    """Return the counter of a key that is restored ``now`` from a backup of this ceiling and date.
 
     No backup knows how far its key has counted since, or any other restore of it. But ordinary use
     is slower than the line, so a restore that starts on it starts above them all.

@@ -1,4 +1,4 @@
-"""What a record shows of itself without the PIN, such as an OpenPGP key's public half."""
+"""Packs what a record shows of itself without the PIN, such as an OpenPGP key's public half."""
 
 import struct
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ _HEADER = struct.Struct(">8s16sH")  # magic, the row's ``credential``, the size 
 
 
 def pack(power_up_key: PowerUpKey, credential: bytes, label: bytes) -> bytes:
-    """It stands alone, so that a rescue finds it in a file that SQLite cannot read."""
+    """Seal a label so that it stands alone, and a rescue finds it where SQLite cannot."""
     sealed = power_up_key.seal("label").close(label, credential)
     return _HEADER.pack(_MAGIC, credential, len(sealed)) + sealed
 
 
 def scan(power_up_key: PowerUpKey, data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Every intact label, wherever it lies, after its row's ``credential``."""
+    """Yield each intact label in these bytes, as its row's ``credential`` and its text."""
     at = -1
     while 0 <= (at := data.find(_MAGIC, at + 1)) <= len(data) - _HEADER.size:
         _, credential, size = _HEADER.unpack_from(data, at)

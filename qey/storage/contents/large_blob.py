@@ -1,10 +1,13 @@
-"""The one large-blob array."""
+"""Stores the one large-blob array."""
 
 from qey.storage.medium.files import Files
 
 
 class LargeBlob:
-    """Any client may read it, so no PIN seals it. Each entry is encrypted by its own site."""
+    """Reads and writes the array, under the power-up secret alone.
+
+    Any client may read it, so no PIN seals it. Each entry is encrypted by its own site.
+    """
 
     def __init__(self, files: Files) -> None:
         self._files = files

@@ -1,1 +1,1 @@
-"""The files on the card, and how a write survives a power cut."""
+"""Reads and writes the files on the card, so that each write survives a power cut."""

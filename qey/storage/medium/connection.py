@@ -1,4 +1,4 @@
-"""SQLite, held to one rule: nothing is written to a file that is not known to be sound."""
+"""Connects to SQLite under one rule: nothing is written to a file that is not known to be sound."""
 
 import contextlib
 import sqlite3
@@ -38,7 +38,10 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Connection:
-    """Until it is opened, it refuses everything as damaged."""
+    """Runs queries, and turns SQLite's errors into the store's.
+
+    Until it is opened, it refuses everything as damaged.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -102,7 +105,10 @@ class Connection:
                 self.query(statement)
 
     def _check_header(self, data: bytes) -> None:
-        """The vital record names the version under a checksum, so any other here is damage."""
+        """Raise StoreDamaged unless the fixed parts of the file's header are as Qey writes them.
+
+        The vital record names the version under a checksum, so any other version here is damage.
+        """
         if not data:
             raise self._damage("is empty")
         if not all(data.startswith(part, offset) for offset, part in _HEADER.items()):
@@ -158,10 +164,10 @@ class Connection:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite may quote a damaged schema
             self._verdict = None
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
-            if code & 0xFF in _DAMAGE or code == sqlite3.SQLITE_IOERR_READ:
+            result = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+            if result & 0xFF in _DAMAGE or result == sqlite3.SQLITE_IOERR_READ:
                 raise self._damage("is damaged") from None
-            kind = StoreFull if code == sqlite3.SQLITE_FULL else StoreError
+            kind = StoreFull if result == sqlite3.SQLITE_FULL else StoreError
             raise kind(f"{self.path} cannot be used: {error}.") from None
 
     def _damage(self, state: str) -> StoreDamaged:

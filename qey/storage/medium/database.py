@@ -1,4 +1,4 @@
-"""The database: sealed passkey rows and the sealed large-blob array. Holds no key."""
+"""Stores the sealed rows, their labels and the sealed large-blob array. It holds no key."""
 
 import contextlib
 import itertools
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 
 class Database:
-    """Only what belongs to ``epoch`` exists; the rest is waiting to be swept.
+    """Reads and writes what belongs to ``epoch``. The rest is waiting to be swept.
 
     It also counts how often each row has been rewritten, and remembers each that was deleted. That
     is all that two twins need to agree on which of them has the newer state of a row.
@@ -84,7 +84,7 @@ class Database:
         return int(self.sql.value(select, self._epoch, position))
 
     def sites(self) -> list[bytes]:
-        """Each row's site index."""
+        """List the site index of each row."""
         rows = self.sql.query("SELECT rp FROM passkey WHERE epoch = ?", self._epoch)
         return [rp for (rp,) in rows]
 
@@ -94,7 +94,10 @@ class Database:
         return [row for (each,) in later if (row := self.row_at(each))]
 
     def next_position(self) -> int:
-        """None is used twice, so a rescue never takes a deleted row's remains for a newer row."""
+        """Return the position for a new row.
+
+        No position is used twice, so a rescue never takes a deleted row's remains for a newer row.
+        """
         self.sql.require_sound()
         last: int | None = self.sql.value("SELECT max(position) FROM passkey")
         return max(last or 0, int.from_bytes(self._item("last position") or b"")) + 1
@@ -124,7 +127,7 @@ class Database:
         return [[position for _, position in rows] for site, rows in sites if site not in without]
 
     def rows(self) -> list[Row | None]:
-        """Every row, oldest first, with None for each damaged one."""
+        """List every row, oldest first, with None for each damaged one."""
         return [self.row_at(each) for each in sorted(itertools.chain(*self.positions_by_site()))]
 
     def row_at(self, position: int) -> Row | None:
@@ -139,7 +142,10 @@ class Database:
         return row
 
     def _row(self, column: str, value: object) -> Row | None:
-        """None for a damaged row too. Raises StoreDamaged if SQLite cannot even look."""
+        """Look up one row, and return None if it is absent or damaged.
+
+        Raises StoreDamaged if SQLite cannot even look.
+        """
         found = self.sql.query(f"SELECT * FROM passkey WHERE {column} = ?", value)
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
@@ -180,7 +186,7 @@ class Database:
         renaming: bool = False,
         replaced: Iterable[bytes] = (),
     ) -> None:
-        """From a backup, in one transaction."""
+        """Store the rows, the edits and the large-blob array of a backup, in one transaction."""
         last, (digest, since) = self.next_position() - 1, twins_blob
         with self._changing_passkeys():
             self.keep_reserve()
@@ -213,17 +219,20 @@ class Database:
         self.sql.query("DELETE FROM item WHERE epoch = ? AND name = ?", self._epoch, name)
 
     def labels(self) -> bytes:
-        """All of them, packed, one after another."""
+        """Return all the packed labels, one after another."""
         select = "SELECT CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
         return b"".join(value for (value,) in self.sql.query(select, self._epoch, f"{_LABEL}*"))
 
     def relabel(self, credential: bytes, label: bytes) -> None:
-        """It does not count as an edit, and so makes no backup due."""
+        """Replace a row's label. That does not count as an edit, and so makes no backup due."""
         with self.sql.transaction():
             self._set_item(_LABEL + credential.hex(), label)
 
     def edits(self) -> dict[bytes, int]:
-        """By a row's ``credential``. One that was never rewritten or deleted is left out."""
+        """Map each row's ``credential`` to its number of edits, or to ``DELETED``.
+
+        A row that was never rewritten or deleted is left out.
+        """
         select = "SELECT name, CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
         found = {}
         for name, count in self.sql.query(select, self._epoch, f"{_EDITS}*"):
@@ -238,7 +247,10 @@ class Database:
         self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
 
     def delete(self, *credentials: bytes, edits: Mapping[bytes, int] | None = None) -> None:
-        """A twin deletes them too, unless other ``edits`` are noted in place of that."""
+        """Delete rows, and note that a twin is to delete them too.
+
+        If ``edits`` are given, they are noted instead, and a twin keeps its rows.
+        """
         edits = dict.fromkeys(credentials, DELETED) if edits is None else edits
         try:
             self._delete(credentials, edits)
@@ -269,15 +281,18 @@ class Database:
     # Single items
 
     def revision(self) -> bytes:
-        """Changes whenever a passkey does."""
+        """Return a random value that changes whenever a row does."""
         return self._item("revision") or b""
 
     def last_rename(self) -> bytes:
-        """Changes whenever a row is rewritten in its position."""
+        """Return a random value that changes whenever a row is rewritten in its position."""
         return self._item("last rename") or b""
 
     def twins_blob(self) -> tuple[bytes, int]:
-        """The digest of the last array that a twin had too, and since which of its backups."""
+        """Return the digest of the last large-blob array that a twin had too, and since when.
+
+        That time is the serial of one of the twin's backups.
+        """
         item = self._item("twin's blob") or b""
         return item[8:], int.from_bytes(item[:8])
 

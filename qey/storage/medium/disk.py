@@ -1,4 +1,4 @@
-"""The directory and the card under it: permissions, the lock, and writes that last."""
+"""Handles the store's directory: its permissions, its lock, and writes that outlast a power cut."""
 
 import contextlib
 import errno
@@ -45,7 +45,10 @@ def create(path: Path, content: bytes) -> None:
 
 
 def read_what_is_left(path: Path, limit: int) -> tuple[bytes, bool]:
-    """Up to ``limit`` bytes, with zeros for what the card cannot read; and whether it read all."""
+    """Read up to ``limit`` bytes, and tell whether the card could read them all.
+
+    Zeros stand for each sector that it could not.
+    """
     try:
         file = path.open("rb", buffering=0)
     except PermissionError:
@@ -74,8 +77,9 @@ def read_what_is_left(path: Path, limit: int) -> tuple[bytes, bool]:
 
 @contextlib.contextmanager
 def changing(directory: Path) -> Iterator[None]:
-    """Held for each change, and by whoever reads the files of a running key: none sees it half
-    done. Windows cannot lock a directory.
+    """Lock the directory, so that no reader of a running key's files sees a change half done.
+
+    Both the writer and such a reader hold this lock. Windows cannot lock a directory.
     """
     with contextlib.ExitStack() as held:
         if sys.platform != "win32":
@@ -111,7 +115,7 @@ def is_read_only(directory: Path) -> bool:
 
 
 def has_room(directory: Path) -> bool:
-    """Whether the card could take one more passkey, with its journal."""
+    """Tell whether the card could take one more passkey, with its journal."""
     if sys.platform == "win32":
         return True
     with reporting(directory):

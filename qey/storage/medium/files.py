@@ -1,4 +1,4 @@
-"""The store's directory: the vital record and the database, which change epoch together."""
+"""Joins the vital record and the database, which change epoch together."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ SMART_CARD_MARK = "smartcard"
 
 
 class Files:
-    """The record names an epoch, and only that epoch's rows exist.
+    """Keeps the database in the epoch that the vital record names. Only that epoch's rows exist.
 
     So one write of the record replaces all that the key holds, and the rows that it leaves behind
     can be swept at leisure.
@@ -47,7 +47,10 @@ class Files:
         self.mark_smart_card()
 
     def mark_smart_card(self) -> None:
-        """For the script that builds the gadget, which cannot read the record. That decides."""
+        """Create or remove the file that tells the boot whether the smart card is on.
+
+        The script that builds the USB gadget cannot read the vital record, which has the setting.
+        """
         mark = self.directory / SMART_CARD_MARK
         with contextlib.suppress(OSError), disk.changing(self.directory):
             if not self.vital.record.smart_card:
@@ -56,7 +59,10 @@ class Files:
                 disk.create(mark, b"")
 
     def switch(self, power_up_key: PowerUpKey, record: VitalRecord) -> None:
-        """One file is enough for the switch to have happened, even if the other has failed."""
+        """Replace the vital record with one of a new epoch.
+
+        One file is enough for the switch to have happened, even if the other has failed.
+        """
         with self.changing_epoch():
             self.vital.write(power_up_key, record)
 
@@ -72,9 +78,10 @@ class Files:
                     listener()
 
     def clear_database_if_empty(self) -> None:
-        """A key in use does not start without a sound database.
+        """Give an empty key a sound database with no old rows in it.
 
-        So a key stays empty until this has passed, whatever has failed before.
+        A key in use does not start without a sound database. So a key stays empty until this has
+        passed, whatever has failed before.
         """
         if not self.vital.record.empty:
             return

@@ -1,4 +1,4 @@
-"""What lasts until the power goes, and not a moment longer."""
+"""Keeps the state that lasts until the power goes, and not a moment longer."""
 
 import os
 import struct
@@ -10,11 +10,14 @@ from qey.storage.errors import StoreError
 from qey.storage.medium import disk
 
 _STATE = struct.Struct(">?dB")  # connected, when, wrong PINs in a row
-_RESET = b"R"  # follows that, with the names of codes
+_RESET = b"R"  # follows that, with the names of the recovery codes that resets have taken away
 
 
 class PowerUp:
-    """Kept in a file in memory, if given one, so that restarting the service is no power-up."""
+    """Remembers when the host connected, the wrong PINs in a row, and any reset.
+
+    Given a path in memory, it keeps them there, so that restarting the service is no power-up.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
@@ -22,7 +25,7 @@ class PowerUp:
         self.connected_at: float | None = None
         self.wrong_pins = 0
         self._is_first_connection = False
-        self._codes_before_reset: bytes | None = None
+        self._names_before_reset: bytes | None = None
         if path and path.exists():
             kept = path.read_bytes()
             try:
@@ -31,7 +34,7 @@ class PowerUp:
                 raise StoreError(f"{path} is damaged; unplug the key.") from None
             self.connected_at = when if connected else None
             if len(kept) > _STATE.size:
-                self._codes_before_reset = kept[_STATE.size + len(_RESET) :]
+                self._names_before_reset = kept[_STATE.size + len(_RESET) :]
 
     def connect(self, now: float) -> None:
         """Note that the host has configured the key. Only the first time counts."""
@@ -40,7 +43,7 @@ class PowerUp:
             self._save()
 
     def ready(self, now: float) -> None:
-        """If the host came first, the key counts as connected only now that it can answer."""
+        """Note that the key can answer. If the host came first, it counts as connected only now."""
         if self._is_first_connection:
             self.connected_at, self._is_first_connection = now, False
             self._save()
@@ -49,17 +52,18 @@ class PowerUp:
         self.wrong_pins = count
         self._save()
 
-    def note_reset(self, code_name: bytes) -> None:
-        """With the name of the recovery code that the key had, if any."""
-        self._codes_before_reset = (self._codes_before_reset or b"") + code_name
+    def note_reset(self, recovery_code_name: bytes) -> None:
+        """Note a reset, with the name of the recovery code that the key had, or b"" for none."""
+        self._names_before_reset = (self._names_before_reset or b"") + recovery_code_name
         self._save()
 
     @property
     def has_seen_reset(self) -> bool:
-        return self._codes_before_reset is not None
+        return self._names_before_reset is not None
 
     def had_code(self, name: bytes) -> bool:
-        names = self._codes_before_reset or b""
+        """Tell whether a reset since the power-up has taken away the recovery code of this name."""
+        names = self._names_before_reset or b""
         return name in [names[at : at + NAME_SIZE] for at in range(0, len(names), NAME_SIZE)]
 
     def _save(self) -> None:
@@ -69,6 +73,6 @@ class PowerUp:
         with self._lock, disk.reporting(self._path.parent):
             connected = self.connected_at is not None
             state = _STATE.pack(connected, self.connected_at or 0.0, self.wrong_pins)
-            codes = self._codes_before_reset
-            draft.write_bytes(state if codes is None else state + _RESET + codes)
+            names = self._names_before_reset
+            draft.write_bytes(state if names is None else state + _RESET + names)
             os.replace(draft, self._path)

@@ -1,4 +1,4 @@
-"""A sealed passkey as it lies on the card."""
+"""Defines the row, which is a sealed passkey or record as it lies on the card."""
 
 import struct
 import zlib
@@ -25,11 +25,11 @@ class Row(NamedTuple):
     sealed: bytes
 
     def context(self) -> bytes:
-        """The other columns, which ``sealed`` is bound to."""
+        """Pack the other columns, as the associated data that ``sealed`` is bound to."""
         return _CONTEXT.pack(*self[:-1])
 
     def pack(self) -> bytes:
-        """The whole row, with a checksum that shows damage to one who cannot unseal it."""
+        """Pack the whole row, with a checksum that shows damage to one who cannot unseal it."""
         body = _MAGIC + self.context() + self.sealed
         return body + zlib.crc32(body).to_bytes(4)
 
@@ -45,7 +45,7 @@ class Row(NamedTuple):
 
 
 def scan(data: bytes) -> Iterator[Row]:
-    """Every intact row, wherever it lies."""
+    """Yield every intact row in these bytes, wherever it lies."""
     at = -1
     while (at := data.find(_MAGIC, at + 1)) >= 0:
         if row := Row.unpack(data[at : at + SIZE]):

@@ -1,4 +1,4 @@
-"""The database as bytes, for when SQLite must not touch the file or cannot read it.
+"""Reads the database as bytes, for when SQLite must not touch the file or cannot read it.
 
 The layout is that of https://sqlite.org/fileformat2.html.
 """
@@ -64,7 +64,10 @@ def _rolled_back(data: bytes, journal: bytes) -> tuple[bytes, bool]:
 
 
 def _journalled_pages(journal: bytes, sector: int) -> Iterator[tuple[int, bytes]]:
-    """A journal is runs of records, each with a header in a sector of its own."""
+    """Yield each page that the journal has saved, with its number.
+
+    A journal consists of runs of records, each with a header in a sector of its own.
+    """
     at = 0
     while journal.startswith(_JOURNAL_MAGIC, at) and at + sector <= len(journal):
         _, count, nonce, *_ = _JOURNAL_HEADER.unpack_from(journal, at)
@@ -79,7 +82,7 @@ def _journalled_pages(journal: bytes, sector: int) -> Iterator[tuple[int, bytes]
 
 
 def large_blobs(data: bytes, epoch: int) -> Iterator[bytes]:
-    """Whatever looks like the sealed large-blob array, found without following the b-tree."""
+    """Yield whatever looks like the sealed large-blob array, without following the b-tree."""
     for match in _LARGE_BLOB_RECORD.finditer(data):
         if int.from_bytes(match[3]) == epoch:
             value_type = 0
@@ -90,7 +93,7 @@ def large_blobs(data: bytes, epoch: int) -> Iterator[bytes]:
 
 
 def _payload(data: bytes, at: int, size: int) -> bytes:
-    """A table row, of which the end may be in a chain of overflow pages."""
+    """Read a table row, whose end may be in a chain of overflow pages."""
     most, least, each = PAGE_SIZE - 35, (PAGE_SIZE - 12) * 32 // 255 - 23, PAGE_SIZE - 4
     if size <= most:
         return data[at : at + size]

@@ -1,4 +1,4 @@
-"""How a PIN guards the master key, which opens the ring: by the card alone, or with a TPM."""
+"""Guards the master key, which opens the ring, with the PIN: by the card alone, or with a TPM."""
 
 import hmac
 import os
@@ -13,7 +13,10 @@ Comparison = Callable[[], bytes | None]  # gives the master key if the PIN is ri
 
 
 class Guard(ABC):
-    """It may write the record, before a step that a power cut must not leave unknown."""
+    """Seals the master key under a PIN, and counts the guesses at it.
+
+    A guard may write the vital record, before a step that a power cut must not leave unknown.
+    """
 
     def __init__(self, vital: VitalFiles) -> None:
         self._vital = vital
@@ -46,7 +49,7 @@ class Guard(ABC):
         return None
 
     def claim(self) -> bytes:
-        """What notes a part off the card as the key's own, so that it is cleared later."""
+        """Return a ``guard_state`` that notes a chip as the key's, so that it is cleared later."""
         return self._vital.record.guard_state
 
     def release(self) -> None:
@@ -55,7 +58,7 @@ class Guard(ABC):
 
 
 def with_new_pin(record: VitalRecord, length: int) -> VitalRecord:
-    """What a new PIN changes in any mode."""
+    """Apply to the record what a new PIN changes in any mode."""
     if record.pin_length and record.backed_up_for == BY_PASSPHRASE:
         record = record._replace(backed_up_for=b"")  # that backup has the old PIN
     return record._replace(
@@ -67,7 +70,7 @@ def with_new_pin(record: VitalRecord, length: int) -> VitalRecord:
 
 
 class CardGuard(Guard):
-    """The master key is sealed under Argon2id of the PIN, and unsealing is the check.
+    """Seals the master key under Argon2id of the PIN, and checks a PIN by unsealing it.
 
     Once it has been unsealed, a value in memory checks the PIN, so Argon2id runs once a plug-in.
     """

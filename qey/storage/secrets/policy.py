@@ -1,4 +1,4 @@
-"""What the owner has set, each as the value that is in force."""
+"""Reads and changes what the owner has set. Each property gives the value that is in force."""
 
 import os
 from collections.abc import Iterable
@@ -20,7 +20,10 @@ class Policy:
 
     @property
     def always_uv(self) -> bool:
-        """A key that seals everything can do nothing until it has had its PIN, whatever is set."""
+        """Tell whether every request needs user verification now.
+
+        A key that seals everything can do nothing until it has had its PIN, whatever is set.
+        """
         record = self._vital.record
         return record.always_uv or (record.mode.seals_all and (record.empty or self._pin.locked))
 
@@ -38,7 +41,7 @@ class Policy:
 
     @property
     def min_pin_length(self) -> int:
-        """What clients and sites are told, which is never above a PIN that is valid.
+        """Return the minimum that clients and sites are told, which is never above a valid PIN.
 
         Chromium would not let its owner enter such a PIN.
         """
@@ -74,7 +77,11 @@ class Policy:
     def set_min_pin_length(
         self, length: int, rp_id_hashes: Iterable[bytes], force_change: bool
     ) -> None:
-        """No RPs leave the list as it is. A PIN that must change ends the persistent token."""
+        """Set the least length of a PIN, and the RPs that may learn it.
+
+        An empty list of RPs leaves the stored one as it is. A PIN that must change ends the
+        persistent token.
+        """
         record = self._vital.record
         too_short = record.has_pin and record.pin_length < length
         must_change = record.force_pin_change or force_change or too_short

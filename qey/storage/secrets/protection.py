@@ -1,4 +1,4 @@
-"""How a store is protected, and how that changes."""
+"""Chooses and changes how a store is protected."""
 
 import contextlib
 import hmac
@@ -21,7 +21,7 @@ from qey.storage.secrets.ring import MAX_SECRETS
 
 
 class Protection:
-    """The mode, the device key and the chip.
+    """Manages the protection mode, the device key and the TPM.
 
     A change of mode is one write of the record. Before it the record claims a chip that is being
     set up, and after it one that is no longer needed, so a cut leaves nothing on the chip for good.
@@ -54,9 +54,8 @@ class Protection:
         except TpmSilent:
             if self.depends_on_chip or self.chosen:
                 raise
-            self.change(
-                PIN, self._vital.power_up_key.device_key
-            )  # its chip was taken off after a reset
+            # Its chip was taken off after a reset.
+            self.change(PIN, self._vital.power_up_key.device_key)
             return
         self.release_chip()
 
@@ -72,12 +71,12 @@ class Protection:
             self._pin.guard(self.mode).doubt()
 
     def check_chip(self) -> None:
-        """Raises TpmError."""
+        """Ask the TPM, if the key has one, whether it still works. Raises TpmError."""
         if self.chip:
             self._pin.guard(self.mode).start()
 
     def obstacle(self, mode: Mode) -> TpmError | None:
-        """Why the key cannot have this mode just now."""
+        """Return the error that keeps the key from having this mode just now, or None."""
         try:
             self._pin.guard(mode).start()
         except TpmError as error:
@@ -85,7 +84,10 @@ class Protection:
         return None
 
     def possible_modes(self) -> list[Mode]:
-        """The strongest first. A chip that is taken or unfit counts, and says so if chosen."""
+        """List the modes that can be offered, the strongest first.
+
+        A chip that is taken or unfit counts, and says so if it is chosen.
+        """
         possible = (
             each
             for each in MODES.values()
@@ -97,7 +99,10 @@ class Protection:
         return policy.min_new_pin_length(self._vital.record._replace(protect=mode.name))
 
     def takes_new_pin(self, mode: Mode) -> bool:
-        """A stronger mode does, because old blocks of the card give the present one away."""
+        """Tell whether a move to this mode needs a new PIN.
+
+        A stronger mode does, because old blocks of the card give the present PIN away.
+        """
         record = self._vital.record
         unfit = record.force_pin_change or record.pin_length < self.min_pin_length(mode)
         return unfit or mode.outranks(self.mode) or not self._pin.seals
@@ -106,7 +111,7 @@ class Protection:
         return len(self._vital.record.ring) + 2 * mode.outranks(self.mode) <= MAX_SECRETS
 
     def choose(self, mode: Mode) -> None:
-        """For an empty key. After a TpmError the mode is as it was."""
+        """Choose the mode of an empty key. After a TpmError the mode is as it was."""
         self._vital.require_empty()
         if mode != self.mode:
             chip = self._pin.guard(mode).start()
@@ -115,7 +120,7 @@ class Protection:
         self.chosen = mode
 
     def change(self, mode: Mode, device_key: bytes | None) -> None:
-        """For an empty key."""
+        """Give an empty key another mode and device key, in a new epoch."""
         record = _in_mode(self._vital.record._replace(epoch=new_epoch()), mode)
         self._files.switch(PowerUpKey.new(device_key), record)
 
@@ -126,7 +131,9 @@ class Protection:
         old_hash: bytes = b"",
         record: VitalRecord | None = None,
     ) -> None:
-        """Keep all that the key holds. With no new PIN it keeps the one that has ``old_hash``.
+        """Move the key to another mode, and keep all that it holds.
+
+        With no new PIN it keeps the one that has ``old_hash``.
 
         ``record`` is the present one, with whatever else is to change in the same write.
         """
@@ -143,7 +150,7 @@ class Protection:
             self.settle_chip()
 
     def settle_chip(self) -> None:
-        """After a change of mode, whether or not it has succeeded."""
+        """Bring the TPM in line with the record, after a change of mode has passed or failed."""
         self.release_chip()
         with contextlib.suppress(StoreError):
             self.chip = self._pin.guard(self.mode).start()
@@ -156,7 +163,7 @@ class Protection:
 
 
 def _in_mode(record: VitalRecord, mode: Mode) -> VitalRecord:
-    """A key in use keeps its policy, so that all works as it did."""
+    """Put the record in this mode. A key in use keeps its policy, so that all works as it did."""
     if record.empty and mode != record.mode:
         record = record._replace(always_uv=mode.starts_with_always_uv)
     return record._replace(protect=mode.name)
@@ -175,7 +182,10 @@ def read_device_key(path: Path | None) -> bytes | None:
 
 
 def must_change(vital: VitalFiles, protect: str | None, device_key: bytes | None) -> bool:
-    """Whether an empty store is to get what the settings name. One in use keeps its own mode."""
+    """Tell whether an empty store is to get the mode and the device key that the settings name.
+
+    A store in use keeps its own mode. Raises WrongProtection if it would gain a device key.
+    """
     if vital.newest is None:
         return False
     gains_device_key = (device_key is None) != (vital.power_up_key.device_key is None)

@@ -1,4 +1,4 @@
-"""A TPM 2.0 that holds a share of the secret, and counts the guesses. See docs/storage.md.
+"""Keeps a share of the secret in a TPM 2.0, which counts the guesses. See docs/storage.md.
 
 The design follows from these facts about a TPM:
 
@@ -69,9 +69,10 @@ def open_guard(vital: VitalFiles, tcti: str | None) -> "TpmGuard":
 
 
 def _lend_old_ciphers() -> None:
-    """tpm2-pytss names ciphers that cryptography is moving and removing, and that Qey never uses.
+    """Define the old ciphers that tpm2-pytss names and that cryptography is moving and removing.
 
-    Each gets a stand-in, in both of its places, so that the two libraries load in any versions.
+    Qey never uses them. Each gets a stand-in, in both of its places, so that the two libraries
+    load in any versions.
     """
     for kind, name in (("algorithms", "Camellia"), ("algorithms", "SM4"), ("modes", "CFB")):
         places = (

@@ -1,4 +1,4 @@
-"""A connection to the chip, its sessions, and its errors as sentences."""
+"""Connects to the chip, keeps its sessions, and turns its errors into sentences."""
 
 import contextlib
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def connect(tcti: str) -> Iterator["Bus"]:
 
 
 def is_refusal(error: TSS2_Exception) -> bool:
-    """Whether the chip itself said no for good. A warning, as of no room, is not that."""
+    """Tell whether the chip itself said no for good. A warning, as of no room, is not that."""
     is_warning = error.rc & (TPM2_RC.FMT1 | TPM2_RC.WARN) == TPM2_RC.WARN
     return not (error.rc & _LAYER or is_warning)
 
@@ -56,7 +56,7 @@ class Bus:
         return handle
 
     def flush(self, handle: ESYS_TR) -> None:
-        """A chip may have room for only three sessions."""
+        """Release a handle now, since a chip may have room for only three sessions."""
         self._loaded.remove(handle)
         self.tpm.flush_context(handle)
 
@@ -68,7 +68,7 @@ class Bus:
     def session(
         self, kind: TPM2_SE, salted_to: ESYS_TR, bound_to: ESYS_TR = ESYS_TR.NONE
     ) -> ESYS_TR:
-        """Only the chip that has the key can take part in a salted session, or read it."""
+        """Start a session. If it is salted, only the chip with that key can join or read it."""
         cipher = TPMT_SYM_DEF.parse("aes128cfb")
         started = self.tpm.start_auth_session(salted_to, bound_to, kind, cipher, TPM2_ALG.SHA256)
         return self.flush_later(started)
@@ -79,7 +79,7 @@ class Bus:
         return session
 
     def handles(self, first: int) -> list[int]:
-        """Those in use, of the same type as ``first``."""
+        """List the handles in use that are of the same type as ``first``."""
         found: list[int] = []
         more = True
         while more:
@@ -89,6 +89,7 @@ class Bus:
         return found
 
     def fact(self, tag: int) -> int:
+        """Read one of the chip's TPM properties."""
         SUPERVISOR.alive()
         _, answer = self.tpm.get_capability(TPM2_CAP.TPM_PROPERTIES, tag)
         return int(answer.data.tpmProperties[0].value)

@@ -1,4 +1,4 @@
-"""Any TPM: what it is, whose it is, and how to clear it."""
+"""Finds out what a TPM is and whose it is, and clears it."""
 
 import contextlib
 import os
@@ -43,7 +43,10 @@ def describe(bus: Bus) -> str:
 
 
 def require_fit(bus: Bus) -> None:
-    """By what it says of itself. Set-up's proof tries the rest."""
+    """Raise TpmUnfit if the chip's own properties show that it cannot count PINs.
+
+    The proof at set-up tries the rest.
+    """
     if (revision := bus.fact(TPM2_PT.REVISION)) < _HAS_PIN_INDICES:
         raise TpmUnfit(
             f"This TPM ({describe(bus)}) is at revision {revision / 100:.2f}, and counting PINs "
@@ -57,7 +60,7 @@ def require_fit(bus: Bus) -> None:
 
 
 def is_blank(bus: Bus) -> bool:
-    """Whether it has no password, and no key or index that clearing it would destroy."""
+    """Tell whether the chip has no password, and no key or index that clearing would destroy."""
     if bus.fact(TPM2_PT.PERMANENT) & _TAKEN:
         return False
     for key in bus.handles(TPM2_HC.PERSISTENT_FIRST):
@@ -71,14 +74,20 @@ def is_blank(bus: Bus) -> bool:
 
 
 def holds(bus: Bus, name: bytes) -> bool:
-    """Whether it has this identity, by its own word. One that lies cannot follow the sessions."""
+    """Tell whether the chip says that it has this identity key.
+
+    A chip that lies cannot follow the sessions.
+    """
     if layout.IDENTITY not in bus.handles(TPM2_HC.PERSISTENT_FIRST):
         return False
     return bytes(bus.tpm.tr_get_name(bus.tpm.tr_from_tpmpublic(layout.IDENTITY))) == name
 
 
 def give_identity(bus: Bus, claim: Callable[[bytes], None]) -> tuple[bytes, bytes]:
-    """Return its name and public key. ``claim`` gets the name before the chip has changed."""
+    """Make the chip's identity key, and return its name and public key.
+
+    ``claim`` gets the name before the chip has changed.
+    """
     key, *_ = bus.tpm.create_primary(None, layout.identity(os.urandom(32)))
     name = bytes(bus.tpm.tr_get_name(bus.flush_later(key)))
     claim(name)
@@ -86,14 +95,20 @@ def give_identity(bus: Bus, claim: Callable[[bytes], None]) -> tuple[bytes, byte
 
 
 def drop_leftovers(bus: Bus) -> None:
-    """Without the kernel's resource manager, a chip keeps the sessions of a broken connection."""
+    """Flush the sessions and objects of a broken connection.
+
+    Without the kernel's resource manager, a chip keeps them.
+    """
     for first in (TPM2_HC.LOADED_SESSION_FIRST, TPM2_HC.TRANSIENT_FIRST):
         for handle in bus.handles(first):
             bus.tpm.flush_context(bus.tpm.tr_from_tpmpublic(handle))
 
 
 def clear(bus: Bus) -> None:
-    """A Pi leaves the platform's password empty. Where firmware sets it, the lockout's serves."""
+    """Clear the chip, with the platform's password or else the lockout's.
+
+    A Pi leaves the platform's empty, but other firmware sets it.
+    """
     with contextlib.suppress(TSS2_Exception):
         bus.tpm.clear_control(ESYS_TR.PLATFORM, False)
         bus.tpm.clear(ESYS_TR.PLATFORM)

@@ -1,4 +1,4 @@
-"""The guard of protect = "tpm": each operation on card and chip, in an order that a cut spares.
+"""Guards the master key with a TPM, and orders the writes to card and chip so that a cut is safe.
 
 Before the chip changes, the card notes what the next start or the next PIN needs to finish with.
 """
@@ -27,7 +27,10 @@ _IN_USE = (
 
 
 class State(NamedTuple):
-    """The record's ``guard_state``. In one that needs no chip, it claims one to be cleared."""
+    """Holds the record's ``guard_state``.
+
+    In a record that needs no chip, it claims one that is to be cleared.
+    """
 
     name: bytes  # of the chip's identity
     public_key: bytes = b""
@@ -47,7 +50,7 @@ class TpmGuard(Guard):
 
     @property
     def _in_force(self) -> bool:
-        """Whether the key's secrets depend on the chip."""
+        """Tell whether the key's secrets depend on the chip."""
         return self._vital.record.mode.uses_tpm and not self._vital.record.empty
 
     def start(self) -> str:
@@ -60,7 +63,7 @@ class TpmGuard(Guard):
             return chip.describe(lock.bus)
 
     def examine(self) -> tuple[str, int]:
-        """The chip's name and the tries left, with nothing changed. The key may be running."""
+        """Return the chip's name and the tries left. This changes nothing, so the key may run."""
         with connect(self._tcti) as bus:
             if self._in_force:
                 tries = min(self._lock_on(bus).tries_left(), self._vital.record.pin_retries)
@@ -102,7 +105,10 @@ class TpmGuard(Guard):
         return master_key
 
     def _count_on_the_card(self) -> None:
-        """A chip answers even if it cannot write its count. A worn card must not stop it either."""
+        """Count a wrong PIN in the vital record too, if the card allows.
+
+        A chip answers even if it cannot write its own count.
+        """
         record = self._vital.record
         with contextlib.suppress(StoreError):
             self._vital.save(record._replace(pin_retries=max(record.pin_retries - 1, 0)))
@@ -114,7 +120,11 @@ class TpmGuard(Guard):
         return self._change_pin(record, master_key, pin_hash)
 
     def finish(self, record: VitalRecord) -> None:
-        """In a change of PIN the chip has the new one by now, and the card a seal for it."""
+        """Save the record that ``seal`` gave.
+
+        A change of PIN holds even if that fails: the chip has the new PIN by now, and the card has
+        a seal for it.
+        """
         try:
             super().finish(record)
         except StoreError:
@@ -138,7 +148,10 @@ class TpmGuard(Guard):
         return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
 
     def _change_pin(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> VitalRecord:
-        """The salt stays, so that after a cut one try serves whichever PIN the chip has."""
+        """Seal the master key under a new PIN, and give the chip its password.
+
+        The salt stays, so that after a cut one try serves whichever PIN the chip has.
+        """
         state, kdf, owner = self._state, self._vital.record.stretch, _owner_password(master_key)
         assert kdf and not state.next_seal
         pin_key = kdf.key(pin_hash)

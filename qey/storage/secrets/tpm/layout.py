@@ -1,4 +1,4 @@
-"""What Qey keeps on the chip, and who may do what with it. All of it is part of the format.
+"""Defines what Qey keeps on the chip, and who may do what with it. All of it is a stored format.
 
 Nothing here uses the TPM's own dictionary-attack logic, which takes an unplug for a wrong guess.
 """
@@ -39,12 +39,17 @@ def _only(policy: bytes, command: int) -> bytes:
 
 
 def _secret_of(name: bytes) -> bytes:
-    """PolicySecret hashes twice: the second time with its policyRef, which is empty."""
+    """Compute the policy that PolicySecret gives for the entity of this name.
+
+    That command hashes twice: the second time with its policyRef, which is empty.
+    """
     return hashlib.sha256(_extend(_EMPTY_POLICY, TPM2_CC.PolicySecret, name)).digest()
 
 
 def counter() -> TPM2B_NV_PUBLIC:
-    """Its password comes from the PIN. The chip counts wrong ones, until a right one comes.
+    """Define the index that counts wrong passwords until a right one comes.
+
+    Its password is derived from the PIN.
 
     Its policy is for the owner alone, to change the PIN. Whoever passes any policy of an index can
     test its password uncounted: by PolicyAuthValue, or by having a reply encrypted under it.
@@ -55,18 +60,21 @@ def counter() -> TPM2B_NV_PUBLIC:
 
 
 def share() -> TPM2B_NV_PUBLIC:
-    """It is read with the counter's password. Only the owner can make a counter of that name."""
+    """Define the index that holds the share, which is read with the counter's password.
+
+    Only the owner can make a counter of that name.
+    """
     return _index(SHARE, SHARE_SIZE, TPMA_NV.POLICYREAD, _secret_of(written_name(counter())))
 
 
 def reading_the_count() -> bytes:
-    """The hash of that one command, with its handles, size and offset."""
+    """Compute the cpHash of the command that reads the count, with its handles, size and offset."""
     handles = _OWNER + written_name(counter())
     return _extend(b"", TPM2_CC.NV_Read, handles + struct.pack(">HH", COUNT.size, 0))
 
 
 def owner_policy() -> bytes:
-    """Anyone may read the count in the owner's name, and do nothing else."""
+    """Compute the policy that lets anyone read the count in the owner's name, and do no more."""
     return _extend(_EMPTY_POLICY, TPM2_CC.PolicyCpHash, reading_the_count())
 
 
@@ -83,14 +91,14 @@ def _index(handle: int, size: int, attributes: int, policy: bytes) -> TPM2B_NV_P
 
 
 def written_name(index: TPM2B_NV_PUBLIC) -> bytes:
-    """An index is named by a hash of its definition, which changes at its first write."""
+    """Compute the name that an index has after its first write, which changes its definition."""
     written, _ = TPM2B_NV_PUBLIC.unmarshal(index.marshal())
     written.nvPublic.attributes |= TPMA_NV.WRITTEN
     return bytes(written.get_name())
 
 
 def identity(unique: bytes) -> TPM2B_PUBLIC:
-    """The key that sessions are salted to. ``unique`` makes it another at each set-up."""
+    """Define the key that sessions are salted to. ``unique`` makes it another at each set-up."""
     key = TPM2B_PUBLIC.parse(
         "ecc256:aes128cfb",
         objectAttributes=TPMA_OBJECT.DEFAULT_TPM2_TOOLS_CREATEPRIMARY_ATTRS | TPMA_OBJECT.NODA,

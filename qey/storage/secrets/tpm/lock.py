@@ -1,4 +1,4 @@
-"""The counter and the share on the key's own chip. Every password and share crosses encrypted."""
+"""Uses the counter and the share on the key's own chip. Passwords and shares cross encrypted."""
 
 import functools
 
@@ -21,7 +21,10 @@ _WRONG_OR_BLOCKED = (TPM2_RC.BAD_AUTH, TPM2_RC.AUTH_UNAVAILABLE)
 
 
 class Lock:
-    """``public_key`` is the identity's, from the card: the chip is never asked for it."""
+    """Releases the share for the right password, and lets the owner change that password.
+
+    ``public_key`` is that of the identity key. It comes from the card, and never from the chip.
+    """
 
     def __init__(self, bus: Bus, public_key: bytes) -> None:
         self.bus = bus
@@ -29,7 +32,7 @@ class Lock:
         self._identity = bus.tpm.tr_deserialize(public_key)
 
     def tries_left(self) -> int:
-        """Raises TpmError unless both indices are whole."""
+        """Read how many guesses are left. Raises TpmError unless both indices are whole."""
         counter, _ = self.counter, self.share
         session = self.bus.using(self.bus.session(TPM2_SE.POLICY, ESYS_TR.NONE))
         self._tpm.policy_cp_hash(session, layout.reading_the_count())
@@ -39,7 +42,7 @@ class Lock:
         return max(int(limit - wrong), 0)
 
     def guess(self, password: bytes) -> bytes | None:
-        """The share, if the password is right and a try was left."""
+        """Spend a try, and return the share if the password is right and a try was left."""
         share = self.share
         try:
             session = self._prove(self.counter, password)
@@ -53,7 +56,10 @@ class Lock:
     # With the owner's password
 
     def install(self, owner: bytes, password: bytes, share: bytes) -> None:
-        """On a blank chip. The policy also replaces any that an earlier owner has left."""
+        """Set up the owner, the counter and the share on a blank chip.
+
+        The policy also replaces any that an earlier owner has left.
+        """
         tpm = self._tpm
         tpm.set_primary_policy(ESYS_TR.OWNER, layout.owner_policy(), TPM2_ALG.SHA256, self._hmac())
         tpm.hierarchy_change_auth(ESYS_TR.OWNER, owner, self._hmac(TO_THE_CHIP))
@@ -73,7 +79,7 @@ class Lock:
         return bytes(self._tpm.nv_read(share, layout.SHARE_SIZE, 0, ESYS_TR.OWNER, session))
 
     def change_password(self, owner: bytes, password: bytes) -> None:
-        """One write on the chip, so at no time do two PINs have tries.
+        """Change the counter's password in one write, so that at no time do two PINs have tries.
 
         A second session encrypts: the first would mix in the old password, which is not known.
         """
@@ -108,7 +114,7 @@ class Lock:
     # Sessions. Each is started at first need, since a salt costs the chip an ECDH.
 
     def _prove(self, entity: ESYS_TR, password: bytes) -> ESYS_TR:
-        """A policy session that has shown the entity's password.
+        """Show the entity's password to the policy session, and return that session.
 
         The nonce ties the proof to our session, and not to one that took its handle on the bus.
         """

@@ -1,4 +1,4 @@
-"""Set-up's proof that this chip keeps the limit, on the very counter that the PIN will use."""
+"""Proves at set-up that the chip keeps the limit, on the very counter that the PIN will use."""
 
 import os
 from collections.abc import Callable
@@ -13,7 +13,10 @@ from qey.storage.secrets.tpm.lock import Lock
 
 
 def install(lock: Lock, owner: bytes, password: bytes) -> bytes:
-    """Return the new share. The PIN's password goes only to a chip that has passed."""
+    """Set up and test the chip, and return the new share.
+
+    The PIN's password goes only to a chip that has passed.
+    """
     trial, share = os.urandom(32), os.urandom(layout.SHARE_SIZE)
     try:
         lock.install(owner, trial, share)
