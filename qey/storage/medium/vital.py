@@ -30,8 +30,7 @@ _BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
 _BOOKKEEPING = (
     *("counter_ceiling", "has_counting_ids", "pin_retries", "guard_state", "announces_lock"),
     *("backed_up_position", "backed_up_blob", "backed_up_secrets", "backed_up_state"),
-    *("backed_up_for", "backup_serial"),
-    *("dated_code", "former_codes", "dated_always_uv", "dated_blob"),
+    *("backed_up_for", "backup_serial", "dated_always_uv", "dated_blob"),
 )
 
 
