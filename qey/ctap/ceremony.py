@@ -1,26 +1,15 @@
 """The steps that makeCredential (§ 6.1.2) and getAssertion (§ 6.2.2) have in common."""
 
-from collections.abc import Iterable
 from enum import IntFlag
 from typing import Any, NamedTuple
 
 from qey.ctap import cbor, verification
 from qey.ctap.context import Context
-from qey.ctap.params import Params, PinAuth, hash_rp_id
+from qey.ctap.params import Params, PinAuth
 from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.device.owner import Action, Approval
-from qey.shared.kinds import Purpose
-from qey.storage.contents.credential import CredProtect, Found, Origin
-from qey.storage.errors import StoreDamaged
-
-# Windows, Chrome and Firefox register with these only to learn which key the user touches. They
-# get a valid answer with a random id, and nothing is kept.
-_DUMMY_U2F_APPLICATIONS = b"A" * 32, bytes(32)
-TOUCH_ONLY_RPS = {
-    *map(hash_rp_id, ("SelectDevice", ".dummy", "make.me.blink")),
-    *_DUMMY_U2F_APPLICATIONS,
-}
+from qey.storage.contents.credential import Found, Origin
 
 
 class Flag(IntFlag):
@@ -64,7 +53,7 @@ def check_pin_protocol(context: Context, auth: PinAuth, step: Step) -> None:
 def wants_built_in_uv(context: Context, options: Options, auth: PinAuth, step: Step) -> bool:
     """The "uv" option, which a pinUvAuthParam overrides."""
     wanted = bool(options.uv) and auth.param is None
-    if wanted and not verification.is_built_in(context):
+    if wanted and not context.has_built_in_uv:
         raise CtapError(Status.INVALID_OPTION, "the key has no built-in user verification", step)
     return wanted
 
@@ -75,7 +64,7 @@ def enforce_always_uv(context: Context, auth: PinAuth, step: Step) -> bool:
         return False
     if not context.protected:
         raise CtapError(Status.PUAT_REQUIRED, "alwaysUv is on, and no PIN is set", step)
-    if auth.param is None and not verification.is_built_in(context):
+    if auth.param is None and not context.has_built_in_uv:
         raise CtapError(Status.PUAT_REQUIRED, "alwaysUv is on, so this needs the PIN", step)
     return auth.param is None
 
@@ -108,32 +97,9 @@ def verify_on_the_key(context: Context, approval: Approval, step: Step) -> None:
 
 def unlock(context: Context, step: Step) -> None:
     """For what is sealed. This verifies nobody, so the request's flags and hmac-secret stay."""
-    if not verification.is_built_in(context):
+    if not context.has_built_in_uv:
         raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
     verify_on_the_key(context, Approval(Action.UNLOCK), step)
-
-
-def first_listed(
-    context: Context, ids: Iterable[bytes], rp_id_hash: bytes, purpose: Purpose, *, verified: bool
-) -> Found | None:
-    """The first id that is this key's, for this RP and purpose, and not hidden by credProtect.
-
-    An id that the store cannot look up does not stop the others, but is never reported as absent.
-    """
-    vault, damage = context.vault(), None
-    for credential_id in ids:
-        try:
-            found = vault.find(credential_id, rp_id_hash)
-        except StoreDamaged as error:
-            damage = error
-            continue
-        if found is None or found.credential.purpose != purpose:
-            continue
-        if verified or found.credential.cred_protect < CredProtect.REQUIRED:
-            return found
-    if damage:
-        raise damage
-    return None
 
 
 def collect_user_presence(context: Context, approval: Approval, step: Step) -> None:

@@ -187,7 +187,7 @@ def _get_token_using_uv(context: Context, request: Request) -> Reply:
     step = Step("6.5.5.7.3")(3)
     verification.display(context, COMMAND_CODES)
     peer, protocol, permissions = _check_token_request(context, request, step)
-    if not verification.is_built_in(context):
+    if not context.has_built_in_uv:
         raise CtapError(Status.NOT_ALLOWED, "no PIN is set", step(5))
     shared_secret = protocol.decapsulate(peer, step(1))
     verification.perform_built_in_uv(context, _approval(permissions, request.rp_id), step(9))

@@ -1,5 +1,6 @@
 """What a command works with."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from qey.crypto.algorithms import ALGORITHMS, KeyPair
@@ -11,8 +12,10 @@ from qey.ctap.status import CtapError, Status, Step
 from qey.ctap.token import Permission, Token
 from qey.device.device import Device
 from qey.device.owner import Approval, Caller, Declined
-from qey.storage.contents.credential import Credential
+from qey.shared.kinds import Purpose
+from qey.storage.contents.credential import Credential, CredProtect, Found
 from qey.storage.contents.vault import Vault
+from qey.storage.errors import StoreDamaged
 
 T = TypeVar("T")
 
@@ -35,8 +38,35 @@ class Context:
         """Whether the key is "protected by some form of user verification" (§ 5)."""
         return self.store.pin.is_set
 
+    @property
+    def has_built_in_uv(self) -> bool:
+        """Tell whether the key has its own entry for a PIN that is set."""
+        return self.caller.display is not None and self.store.pin.is_set
+
     def vault(self) -> Vault:
         return self.store.credentials.vault()
+
+    def first_listed(
+        self, ids: Iterable[bytes], rp_id_hash: bytes, purpose: Purpose, *, verified: bool
+    ) -> Found | None:
+        """Find this key's first id for this RP and purpose that credProtect does not hide.
+
+        An id that the store cannot look up does not stop the others, but is never called absent.
+        """
+        vault, damage = self.vault(), None
+        for credential_id in ids:
+            try:
+                found = vault.find(credential_id, rp_id_hash)
+            except StoreDamaged as error:
+                damage = error
+                continue
+            if found is None or found.credential.purpose != purpose:
+                continue
+            if verified or found.credential.cred_protect < CredProtect.REQUIRED:
+                return found
+        if damage:
+            raise damage
+        return None
 
     def key_pair(self, credential: Credential) -> KeyPair:
         return ALGORITHMS[credential.algorithm].expand(self.device.engine, credential.seed)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from qey.crypto.algorithms import ALGORITHMS, ES256
-from qey.ctap import ceremony, verification
+from qey.crypto.algorithms import ALGORITHMS
+from qey.ctap import ceremony, verification, workarounds
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
@@ -23,12 +23,11 @@ from qey.ctap.params import (
     user_entity,
 )
 from qey.ctap.status import CtapError, Status, Step
-from qey.ctap.token import Permission
+from qey.ctap.token import Permission, Token
 from qey.device.allowances import Allowance
 from qey.device.owner import USING, Action, Approval, account_name
 from qey.shared.kinds import Purpose
 from qey.storage.contents.credential import CredProtect, Found, is_login
-from qey.storage.contents.vault import Recognized
 from qey.storage.errors import Locked
 
 # So many of a site's passkeys are opened at once, which keeps damaged ones out of the count that
@@ -90,61 +89,51 @@ class _Accepted(NamedTuple):
 
 
 def get_assertion(context: Context, params: Params) -> Reply:
-    """§ 6.2.2"""
+    """Sign in with one of this key's credentials, by the steps of § 6.2.2."""
     request = Request.parse(params)
-    ceremony.answer_empty_pin_auth(context, request.auth, step(1))
-    ceremony.check_pin_protocol(context, request.auth, step(2))
-    uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(4, 3))
+    rp_id, allow_list, auth = request.rp_id, request.allow_list, request.auth
+    ceremony.answer_empty_pin_auth(context, auth, step(1))
+    ceremony.check_pin_protocol(context, auth, step(2))
+    uv = ceremony.wants_built_in_uv(context, request.options, auth, step(4, 3))
     present = _process_options(request, step(4))
-    uv |= present and _lost_its_flag(context, request)
+    uv |= present and workarounds.verifies_unasked(context, rp_id, allow_list, auth)
     allowance = _allowance(context, request)
     verified = allowance is not None and allowance.verified
     if present and not verified:
         uv = _enforce_always_uv(context, request, step(5), uv=uv)
-    token = ceremony.verify_token(
-        context,
-        request.auth,
-        request.client_data_hash,
-        request.rp_id_hash,
-        Permission.GET_ASSERTION,
-        step(6, 1),
-    )
-    if uv:
-        ceremony.verify_on_the_key(context, _approval(request), step(6, 2))
+    token = _verify_user(context, request, step(6), uv=uv)
     verified |= uv or token is not None
-    signing_in = request.extensions.purpose == Purpose.SIGN_IN
-    count, credentials = _locate(context, request, verified=verified)
-    if count == 0 and not present and (disk := _hidden_disk(context, request)):
-        return _answer_probe(disk, request.rp_id_hash)
+
+    count, credentials = _locate(context, request, verified=verified)  # step 7
+    if count == 0 and not present and (reply := _answer_probe(context, request)):
+        return reply
     if context.store.pin.locked and _is_sealed_away(context, request, found=count > 0):
-        if signing_in and not present and request.allow_list is not None:
-            recognized = context.vault().recognize(request.allow_list, request.rp_id_hash)
-            assert recognized is not None
-            return _answer_probe(recognized, request.rp_id_hash)
-        _unlock(context, request, present=present)
+        _unlock(context, request, step(7), present=present)
         count, credentials = _locate(context, request, verified=verified)
     if count == 0:
-        raise _no_credentials()
-    first, named = next(credentials), request.allow_list is not None
+        raise CtapError(
+            Status.NO_CREDENTIALS, "the key has no credential that this request may use", step(7, 6)
+        )
+    first, named = next(credentials), allow_list is not None
     intent = Intent(first.credential, request.client_data_hash, named, present, verified)
     request.extensions.admit(intent)
-
     accepted = _Accepted(request, present, verified, itertools.chain([first], credentials))
+
+    signing_in = request.extensions.purpose == Purpose.SIGN_IN
     if count > 1 and signing_in and (present or uv) and context.caller.display:
-        # Without the optional userSelected, for which Firefox would refuse the reply.
-        return _sign_next(context, _choose_account(context, accepted))
+        return _sign_next(context, _choose_account(context, accepted, step(12, 2, 3)))
     if present and not allowance:
         ceremony.collect_user_presence(context, _approval(request, first), step(9))
         context.device.allowances.grant(first, verified=verified)
     reply = _sign_next(context, accepted)  # steps 10, 11 and 13
-    if count > 1:  # step 12
+    if count > 1:  # step 12.2.2
         reply[Response.numberOfCredentials] = count
         context.remember(accepted, token)
     return reply
 
 
 def get_next_assertion(context: Context, params: Params) -> Reply:
-    """§ 6.3"""
+    """Sign with the next credential that the last getAssertion found (§ 6.3)."""
     accepted = context.resume(_Accepted)
     if accepted is None:
         raise CtapError(Status.NOT_ALLOWED, "no getAssertion is under way", Step("6.3")(1))
@@ -182,16 +171,19 @@ def _enforce_always_uv(context: Context, request: Request, step: Step, *, uv: bo
     return False
 
 
-def _lost_its_flag(context: Context, request: Request) -> bool:
-    """Whether to verify unasked. "ssh-keygen -K" drops verify-required for a key that has "uv"."""
-    ids, site = request.allow_list or [], request.rp_id_hash
-    if not (ids and request.rp_id.startswith("ssh:") and request.auth.param is None):
-        return False
-    if not verification.is_built_in(context):
-        return False
-    if found := ceremony.first_listed(context, ids, site, Purpose.SIGN_IN, verified=True):
-        return found.credential.cred_protect == CredProtect.REQUIRED
-    return context.vault().first_hidden(ids, site) is not None
+def _verify_user(context: Context, request: Request, step: Step, *, uv: bool) -> Token | None:
+    """Verify the user by a token, which is returned, or on the key if "uv" is true."""
+    token = ceremony.verify_token(
+        context,
+        request.auth,
+        request.client_data_hash,
+        request.rp_id_hash,
+        Permission.GET_ASSERTION,
+        step(1),
+    )
+    if uv:
+        ceremony.verify_on_the_key(context, _approval(request), step(2))
+    return token
 
 
 def _approval(request: Request, found: Found | None = None) -> Approval:
@@ -205,39 +197,34 @@ def _approval(request: Request, found: Found | None = None) -> Approval:
     return request.extensions.explain(approval) if found else approval
 
 
-def _choose_account(context: Context, accepted: _Accepted) -> _Accepted:
-    """Step 12.2.3. The choice is the touch of step 9 too."""
-    choosing, offered = step(12, 2, 3), list(accepted.credentials)
+def _choose_account(context: Context, accepted: _Accepted, step: Step) -> _Accepted:
+    """Let the owner pick an account on the screen. The choice is the touch of step 9 too."""
+    offered = list(accepted.credentials)
     users = [each.passkey.user for each in offered if each.passkey]
-    choice = verification.display(context, choosing).choose_account(
-        _approval(accepted.request), users
-    )
-    chosen = offered[context.answered(choice, Status.OPERATION_DENIED, choosing)]
+    choice = verification.display(context, step).choose_account(_approval(accepted.request), users)
+    chosen = offered[context.answered(choice, Status.OPERATION_DENIED, step)]
     context.state.last_touch.note(Action.SIGN_IN)
     ceremony.spend_token(context)
     return accepted._replace(credentials=iter([chosen]))
 
 
-def _answer_probe(recognized: Recognized, rp_id_hash: bytes) -> Reply:
-    """§ 7.2.3: a locked key owns up to an id, with a signature that never verifies.
+def _answer_probe(context: Context, request: Request) -> Reply | None:
+    """Answer a silent request for an id that it may not use, where its client needs an answer.
 
-    OpenSSH, pam-u2f and systemd probe before they ask for the PIN, and give up at an error.
+    The signature never verifies, as § 7.2.3 allows.
     """
+    recognized = workarounds.owned_up_to_in_a_probe(
+        context, request.rp_id, request.allow_list, request.extensions.purpose
+    )
+    if recognized is None:
+        return None
     return {
         Response.credential: descriptor(recognized.id),
         Response.authData: ceremony.authenticator_data(
-            rp_id_hash, present=False, verified=False, extensions={}
+            request.rp_id_hash, present=False, verified=False, extensions={}
         ),
         Response.signature: ALGORITHMS[recognized.algorithm].void_signature,
     }
-
-
-def _hidden_disk(context: Context, request: Request) -> Recognized | None:
-    """systemd 257 enrols with credProtect 3 for a screen, and would not find a bare key."""
-    if request.rp_id not in verification.SYSTEMD_RPS:
-        return None
-    hidden = context.vault().first_hidden(request.allow_list or [], request.rp_id_hash)
-    return Recognized(hidden, ES256) if hidden else None
 
 
 def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
@@ -255,16 +242,16 @@ def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
     return context.store.protection.mode.seals_all or may_hide
 
 
-def _unlock(context: Context, request: Request, *, present: bool) -> None:
-    """Browsers give up at this refusal. So from now on a locked key says so in getInfo."""
+def _unlock(context: Context, request: Request, step: Step, *, present: bool) -> None:
+    """Get the PIN on the screen, or else refuse. A silent request never prompts for it."""
     if not present:
         raise Locked
     try:
-        ceremony.unlock(context, step(7))
+        ceremony.unlock(context, step)
     except CtapError as refusal:
         as_second_factor = request.allow_list and request.extensions.purpose == Purpose.SIGN_IN
         if refusal.status == Status.PUAT_REQUIRED and as_second_factor:
-            context.store.policy.announce_lock()
+            workarounds.note_locked_second_factor(context)
         raise
 
 
@@ -274,8 +261,8 @@ def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int,
     # credProtect hides no SSH or age key. Its extension asks for the PIN when the key is used.
     sees_all = verified or purpose != Purpose.SIGN_IN
     if request.allow_list is not None:
-        found = ceremony.first_listed(
-            context, request.allow_list, request.rp_id_hash, purpose, verified=sees_all
+        found = context.first_listed(
+            request.allow_list, request.rp_id_hash, purpose, verified=sees_all
         )
         return (1, iter([found])) if found else (0, iter(()))
 
@@ -289,12 +276,6 @@ def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int,
     first = list(itertools.islice(opened(positions), _OPENED_AT_ONCE))
     rest = list(positions)
     return len(first) + len(rest), itertools.chain(first, opened(rest))
-
-
-def _no_credentials() -> CtapError:
-    return CtapError(
-        Status.NO_CREDENTIALS, "the key has no credential that this request may use", step(7, 6)
-    )
 
 
 def _sign_next(context: Context, accepted: _Accepted) -> Reply:
@@ -321,8 +302,7 @@ def _sign_next(context: Context, accepted: _Accepted) -> Reply:
         Response.authData: auth_data,
         Response.signature: signature,
     }
-    # Windows is reported to fail on an empty user id, and with an allowList it can be left out.
-    if found.passkey and (found.passkey.user.id or request.allow_list is None):
+    if found.passkey and not workarounds.omits_user(found.passkey.user, request.allow_list):
         with_names = verified and request.allow_list is None
         reply[Response.user] = user_entity(found.passkey.user, with_names=with_names)
     if assertion.large_blob_key:

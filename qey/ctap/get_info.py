@@ -7,7 +7,7 @@ from enum import IntEnum
 from qey import AAGUID, VERSION
 from qey.crypto.algorithms import ALGORITHMS
 from qey.crypto.symmetric import hkdf
-from qey.ctap import authenticator_config, extensions, large_blobs, verification
+from qey.ctap import authenticator_config, extensions, large_blobs, verification, workarounds
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
 from qey.ctap.extensions.cred_blob import MAX_CRED_BLOB_SIZE
@@ -52,6 +52,7 @@ class Response(IntEnum):
 
 
 def get_info(context: Context, params: Params) -> Reply:
+    """Describe the key and its present state, member by member as § 6.4 lists them."""
     store, policy = context.store, context.store.policy
     u2f = [] if policy.always_uv else ["U2F_V2"]  # § 7.2.4
     info: Reply = {
@@ -67,7 +68,7 @@ def get_info(context: Context, params: Params) -> Reply:
         Response.algorithms: [
             {"alg": number, "type": PUBLIC_KEY}
             for number, algorithm in ALGORITHMS.items()
-            if algorithm.listed and (context.state.list_ml_dsa or not algorithm.post_quantum)
+            if algorithm.listed and not workarounds.hides_algorithm(context, algorithm)
         ],
         Response.maxSerializedLargeBlobArray: large_blobs.MAX_ARRAY_SIZE,
         Response.forcePINChange: store.pin.must_change,
@@ -98,9 +99,12 @@ HANDLER = Handler(get_info)
 
 
 def _options(context: Context) -> dict[str, bool]:
-    """A persistent token must list passkeys after a replug, which the default mode cannot."""
+    """List the options that do not depend on a screen.
+
+    perCredMgmtRO promises a token that lists passkeys after a replug, which the default mode lacks.
+    """
     store = context.store
-    always_uv = store.policy.always_uv or verification.announces_lock(context)
+    always_uv = store.policy.always_uv or workarounds.announces_lock(context)
     return {
         "alwaysUv": always_uv,
         "authnrCfg": True,

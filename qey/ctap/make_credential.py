@@ -5,8 +5,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from qey import AAGUID
-from qey.crypto.algorithms import ALGORITHMS, EDDSA, ES256, SEED_SIZE, CoseKey, KeyPair, cose_key
-from qey.ctap import cbor, ceremony, purposes, verification
+from qey.crypto.algorithms import ALGORITHMS, ES256, SEED_SIZE, CoseKey, KeyPair, cose_key
+from qey.ctap import cbor, ceremony, purposes, workarounds
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
@@ -92,7 +92,7 @@ class Request(NamedTuple):
 
 
 def make_credential(context: Context, params: Params) -> Reply:
-    """§ 6.1.2"""
+    """Register a new credential, by the steps of § 6.1.2."""
     request = Request.parse(params)
     ceremony.answer_empty_pin_auth(context, request.auth, step(1))
     ceremony.check_pin_protocol(context, request.auth, step(2))
@@ -100,13 +100,10 @@ def make_credential(context: Context, params: Params) -> Reply:
     algorithm = _choose_algorithm(request.pub_key_cred_params, purpose, step(3))
     uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(5, 3))
     discoverable = _process_options(request, step(5))
-    unverified = context.protected and request.auth.param is None and not uv
-    # systemd 252 and 254 always send the PIN to open a disk, but at enrolment only if it is
-    # demanded. The two would get different hmac-secrets, and the disk would never open.
-    if unverified and request.rp_id in verification.SYSTEMD_RPS:
-        raise CtapError(Status.PUAT_REQUIRED, "enrolling a disk needs the PIN", step(6))
+    if _goes_unverified(context, request, uv=uv):
+        workarounds.require_pin_to_enrol_a_disk(request.rp_id, step(6))
     uv |= ceremony.enforce_always_uv(context, request.auth, step(6))
-    if discoverable and context.protected and request.auth.param is None and not uv:
+    if discoverable and _goes_unverified(context, request, uv=uv):
         raise CtapError(Status.PUAT_REQUIRED, "making a passkey needs the PIN", step(7))
     if request.enterprise_attestation is not None:
         raise CtapError(Status.INVALID_PARAMETER, "there is no enterprise attestation", step(9))
@@ -158,9 +155,14 @@ def _process_options(request: Request, step: Step) -> bool:
     return bool(request.options.rk)
 
 
+def _goes_unverified(context: Context, request: Request, *, uv: bool) -> bool:
+    """Tell whether the key has a PIN that this request neither brings nor asks the screen for."""
+    return context.protected and request.auth.param is None and not uv
+
+
 def _approval(request: Request, credential: Credential) -> Approval:
     """Never with rp.name, which nothing checks; and with the user's name only if it is stored."""
-    if request.rp_id_hash in ceremony.TOUCH_ONLY_RPS:
+    if workarounds.only_collects_a_touch(request.rp_id_hash):
         return Approval(Action.SELECT)
     purpose = request.extensions.purpose
     rp_id = request.rp_id if purpose == Purpose.SIGN_IN else None
@@ -192,7 +194,7 @@ def _verify_user(
 
 def _check_exclude_list(context: Context, request: Request, step: Step, *, verified: bool) -> None:
     ids, purpose = request.exclude_list or [], request.extensions.purpose
-    found = ceremony.first_listed(context, ids, request.rp_id_hash, purpose, verified=verified)
+    found = context.first_listed(ids, request.rp_id_hash, purpose, verified=verified)
     if found or (ids and context.vault().recognize(ids, request.rp_id_hash)):
         approval = Approval(Action.ALREADY_REGISTERED, request.rp_id)
         context.require_touch(approval, Status.CREDENTIAL_EXCLUDED, step)
@@ -203,7 +205,7 @@ def _check_exclude_list(context: Context, request: Request, step: Step, *, verif
 
 def _create(context: Context, request: Request, credential: Credential, *, verified: bool) -> Reply:
     """Nothing is stored until the reply is known to fit, not even an empty key's first secret."""
-    keeps_nothing = request.rp_id_hash in ceremony.TOUCH_ONLY_RPS
+    keeps_nothing = workarounds.only_collects_a_touch(request.rp_id_hash)
     if keeps_nothing or context.store.empty:
         stand_in = Found(os.urandom(ID_SIZE), credential, secret=0)
         reply = _respond(
@@ -275,14 +277,9 @@ def _attest(
         if name == "none":
             return "none", {}
     signed = auth_data + request.client_data_hash
-    if _needs_certificate(request.rp_id, algorithm):
+    if workarounds.needs_certificate(request.rp_id, algorithm):
         from qey.crypto.attestation import attest_once  # X.509 would slow every start
 
         certificate, signature = attest_once(signed)
         return "packed", {"alg": ES256, "sig": signature, "x5c": [certificate]}
     return "packed", {"alg": algorithm, "sig": pair.sign(signed)}
-
-
-def _needs_certificate(rp_id: str, algorithm: int) -> bool:
-    """pamu2fcfg 1.1.0 refuses all self-attestation, and OpenSSH for Windows that of EdDSA."""
-    return rp_id.startswith("pam://") or (rp_id.startswith("ssh:") and algorithm == EDDSA)

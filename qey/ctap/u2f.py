@@ -4,7 +4,7 @@ import os
 from enum import IntEnum
 
 from qey.crypto.algorithms import ES256, ESP256, P256, SEED_SIZE
-from qey.ctap import ceremony, purposes
+from qey.ctap import purposes, workarounds
 from qey.ctap.context import Context
 from qey.ctap.status import Refusal, Step
 from qey.device.owner import Action, Approval
@@ -88,7 +88,7 @@ def _register(context: Context, data: bytes) -> bytes:
     challenge, application = data[:32], data[32:]
     if purposes.of_rp(application) != Purpose.SIGN_IN:
         raise ApduError(StatusWord.WRONG_DATA, "the RP id is for another purpose", purposes.step)
-    selects = application in ceremony.TOUCH_ONLY_RPS
+    selects = workarounds.only_collects_a_touch(application)
     approval = Approval(Action.SELECT) if selects else Approval(Action.REGISTER, application)
     _require_touch(context, approval, data, Step("4.2 of U2F"))
 
@@ -113,7 +113,7 @@ def _authenticate(context: Context, control: int, data: bytes) -> bytes:
     if control not in list(Control):
         raise ApduError(StatusWord.INCORRECT_P1_P2, "the control byte is unknown", step)
     challenge, application, handle = data[:32], data[32:64], data[65:]
-    found = ceremony.first_listed(context, [handle], application, Purpose.SIGN_IN, verified=False)
+    found = context.first_listed([handle], application, Purpose.SIGN_IN, verified=False)
     if found is None and context.vault().recognize([handle], application):
         raise ApduError(StatusWord.COMMAND_NOT_ALLOWED, "the key is locked", step)
     if found is None or found.credential.algorithm not in (ES256, ESP256):

@@ -1,12 +1,9 @@
 """User verification in CTAP's terms: its status codes, and the "uv" option of a screen."""
 
+from qey.ctap import workarounds
 from qey.ctap.context import Context
 from qey.ctap.status import CtapError, Status, Step
 from qey.device.owner import Approval, Declined, Display
-
-# systemd goes on to ask for the PIN by itself, but opens no disk that was enrolled with "uv" unless
-# the key offers that.
-SYSTEMD_RPS = ("io.systemd.cryptsetup", "io.systemd.home")
 
 
 def require_attempt_left(context: Context, step: Step) -> None:
@@ -23,26 +20,12 @@ def require_consent_to_try(context: Context, approval: Approval, step: Step) -> 
     context.require_consent_to_pin(approval, step, at_stake=context.device.pin.is_at_last_tries)
 
 
-def announces_lock(context: Context) -> bool:
-    """Whether to state alwaysUv, so that a browser brings the PIN that a sealed passkey needs.
-
-    It is not enforced. Nor is it stated while no PIN can be tried, or it would stop second factors.
-    """
-    store = context.store
-    return store.policy.announces_lock and store.pin.locked and context.device.pin.can_be_tried
-
-
 # Built-in user verification
 
 
-def is_built_in(context: Context) -> bool:
-    """Whether the key has its own entry for a PIN that is set."""
-    return context.caller.display is not None and context.store.pin.is_set
-
-
 def is_offered(context: Context) -> bool:
-    """The "uv" option. OpenSSH is misled by one that is false, so it is then left out."""
-    usable = is_built_in(context) and not context.store.pin.must_change
+    """Tell whether getInfo states the "uv" option, which invites a platform to use the screen."""
+    usable = context.has_built_in_uv and not context.store.pin.must_change
     return usable and not context.device.pin.is_left_to_computer
 
 
@@ -56,7 +39,7 @@ def perform_built_in_uv(context: Context, approval: Approval, step: Step) -> Non
     if uv_retries(context) == 0:
         raise CtapError(Status.UV_BLOCKED, "the key's own entry cannot be used now", step)
     answer = display(context, step).verify(approval)
-    if answer is Declined.ON_THE_COMPUTER and approval.rp_id not in SYSTEMD_RPS:
+    if answer is Declined.ON_THE_COMPUTER and not workarounds.keeps_offering_uv(approval.rp_id):
         context.device.pin.leave_to_computer()
     context.answered(answer, Status.USER_ACTION_TIMEOUT, step)
 
