@@ -1,16 +1,12 @@
-"""Targets for the reader's protocol, the card's commands, and the files that hold accounts."""
+"""Targets for the reader's protocol and the card's commands."""
 
 import contextlib
-import json
 import shutil
 import struct
 from unittest import mock
 
 from qey.ccid.protocol import MAX_MESSAGE, Ccid
 from qey.crypto.symmetric import KdfParameters
-from qey.errors import QeyError
-from qey.host.otp import exports
-from qey.shared.otp import Account
 from qey.smartcard import tlv as parser
 from qey.smartcard.apdu import Apdu, Refusal
 from tests.fuzz.targets import Choices
@@ -43,7 +39,7 @@ _COMMANDS = {
 }
 
 
-def _spoilt(choices, data):
+def spoilt(choices, data):
     data = bytearray(data)
     for _ in range(choices.pick([0, 0, 0, 1, 1, 3])):
         at = choices.below(len(data) or 1)
@@ -57,7 +53,7 @@ def ccid(data):
     while choices:
         size = choices.pick([0, 4, 54, 300, MAX_MESSAGE - 10, MAX_MESSAGE])
         kind = choices.pick([0x62, 0x6F, 0x6F, 0x61, 0x63, 0x65, 0x6B, 0x72])
-        whole = _spoilt(choices, struct.pack("<BI5x", kind, size)) + bytes(size)
+        whole = spoilt(choices, struct.pack("<BI5x", kind, size)) + bytes(size)
         packets = [whole[at : at + 64] for at in range(0, len(whole), 64)]
         packets = packets[: choices.pick([None, None, None, 1])]
         replies = [reader.receive(each, len(each) == 64, now) for each in packets]
@@ -108,8 +104,8 @@ class Commands:
                 if aid is None or choices.below(16) == 0:
                     card.select(aid := choices.pick([*_COMMANDS, by_hand.OPENPGP]))
                 ins, parameters, body = choices.pick(_COMMANDS[aid])
-                command = apdu(ins, parameters, _spoilt(choices, body))
-                command = command if choices.below(8) else _spoilt(choices, command)
+                command = apdu(ins, parameters, spoilt(choices, body))
+                command = command if choices.below(8) else spoilt(choices, command)
                 core.person.touches = choices.below(8) > 0
                 reply = card.raw(command)
                 assert core.faults == [] and reply[-2:] != b"\x6f\0" and _SECRET[4:20] not in reply
@@ -117,24 +113,4 @@ class Commands:
                     assert core.person.touches
 
 
-_LINK = "otpauth://hotp/Site:me?secret=GEZDGNBV&counter=1&digits=6&algorithm=SHA1&period=30"
-_EXPORTS = [
-    {"db": {"entries": [{"type": "totp", "name": "a", "info": {"secret": "GEZD", "digits": 6}}]}},
-    {"services": [{"name": "a", "secret": "GEZD", "otp": {"tokenType": "HOTP", "counter": 1}}]},
-    {"items": [{"name": "a", "login": {"username": "b", "totp": _LINK}}]},
-]
-
-
-def export(data):
-    """A file gives accounts that a key takes, entries that are named as unfit, or one sentence."""
-    choices = Choices(data)
-    spoilt = json.dumps(choices.spoil(choices.pick(_EXPORTS)), default=bytes.hex)
-    google = "otpauth-migration://offline?data=ChAKBWhlbGxvEgFhIAEoATAC"
-    text = choices.pick([spoilt, spoilt, _LINK, google, f"name,login_totp\na,{_LINK}"])
-    with contextlib.suppress(QeyError):
-        for entry in exports.parse(_spoilt(choices, text.encode()), "file"):
-            assert not isinstance(entry, Account) or entry.flaw() is None
-
-
 TARGETS = {"ccid": lambda _: ccid, "apdu-tlv": lambda _: parsers, "card": Commands}
-TARGETS |= {"otp-export": lambda _: export}

@@ -86,11 +86,11 @@ class AtPage:
     def new_pin(self, pin):
         return self.type("New PIN", pin).enter("Once more", pin)
 
-    def choose_file(self, path):
+    def choose_file(self, *paths):
         found = f"{_SCOPE}.querySelector('[type=file]')"
         self.until(lambda: self.page.evaluate(f"Boolean({found})"))
         handle = self.page.send("Runtime.evaluate", expression=found)["result"]["objectId"]
-        self.page.send("DOM.setFileInputFiles", files=[str(path)], objectId=handle)
+        self.page.send("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=handle)
         return self
 
     def take_down_code(self):

@@ -11,7 +11,9 @@ from qey.errors import QeyError
 from qey.host.client import vendor
 from qey.host.client.session import ERR
 from qey.host.client.unlocked import Members, Unlocked
+from qey.host.otp import names
 from qey.host.otp.formatting import format_otp
+from qey.host.otp.searching import Choose, matches, the_only
 from qey.shared.limits import MAX_NAME_SIZE, normalized
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
 from qey.shared.wire import Member, Response, Subcommand
@@ -45,27 +47,11 @@ class Otp(Unlocked):
         listed = (Listed(Account(*row[:-1]), row[-1]) for row in rows)
         return sorted(listed, key=lambda each: (folded(each.account.name), each.account.id))
 
-    def find(self, query: str) -> Account:
-        """By text from its name. A whole name wins, and then a whole issuer or user."""
-        text, held = folded(query), [each.account for each in self.accounts()]
-        matches = [each for each in held if text.strip() and text in folded(each.id)]
-        whole = [each for each in matches if text in (folded(each.name), folded(each.id))]
-        matches = (
-            [each for each in whole if query in (each.name, each.id)]
-            or whole
-            or [each for each in matches if text in folded(each.name).split(":", 1)]
-            or matches
-        )
-        if not matches:
-            raise QeyError("No account matches; see them all with: qey otp list")
-        if len(matches) > 1:
-            some = ", ".join(visible(each.id) for each in matches[:5])
-            raise QeyError(
-                f"{len(matches):,} accounts match, such as {some}; give more of the name."
-            )
-        return matches[0]
+    def find(self, query: str, choose: Choose = the_only) -> Account:
+        """Find an account by words from its name. ``choose`` is given the best matches."""
+        return choose(matches([each.account for each in self.accounts()], query))
 
-    def code(self, query: str, *, exactly: bool = False) -> OneTimeCode:
+    def code(self, query: str, choose: Choose = the_only, *, exactly: bool = False) -> OneTimeCode:
         """A whole name takes no listing, and so costs the same however many accounts there are."""
         try:
             return self._code(query.encode(errors="replace").decode())
@@ -73,7 +59,7 @@ class Otp(Unlocked):
             if error.code not in _REFUSALS:
                 raise
         with vendor.refusals(_REFUSALS):
-            return self._code(query if exactly else self.find(query).id)
+            return self._code(query if exactly else self.find(query, choose).id)
 
     def _code(self, id: str) -> OneTimeCode:
         def members() -> Members:
@@ -120,6 +106,8 @@ class Otp(Unlocked):
 
 
 def checked_name(typed: str) -> str:
+    if len(typed) > names.MAX_LENGTH:
+        raise QeyError(f"An account's name has at most {MAX_NAME_SIZE} bytes.")
     name = normalized(typed).strip()
     if not name or not name.isprintable():
         raise QeyError("An account's name must be one line of visible text.")

@@ -36,6 +36,7 @@ EXAMPLES = (
     "qey age list files --recipient -o recipient.txt",
     "qey otp add Example:ada",
     "qey otp import aegis-export.json",
+    "qey otp export --qr example",
     "qey otp list",
     "qey otp code example",
     "qey otp rename example Example:work",

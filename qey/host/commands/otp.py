@@ -12,14 +12,17 @@ from qey.host.backup import saving
 from qey.host.client.access import has_pin
 from qey.host.client.entries import patiently
 from qey.host.client.otp import Listed, Otp, checked_name
+from qey.host.commands import otp_export
 from qey.host.commands.arguments import add_action, add_json, add_yes
-from qey.host.otp import adding, exports, links
+from qey.host.commands.otp_choice import choose
+from qey.host.otp import adding, entries, exports, formatting, links, names
+from qey.host.otp.found import Found
 from qey.host.terminal import harmless, tell
 from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup, connected
 from qey.shared.limits import MAX_NAME_SIZE
 from qey.shared.otp import ALGORITHMS, DIGITS, Account, Outcome
 
-_WHICH = "text from its name"
+_WHICH = "words from its name"
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,10 @@ def command(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--period", type=int, metavar="SECONDS", help="default: 30")
     add.add_argument("--counter", type=int, metavar="N", help="the first, with --hotp")
     importing = add_action(actions, "import", "add those of an export or a QR code", _import)
-    importing.add_argument("file", type=Path, metavar="FILE", help="text, JSON, CSV or a picture")
+    importing.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="text, JSON, CSV or a picture"
+    )
+    otp_export.add_to(actions)
     for each in (add, importing):
         each.add_argument("--no-touch", action="store_true", help="give codes without a touch")
     add_json(add_action(actions, "list", "list the accounts", _list))
@@ -68,21 +74,26 @@ def _add(args: argparse.Namespace) -> None:
 
 def _typed(text: str, name: str | None, args: argparse.Namespace) -> Account:
     given = {each: getattr(args, each) for each in ("algorithm", "digits", "period", "counter")}
-    if text.strip().lower().startswith((links.LINK, links.GOOGLE_LINK)):
+    found = Found()
+    if links.begins_with_link(text):
         if args.hotp or any(value is not None for value in given.values()):
             raise QeyError("A link says itself how its codes are made, so leave out those flags.")
-        account, *others = links.from_link(text)
-        if others:
-            raise QeyError("That link has several accounts; save it in a file for: qey otp import")
+        found.extend(links.read(text))
     elif name is None:
         raise QeyError("A bare secret needs a name, as in: qey otp add Site:user")
     elif given["period" if args.hotp else "counter"] is not None:
         raise QeyError("--counter goes with --hotp, and --period without it.")
     else:
-        account = links.entry("", name, "hotp" if args.hotp else "totp", links.base_32(text), given)
-    if isinstance(account, links.Unfit):
-        raise Slip(f"The account was not taken: {harmless(account.why)}.")
-    account = account.named(":".join(filter(None, (args.issuer, name)))) if name else account
+        kind = "hotp" if args.hotp else "totp"
+        found.extend([entries.entry(args.issuer, name, kind, entries.base_32(text), given)])
+    if len(found) > 1 or found.missing_pages():
+        raise QeyError("That is more than one account; save it in a file for: qey otp import")
+    if found.unfit:
+        raise Slip(f"The account was not taken: {found.unfit[0].why}.")
+    [account] = found.accounts
+    if name:
+        name = ":".join(filter(None, (args.issuer, name)))
+        account = account.named(names.under_steam(name) if formatting.is_steam(account) else name)
     if len(account.id.encode(errors="replace")) > MAX_NAME_SIZE:
         raise QeyError(f"An account's name has at most {MAX_NAME_SIZE} bytes.")
     return account.named(checked_name(account.name))
@@ -90,17 +101,16 @@ def _typed(text: str, name: str | None, args: argparse.Namespace) -> Account:
 
 def _import(args: argparse.Namespace) -> None:
     process.guard_memory()
-    adding.require_any_fit(entries := exports.read(args.file))
+    adding.require_any_account(found := exports.read(args.files))
     with connected(args.udp) as ctap:
         otp = Otp(ctap, AtTerminal())
         agree_to_no_backup(otp.state, adding.AT_STAKE)
-        imported = adding.add_all(otp, entries, touch=not args.no_touch)
+        imported = adding.add_all(otp, found, touch=not args.no_touch)
         if imported.added:
             _end_with_backup(ctap)
     print(imported)
-    for remark in imported.remarks:
+    for remark in (*imported.remarks, imported.advice(len(args.files))):
         tell(remark)
-    tell(f"{args.file} holds the secrets in the clear; delete it once the codes work from the key.")
 
 
 def _end_with_backup(ctap: Ctap2) -> None:
@@ -124,7 +134,8 @@ def _row(listed: Listed) -> tuple[str, ...]:
     account = listed.account
     kind = f"HOTP, at {account.counter}" if account.is_hotp else f"TOTP, {account.period} s"
     touch, mark = "yes" if account.touch else "no", "" if listed.sealed else "not sealed"
-    return account.name, f"{kind}, {account.algorithm}", str(account.digits), touch, mark
+    digits = formatting.STEAM if formatting.is_steam(account) else str(account.digits)
+    return account.name, f"{kind}, {account.algorithm}", digits, touch, mark
 
 
 def as_json(listed: Listed) -> dict[str, object]:
@@ -144,7 +155,7 @@ def as_json(listed: Listed) -> dict[str, object]:
 
 def _code(args: argparse.Namespace) -> None:
     with connected(args.udp) as ctap:
-        code = Otp(ctap, AtTerminal()).code(args.name)
+        code = Otp(ctap, AtTerminal()).code(args.name, choose)
     print(code.digits)
 
 
@@ -152,13 +163,15 @@ def _rename(args: argparse.Namespace) -> None:
     checked_name(args.new_name)
     with connected(args.udp) as ctap:
         otp = Otp(ctap, AtTerminal())
-        renamed = otp.rename(otp.find(args.name), args.new_name)
+        renamed = otp.rename(account := otp.find(args.name, choose), args.new_name)
     print(f"The account is named {harmless(renamed.name)}.")
+    if warning := formatting.warning_of_rename(account, renamed):
+        tell(warning)
 
 
 def _delete(args: argparse.Namespace) -> None:
     terminal.require_way_to_confirm(yes=args.yes)
     with connected(args.udp) as ctap:
         otp = Otp(ctap, AtTerminal(yes=args.yes))
-        otp.delete(account := otp.find(args.name))
+        otp.delete(account := otp.find(args.name, choose))
     print(f"Deleted {harmless(account.name)}.")

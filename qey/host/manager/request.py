@@ -42,6 +42,13 @@ class Request(NamedTuple):
         """One that the owner has chosen. Its name is only for messages."""
         return Path(visible(self.get("file_name", str)[:200]) or "The file"), self.binary("file")
 
+    def files(self) -> list[tuple[Path, bytes]]:
+        """Give the files of a field that takes several."""
+        uploads = self.get("files", list)
+        if not all(isinstance(each, dict) for each in uploads):
+            raise QeyError("The request's files are of the wrong type.")
+        return [self._replace(given=each).file() for each in uploads]
+
     def mode(self) -> Mode | None:
         return MODES.get(self.get("mode", str))
 

@@ -1,1 +1,1 @@
-"""One-time codes on the computer: reading other apps' exports, and ``qey otp``."""
+"""One-time codes on the computer: moving accounts in from other apps, and out again."""

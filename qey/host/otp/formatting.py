@@ -18,3 +18,11 @@ def format_otp(account: Account, number: int) -> str:
         base = len(_STEAM_ALPHABET)
         return "".join(_STEAM_ALPHABET[number // base**at % base] for at in range(STEAM_LENGTH))
     return f"{number % 10**account.digits:0{account.digits}}"
+
+
+def warning_of_rename(before: Account, after: Account) -> str | None:
+    """Word a warning if the new name changes the form of the account's one-time codes."""
+    if is_steam(before) == is_steam(after):
+        return None
+    form = "Steam's letters" if is_steam(after) else "digits, which Steam refuses"
+    return f'Its codes are now {form}; a name that begins with "{STEAM}:" decides that.'

@@ -1,145 +1,96 @@
-"""Accounts from what sites and apps give out: a secret in base 32, or an otpauth link."""
+"""Reads and writes otpauth links, which sites and apps give accounts out as."""
 
 import base64
-import binascii
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, unquote
+from collections.abc import Iterator
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from qey.errors import Slip
-from qey.shared.limits import normalized
-from qey.shared.otp import USUAL_PERIOD, Account
+from qey.host.otp import google, names
+from qey.host.otp.entries import Entry, Unfit, entry
+from qey.host.otp.formatting import is_steam
+from qey.host.otp.found import Item
+from qey.shared.otp import Account
 
-LINK, GOOGLE_LINK = "otpauth://", "otpauth-migration://"
-
-
-class Unfit(NamedTuple):
-    """An entry that no key can take."""
-
-    name: str
-    why: str  # a clause
-
-
-Entry = Account | Unfit
+MAX_LENGTH = 16_384  # of one link, which is twice what any QR code holds
+_MAX_MEMBERS = 50
+_SCHEME = "(?:otpauth|otpauth-migration|steam)://"
+_START = re.compile(_SCHEME, re.IGNORECASE | re.ASCII)
+_AROUND = " \t\r\n\xa0\"',;<>"  # what lists, spreadsheets and mail put around a link
+_ESCAPED_AMPERSAND = re.compile("&(?:amp;|#0?38;|#x26;)+", re.IGNORECASE)
 
 
-def entry(
-    issuer: object, user: object, kind: object, secret: object, given: Mapping[str, Any]
-) -> Entry:
-    """``given`` may have an algorithm, digits, a period and a counter, as numbers or as text."""
-    name = _name(issuer, user)
-    kind = str(kind or "totp").lower()
-    if kind not in ("totp", "hotp"):
-        return Unfit(name, f"its codes are of the kind {kind[:20]}, which Qey does not make")
-    numbers = {"digits": 6, "period": USUAL_PERIOD, "counter": 0}
-    for member, usual in numbers.items():
-        text = str(usual if given.get(member) in (None, "") else given[member])
-        if not re.fullmatch("[0-9]{1,19}", text):
-            return Unfit(name, f"its {member} is not a whole number")
-        numbers[member] = int(text)
-    try:
-        key = secret if isinstance(secret, bytes) else base_32(str(secret or ""))
-    except Slip:
-        return Unfit(name, "its secret is not in base 32")
-    algorithm = str(given.get("algorithm") or "SHA1").upper().replace("-", "")
-    counts = kind == "hotp"
-    account = Account(
-        "", key, counts, algorithm, numbers["digits"], True, numbers["counter"] * counts
-    )
-    account = account.named(name, numbers["period"]).shortened()
-    return Unfit(name, flaw) if (flaw := account.flaw()) else account
+def has_link(text: str) -> bool:
+    return bool(_START.search(text))
 
 
-def _name(issuer: object, user: object) -> str:
-    """As "issuer:user". A colon in the issuer would move a part of it to the user."""
-    site, who = (_one_line(each) for each in (issuer, user))
-    who = who.removeprefix(f"{site}:").strip()
-    return ":".join(filter(None, (site.replace(":", " ") if who else site, who))) or "unnamed"
+def begins_with_link(text: str) -> bool:
+    return bool(_START.match(text.lstrip(_AROUND)))
 
 
-def _one_line(text: object) -> str:
-    cleaned = "".join(each if each.isprintable() else " " for each in str(text or ""))
-    return normalized(cleaned).strip()
+def read(text: str, issuer: object = "", user: object = "") -> Iterator[Item]:
+    """Read each link in a text that begins with one, even if nothing separates them.
+
+    ``issuer`` and ``user`` serve for a link that lacks its own.
+    """
+    start = _START.search(text)
+    while start:
+        following = _START.search(text, start.end())
+        rest = text[start.end() : following.start() if following else None]
+        yield from _read_one(start[0].lower(), rest.rstrip(_AROUND), issuer, user)
+        start = following
 
 
-def base_32(text: str) -> bytes:
-    """Case, spaces, dashes and padding do not matter."""
-    letters = re.sub(r"[\s=-]", "", text).upper()
-    # As apps do, a last letter that begins no whole byte is dropped.
-    letters = letters[: -1 if len(letters) % 8 in (1, 3, 6) and letters[-1].isalnum() else None]
-    try:
-        return base64.b32decode(letters + "=" * (-len(letters) % 8))
-    except (binascii.Error, ValueError):
-        raise Slip(
-            "The secret must be in base 32: the letters A to Z and the digits 2 to 7."
-        ) from None
+def write(account: Account) -> str:
+    """Make the link that gives another app the account."""
+    issuer, colon, _ = account.name.partition(":")
+    # An app that cannot make Steam's codes refuses that kind, where "totp" would give wrong ones.
+    kind = "hotp" if account.is_hotp else "steam" if is_steam(account) else "totp"
+    members: dict[str, object] = {"secret": base64.b32encode(account.secret).decode().rstrip("=")}
+    if colon:
+        members["issuer"] = issuer
+    members["algorithm"] = account.algorithm
+    if kind != "steam":
+        members["digits"] = account.digits
+    members |= {"counter": account.counter} if account.is_hotp else {"period": account.period}
+    label = ":".join(quote(each, safe="") for each in account.name.split(":", 1))
+    return f"otpauth://{kind}/{label}?{urlencode(members, quote_via=quote)}"
 
 
-def from_link(link: str, issuer: object = "", user: object = "") -> Iterator[Entry]:
-    """``issuer`` and ``user`` serve for a link that has no name of its own."""
-    scheme, _, rest = link.strip().partition("://")
-    place, _, query = rest.partition("?")
-    members = {name.lower(): value for name, value in parse_qsl(query)}
-    if f"{scheme.lower()}://" == GOOGLE_LINK:
-        yield from _from_google(members.get("data", ""))
-        return
+def _read_one(scheme: str, rest: str, issuer: object, user: object) -> Iterator[Item]:
+    place, _, query = rest[:MAX_LENGTH].partition("?")
     kind, _, label = place.partition("/")
-    before, colon, after = unquote(label).partition(":")
-    site: object
-    who: object
-    site, who = members.get("issuer") or (before if colon else ""), after if colon else before
-    if not who:
-        site, who = site or issuer, user
-    if '"trashed":true' in members.get("codedisplay", "").replace(" ", ""):
-        yield Unfit(_name(site, who), "it is in Ente's bin")
+    query = _ESCAPED_AMPERSAND.sub("&", query)  # as in a link copied from a page's source
+    if scheme == "steam://":
+        yield entry(issuer, user, "steam", rest, {})
+    elif len(rest) > MAX_LENGTH or query.count("&") > _MAX_MEMBERS:
+        yield Unfit(names.joined(issuer, unquote(label) or user), "its link is too long")
+    elif scheme == "otpauth-migration://":
+        yield from google.read(dict(parse_qsl(query)).get("data", ""))
     else:
-        yield entry(site, who, members.get("encoder") or kind, members.get("secret"), members)
+        yield _from_otpauth(kind, label, query, issuer, user)
 
 
-def _from_google(data: str) -> Iterator[Entry]:
-    """Google Authenticator's export is a protocol buffer, with an account in each field 1."""
-    try:
-        text = data.replace(" ", "+")  # which a link that was not escaped turns it into
-        fields = list(_fields(base64.b64decode(text + "==")))
-        accounts = [dict(_fields(value)) for number, value in fields if number == 1]
-        entries = [_google_entry(each) for each in accounts]
-    except (ValueError, TypeError, AttributeError, IndexError):
-        entries = []
-    yield from entries or [Unfit("A Google Authenticator export", "it is damaged or empty")]
+def _from_otpauth(kind: str, label: str, query: str, issuer: object, user: object) -> Entry:
+    pairs = [(name.lower(), value) for name, value in parse_qsl(query, keep_blank_values=True)]
+    members = dict(pairs)
+    own_issuer, own_user = _split_label(label, members.get("issuer", ""))
+    issuer, user = own_issuer or issuer, own_user or user
+    if query.lower().count("secret=") > 1:
+        return Unfit(names.joined(issuer, user), "its link has more than one secret")
+    for member in ("algorithm", "digits", "period", "counter"):
+        if len({value for name, value in pairs if name == member}) > 1:
+            return Unfit(names.joined(issuer, user), f'its link has more than one "{member}"')
+    if '"trashed":true' in members.get("codedisplay", "").replace(" ", ""):
+        return Unfit(names.joined(issuer, user), "it is in Ente's bin")
+    # Stratum marks Steam's accounts with "&steam", and KeePassXC with "&encoder=steam".
+    kind = "steam" if "steam" in members else members.get("encoder") or kind
+    return entry(issuer, user, kind, members.get("secret"), members)
 
 
-def _google_entry(fields: dict[int, Any]) -> Entry:
-    given = {
-        "algorithm": {0: "SHA1", 1: "SHA1", 2: "SHA256", 3: "SHA512"}.get(
-            fields.get(4, 0), "other"
-        ),
-        "digits": {0: 6, 1: 6, 2: 8, 3: 7}.get(fields.get(5, 0), 0),
-        "counter": fields.get(7),
-    }
-    issuer, user = (fields.get(number, b"").decode(errors="replace") for number in (3, 2))
-    return entry(issuer, user, "hotp" if fields.get(6) == 1 else "totp", fields.get(1), given)
-
-
-def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
-    """By number. The export has only numbers, and bytes after their length."""
-    at = 0
-
-    def number() -> int:
-        nonlocal at
-        value = 0
-        for shift in range(0, 70, 7):
-            value, at = value | (data[at] & 0x7F) << shift, at + 1
-            if data[at - 1] < 0x80:
-                return value
-        raise ValueError
-
-    while at < len(data):
-        (field, wire_type), value = divmod(number(), 8), number()
-        if wire_type == 0:
-            yield field, value
-        elif wire_type == 2 and at + value <= len(data):
-            yield field, data[at : at + value]
-            at += value
-        else:
-            raise ValueError
+def _split_label(label: str, issuer: str) -> tuple[str, str]:
+    """Give the issuer and the user. Either may have colons, and any colon may be escaped."""
+    text = unquote(label)
+    if issuer and text.startswith(f"{issuer}:"):
+        return issuer, text.removeprefix(f"{issuer}:")
+    *before, user = map(unquote, label.split(":", 1)) if ":" in label else text.split(":", 1)
+    return issuer or "".join(before), user

@@ -4,7 +4,7 @@ import re
 import shutil
 
 from tests.fixtures.write_records import RECORDS
-from tests.host.otp.test_exports import BASE_32, FILES, LINKS, picture
+from tests.host.otp.samples import BASE_32, FILES, LINKS, google_page, picture
 from tests.host.support import PIN, add_passkey, qey
 from tools.targets import stores
 
@@ -59,11 +59,12 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     }}""")
     owner.done("Added 1 account")
     (export := tmp_path / "export.json").write_text(FILES["2FAS"])
-    said = (
-        owner.click("Import a file").choose_file(export).click("Import").done("2 were on the key")
-    )
-    assert "Steam:me was not taken" in said and "holds the secrets" in said
-    assert MARKUP[:-1] in owner.sees("4 accounts")
+    (page := tmp_path / "page.png").write_bytes(picture(google_page(1, 2, "Mail")))
+    owner.click("Import a file").choose_file(export, page)
+    said = owner.click("Import").done("Added 3 accounts. 2 were on the key")
+    assert "Page 2 of the 2" in said and "files hold the secrets" in said
+    assert MARKUP[:-1] in owner.sees("6 accounts")
+    owner.click("Rename Steam").enter("Name", "Games:me").done("now digits")
 
     owner.click("Get a code for VPN", "Copy the code").sees("Copied")
     assert clipboard(owner) == "162583"
@@ -72,7 +73,7 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     owner.until(lambda: not re.search(r"\d{6}", owner.text()))
     owner.click("Rename Shop").enter("Name", "Store:me").sees("Store")
     owner.click("Delete VPN").sees("goes on asking for codes")
-    owner.click("Delete").sees("3 accounts")
+    owner.click("Delete").sees("5 accounts")
     assert "Store:me" in qey(new_key, "otp", "list").output()
 
 

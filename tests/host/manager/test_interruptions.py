@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.host.otp.test_exports import BASE_32
+from tests.host.otp.samples import BASE_32
 from tests.host.support import PIN, qey
 from tests.lab.rp.browser.rig import Tab
 from tests.support.manager import AtPage, manager

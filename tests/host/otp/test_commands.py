@@ -7,8 +7,8 @@ import pytest
 from qey.errors import QeyError
 from qey.host.client import libccid
 from qey.host.client.emulator import Emulator
-from tests.host.otp.test_exports import BASE_32, FILES, LINKS
-from tests.host.support import PIN, qey
+from tests.host.otp.samples import BASE_32, FILES, LINKS, google_page
+from tests.host.support import PIN, Terminal, needs_terminal, qey
 
 
 @pytest.fixture
@@ -40,12 +40,45 @@ def test_an_account_is_added_found_renamed_and_deleted(new_key, code):
 
 def test_a_second_import_adds_nothing_and_no_secret_is_shown(new_key, code, tmp_path):
     file = tmp_path / "export.json"
-    file.write_text(FILES["Aegis"].replace("Steam", r"\u001b[2JSteam"))
+    file.write_text(FILES["Aegis"].replace('"steam"', '"motp"').replace("Steam", r"\u001b[2JVPN"))
     first, second = (otp(new_key, "import", file) for _ in range(2))
     assert first.output() == "Added 3 accounts.\n"
     assert second.output() == "Added 0 accounts. 3 were on the key already.\n"
-    assert "Steam:me was not taken" in first.err and "holds the secrets" in first.err
-    assert not any(each in first.err + new_key.log() for each in (BASE_32, "\x1b"))
+    assert "VPN:me was not taken" in first.err and "holds the secrets" in first.err
+    assert not any(each in first.err + new_key.log() for each in (BASE_32, "\x1b", "delete"))
+
+
+def test_deleting_is_advised_only_once_every_page_is_in(new_key, tmp_path):
+    pages = [tmp_path / f"{number}.txt" for number in (1, 2, 3)]
+    for number, page in enumerate(pages, 1):
+        page.write_text(google_page(number, 3, f"{'long ' * 20}user{number}"))
+    one = otp(new_key, "import", pages[0])
+    assert "Pages 2 and 3 of the 3" in one.err and "delete" not in one.err
+    assert "too long, and is now long" in one.err
+    whole = otp(new_key, "import", *pages)
+    assert whole.output() == "Added 2 accounts. 1 was on the key already.\n"
+    assert "missing" not in whole.err and "delete them" in whole.err
+
+
+def test_add_takes_neither_two_links_nor_one_page_of_several(new_key):
+    for text in (LINKS[0] + LINKS[1], google_page(1, 2, "me")):
+        assert "more than one account" in otp(new_key, "add", typed=[text]).refusal()
+
+
+def test_an_account_of_steam_stays_one_under_another_name_or_its_owner_is_told(new_key):
+    assert otp(new_key, "add", "Games", typed=[LINKS[3]]).output() == "Steam:Games is added.\n"
+    assert "SHA1 Steam yes" in " ".join(otp(new_key, "list").output().split())
+    assert "now digits" in otp(new_key, "rename", "games", "Games:me").err
+
+
+@needs_terminal
+def test_a_terminal_chooses_among_several_matches(new_key):
+    for name, counter in [("GitHub:dev-work", 0), ("GitHub:ops-work", 1)]:
+        otp(new_key, "add", "--hotp", "--counter", counter, name, typed=[BASE_32]).output()
+    for answer, status, result in [("3", 1, "no number from 1 to 2"), ("2", 0, "287082")]:
+        with Terminal(new_key, "otp", "code", "github work") as terminal:
+            terminal.answer("Which one?", answer)
+            assert terminal.status() == status and result in terminal.screen
 
 
 def test_they_are_in_info_a_restore_and_a_spare(new_key, code, tmp_path):

@@ -1,132 +1,168 @@
-"""Other apps' exports, each in the shape that its own exporter writes."""
+"""Other apps' exports: what is taken, what is named, and what is refused."""
 
 import base64
-import io
 import json
-from urllib.parse import quote
 
 import pytest
-import zxingcpp
-from PIL import Image, ImageOps
 
 from qey.errors import QeyError
-from qey.host.otp import exports
-from qey.host.otp.links import Unfit
-from qey.shared.otp import Account
+from qey.host.otp import adding, exports, found
+from qey.host.otp.entries import Unfit
+from tests.host.otp.samples import (
+    ACCOUNTS,
+    BASE_32,
+    COUNTING,
+    FILES,
+    FREE_OTP,
+    JSON,
+    LINKS,
+    SECRET,
+    STEAM,
+    USUAL,
+    field,
+    google_link,
+    google_page,
+    google_payload,
+    parsed,
+)
 
-SECRET, BASE_32 = b"12345678901234567890", "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
-USUAL = Account("Bänk:me@example.com", SECRET)
-ODD = Account("60/Shop:me", SECRET, False, "SHA256", 8)
-COUNTING = Account("VPN:me", SECRET, True, counter=7)
-LINKS = [
-    f"otpauth://totp/B%C3%A4nk:me%40example.com?secret={BASE_32}&issuer=B%C3%A4nk",
-    f"otpauth://totp/Shop%3A%20me?secret={BASE_32.lower()}&algorithm=sha256&digits=8&period=60",
-    f"otpauth://hotp/me?secret={BASE_32}&issuer=VPN&counter=7",
-    f"otpauth://steam/Steam:me?secret={BASE_32}",
-]
-ROWS = [
-    ("totp", "Bänk", "me@example.com", "SHA1", 6, {"period": 30}),
-    ("totp", "Shop", "me", "SHA256", 8, {"period": 60}),
-    ("hotp", "VPN", "me", "SHA1", 6, {"counter": 7}),
-    ("steam", "Steam", "me", "SHA1", 5, {"period": 30}),
-]
-AEGIS = [
-    {"type": kind, "issuer": site, "name": user, "icon": None}
-    | {"info": {"secret": BASE_32, "algo": algorithm, "digits": digits} | more}
-    for kind, site, user, algorithm, digits, more in ROWS
-]
-TWO_FAS = [
-    {"name": site, "secret": BASE_32, "order": {"position": 0}}
-    | {"otp": {"account": user, "tokenType": kind.upper(), "algorithm": algo, "digits": n} | more}
-    for kind, site, user, algo, n, more in ROWS
-]
-LOGINS = [("Bänk", "me@example.com", BASE_32), ("x", "y", LINKS[1]), ("x", "y", LINKS[2])]
-LOGINS += [("Steam", "me", f"steam://{BASE_32}"), ("No code", "me", None)]
-ITEMS = [{"name": name, "login": {"username": who, "totp": totp}} for name, who, totp in LOGINS]
-ENTE = "&codeDisplay=" + quote('{"pinned":false,"trashed":false,"tags":[]}')
-FILES = {
-    "links": "\n".join(LINKS),
-    "Ente": "\n".join(each + ENTE for each in LINKS),
-    "Aegis": json.dumps({"header": {"slots": None}, "db": {"version": 3, "entries": AEGIS}}),
-    "2FAS": json.dumps({"services": TWO_FAS, "groups": [], "schemaVersion": 4}, indent=1),
-    "Bitwarden": json.dumps({"encrypted": False, "items": [*ITEMS, {"name": "Note", "type": 2}]}),
-    "Bitwarden's CSV": "folder,Name,login_username,login_password,LOGIN_TOTP\n"
-    + "".join(f",{name},{who},hunter2,{totp or ''}\n" for name, who, totp in LOGINS),
-}
+CSV = FILES["Bitwarden's CSV"]
+GOOGLES = [(SECRET, b"me@example.com", "Bänk".encode(), 1, 1, 2)]
+GOOGLES += [(SECRET, b"VPN:me", b"VPN", 1, 1, 1, 7), (SECRET, b"Steam:me")]
 
 
-def field(number, value):
-    return bytes(
-        [number << 3, value] if type(value) is int else [number << 3 | 2, len(value), *value]
-    )
-
-
-def google(*accounts):
-    payload = b"".join(field(1, b"".join(map(field, range(1, 8), each))) for each in accounts)
-    return f"otpauth-migration://offline?data={quote(base64.b64encode(payload + field(2, 1)))}"
-
-
-def picture(text, kind="PNG", change=lambda image: image):
-    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode).to_image(scale=4)
-    image = Image.frombytes("L", code.shape[::-1], bytes(memoryview(code)))
-    change(image).save(file := io.BytesIO(), kind)
-    return file.getvalue()
+def vault(**login):
+    return json.dumps({"items": [{"name": "My bank", "login": {"username": "ada"} | login}]})
 
 
 @pytest.mark.parametrize("app", FILES)
-@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_each_gives_the_same_accounts_and_names_the_one_that_does_not_fit(app, start, newline):
-    *taken, steam = exports.parse((start + FILES[app].replace("\n", newline)).encode(), "file")
-    assert taken == [USUAL, ODD, COUNTING]
-    assert steam.name == "Steam:me" and "kind steam" in steam.why
-
-
-@pytest.mark.parametrize("kind", [None, "PNG", "JPEG"])
-def test_google_authenticators_export_is_read_as_text_or_from_its_picture(kind):
-    link = google(
-        (SECRET, b"me@example.com", "Bänk".encode(), 1, 1, 2),
-        (SECRET, b"VPN:me", b"VPN", 1, 1, 1, 7),
-    )
-    assert exports.parse(picture(link, kind) if kind else link.encode(), "file") == [
-        USUAL,
-        COUNTING,
-    ]
-
-
-def test_a_code_is_found_in_a_dark_screenshot():
-    def in_a_page(image):
-        return ImageOps.invert(ImageOps.expand(image, (700, 90, 300, 500), "white")).convert("RGB")
-
-    assert exports.parse(picture(LINKS[0], change=in_a_page), "file") == [USUAL]
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n"), ("\n", "\r")])
+def test_each_app_gives_the_same_accounts(app, start, newline):
+    assert parsed(start + FILES[app].replace("\n", newline)) == found.Found(ACCOUNTS)
 
 
 @pytest.mark.parametrize(
-    "query", ["secret=%20", "secret=018!", "digits=9", "period=0", "period=-1", "algorithm=MD5"]
-)
-def test_an_entry_that_would_give_wrong_codes_is_named_and_the_rest_are_taken(query):
-    first, bad = exports.parse(f"{LINKS[0]}\n{LINKS[0]}&{query}".encode(), "file")
-    assert first == USUAL and isinstance(bad, Unfit) and bad.name == USUAL.name
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
+    "text",
     [
-        (b'{"header": {"slots": []}, "db": "AAAA"}', "in Aegis, under"),
-        (b'{"services": [], "servicesEncrypted": "AAAA"}', "in 2FAS, under"),
-        (b'{"kdfParams": {}, "encryptedData": "AAAA"}', "in Ente, under"),
-        (b'{"encrypted": true, "data": "AAAA"}', "in Bitwarden, export"),
-        (FILES["Aegis"].encode()[:-9], "cut short"),
-        (FILES["links"].encode("utf-16"), "save it as UTF-8"),
-        (b'{"a":' * 100_000, "nested too deeply"),
-        (b" " * (exports.MAX_SIZE + 1), "larger than"),
-        (picture(LINKS[0])[:200], "damaged picture"),
-        (picture("https://example.com"), "no accounts"),
-        (picture("x", change=lambda image: image.point(lambda _: 255)), "No QR code"),
-        (b"name;login_totp\na;AAAA", "plain commas"),
-        (b"", "no accounts"),
+        CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        "sep=;\n" + CSV.replace(",", ";") + ";;;;\n",
+        "".join('"' + line.replace(",", '","') + '"\n' for line in CSV.splitlines()),
     ],
-    ids=lambda each: each if isinstance(each, str) else "",
+    ids=["semicolons", "tabs", "a line above", "quotes"],
 )
-def test_a_file_that_gives_nothing_gets_its_cause(content, cause):
+def test_a_table_is_read_as_a_spreadsheet_saves_it(text):
+    assert parsed(text) == found.Found(ACCOUNTS)
+
+
+@pytest.mark.parametrize("app", JSON)
+@pytest.mark.parametrize("damaged", [None, 7, {"login": 7, "content": {"uri": "lost"}}])
+def test_a_damaged_entry_is_named_and_the_rest_are_taken(app, damaged):
+    (first, *rest), export = JSON[app]
+    result = parsed(json.dumps(export([first, damaged, *rest])))
+    assert (result.accounts, result.unfit) == (ACCOUNTS, [Unfit("Entry 2", "it is damaged")])
+
+
+def test_a_damaged_entry_goes_by_its_name_if_it_has_one():
+    result = parsed(FILES["Aegis"].replace('"info"', '"lost"', 1))
+    assert (result.accounts, result.unfit) == (ACCOUNTS[1:], [Unfit(USUAL.name, "it is damaged")])
+
+
+def test_the_bytes_of_free_otp_are_signed():
+    tokens = [FREE_OTP[0] | {"secret": secret} for secret in ([-1, -128, 127], [300])]
+    result = parsed(json.dumps({"tokens": tokens}))
+    assert [each.secret for each in result.accounts] == [b"\xff\x80\x7f"] and len(result.unfit) == 1
+
+
+def test_proton_may_keep_a_secret_of_steam_in_base_64():
+    text = FILES["Proton"].replace(f"//{BASE_32}", f"//{base64.b64encode(SECRET).decode()[:-1]}")
+    assert text != FILES["Proton"] and parsed(text).accounts[-1] == STEAM
+
+
+@pytest.mark.parametrize(
+    ("label", "name"), [("bob", "My bank:bob"), ("", "My bank:ada"), ("Bank:bob", "Bank:bob")]
+)
+def test_bitwardens_title_and_user_fill_in_what_a_link_lacks(label, name):
+    [account] = parsed(vault(totp=f"otpauth://totp/{label}?secret={BASE_32}")).accounts
+    assert account.name == name
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "see phone",
+        "call john soon",
+        "it is on my other phone now",
+        "microsoft authenticator",
+        "authenticator backup",
+        "GoogleAuthenticator",
+    ],
+)
+def test_a_note_in_the_field_for_a_secret_is_named(note):
+    unfit = Unfit("My bank:ada", "it has words where a secret belongs")
+    assert parsed(vault(totp=note)) == found.Found(unfit=[unfit])
+
+
+@pytest.mark.parametrize("secret", ["gezd gnbv gy3t qojq", "GEZDG-NBVGY-3TQOJ-Q"])
+def test_a_secret_in_groups_is_no_note(secret):
+    assert parsed(vault(totp=secret)).accounts[0].secret == SECRET[:10]
+
+
+def test_passkeys_are_said_to_be_left_behind():
+    with pytest.raises(QeyError, match=r"1 passkey was not taken \(My bank:ada\)"):
+        adding.require_any_account(parsed(vault(fido2Credentials=[{"rpId": "bank.example"}])))
+
+
+def test_google_authenticators_export_is_read():
+    result = parsed(google_link(google_payload(*GOOGLES)))
+    assert result.accounts == [USUAL, COUNTING, STEAM] and not result.missing_pages()
+
+
+@pytest.mark.parametrize(
+    ("damage", "name"),
+    [
+        (field(1, b"\x0f\x00"), "Entry 2 of Google"),
+        (google_payload((SECRET, b"odd", b"", 1, 1, 9)), "odd"),
+        (google_payload(GOOGLES[1])[:-5], "The rest of Google"),
+        (b"\x18\xff\xff\xff\xff\x07", "The rest of Google"),
+        (field(3, b"pages"), "The rest of Google"),
+    ],
+)
+def test_damage_in_googles_export_costs_only_what_it_touches(damage, name):
+    result = parsed(google_link(google_payload(GOOGLES[0]) + damage))
+    assert result.accounts == [USUAL] and result.unfit[0].name.startswith(name)
+
+
+def test_the_pages_of_each_export_are_counted_apart():
+    first, third = google_page(1, 3, "a"), google_page(3, 3, "c")
+    other = google_page(2, 3, "b", export=8)
+    assert parsed(first, third, other).missing_pages() == [([2], 3), ([1, 3], 3)]
+    assert parsed(first, third, google_page(2, 3, "b")).missing_pages() == []
+
+
+REFUSED = {
+    "in Aegis, under": lambda: '{"header": {"slots": []}, "db": "AAAA"}',
+    "in 2FAS, under": lambda: '{"services": [], "servicesEncrypted": "AAAA"}',
+    "in Ente, under": lambda: '{"kdfParams": {}, "encryptedData": "AAAA"}',
+    "in Bitwarden, export": lambda: '{"encrypted": true, "data": "AAAA"}',
+    "in Proton Authenticator": lambda: '{"version": 1, "salt": "AAAA", "content": "AAAA"}',
+    "without a password": lambda: b"AUTHENTICATORPRO\xff\xfe",
+    "is a web page": lambda: f"<!DOCTYPE html>\n<code>{LINKS[0]}</code>",
+    "cut short at line": lambda: FILES["Aegis"][:-9],
+    "save it as UTF-8": lambda: FILES["links"].encode("utf-16"),
+    "stray quotation mark": lambda: CSV.replace("hunter2", '"hunter2', 1),
+    "nested too deeply": lambda: '{"a":' * 100_000,
+    "larger than": lambda: b" " * (exports.MAX_SIZE + 1),
+    "1,000,000 lines": lambda: LINKS[0] + "\n" * (exports.MAX_PARTS + 1),
+    "lines or values": lambda: "[" + "[]," * (exports.MAX_PARTS // 2) + "[]]",
+    "or values": lambda: CSV + "," * exports.MAX_PARTS,
+    "at most 10,000 entries": lambda: LINKS[0] + "\nx" * found.MAX_ENTRIES,
+    "no accounts": lambda: "",
+    "has no accounts": lambda: "BMW\nand other notes",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_file_that_gives_nothing_gets_its_cause(cause):
     with pytest.raises(QeyError, match=cause):
-        exports.parse(content, "file")
+        parsed(LINKS[0], REFUSED[cause]())

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.clients.pages import sections
-from tests.host.otp.test_exports import BASE_32, FILES
+from tests.host.otp.samples import BASE_32, FILES
 from tests.support.computer import LETTER, output
 from tests.support.desk import GNUPG
 

@@ -67,6 +67,15 @@ def test_both_ways_see_the_same_accounts_once_the_key_has_had_its_pin(desk, prot
     assert "TOTP, 60 s" in desk.qey("otp", "list").partition("Shop:me")[2]
 
 
+def test_an_imported_account_of_steam_gives_the_letters_that_ykman_gives(desk):
+    desk.plug_in().write("links.txt", f"otpauth://steam/Valve:me?secret={BASE_32}&digits=5")
+    desk.qey("otp", "import", "--no-touch", "links.txt")
+    # The period may end between two of the three, but not twice.
+    before = desk.qey("otp", "code", "valve")
+    theirs = output(desk.ykman("oath", "accounts", "code", "--single", "Valve"))
+    assert len(theirs.strip()) == 5 and theirs in (before, desk.qey("otp", "code", "valve"))
+
+
 def test_ykman_gets_the_response_of_an_imported_secret(desk):
     desk.plug_in().qey("challenge", "import", typed=SECRET.hex())
     desk.replug()

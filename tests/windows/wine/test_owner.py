@@ -14,7 +14,7 @@ from qey.host.client.connection import open_udp
 from qey.shared.recovery_code import RecoveryCode
 from tests.host.card.test_card import BOOT
 from tests.host.card.test_upgrade import software
-from tests.host.otp.test_exports import LINKS, picture
+from tests.host.otp.samples import LINKS, picture
 from tests.host.support import PIN, add_passkey
 from tests.support.commands import snapshot
 from tests.support.upgrades import signer_file, zipped

@@ -15,7 +15,8 @@ from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
 from qey.host.commands import openpgp
 from qey.host.manager.request import Request
-from qey.host.otp import adding, exports, links
+from qey.host.otp import adding, entries, exports, formatting
+from qey.host.otp.found import Found
 from qey.host.ssh.identities import public_key_line
 from qey.host.web import Json
 from qey.shared.kinds import AGE, SSH, Purpose
@@ -89,33 +90,32 @@ def code(request: Request) -> Json:
 
 def add_accounts(request: Request) -> Json:
     text, name = request.get("text", str).strip(), request.get("name", str).strip()
-    if "file" in request.given:
-        file, data = request.file()
-        entries = exports.parse(data, file)
+    if files := request.files():
+        found = exports.parse(files)
     elif "://" in text:
-        entries = exports.parse(text.encode(errors="replace"), "That link")
+        found = exports.parse([("That text", text.encode(errors="replace"))])
     elif text and name:
-        entries = [links.entry("", name, "totp", links.base_32(text), {})]
+        found = Found()
+        found.extend([entries.entry("", name, "totp", entries.base_32(text), {})])
     else:
         raise QeyError("Give a link or a picture, or else a secret and a name for it.")
-    adding.require_any_fit(entries)
+    adding.require_any_account(found)
     with request.key() as ctap:
         otp = Otp(ctap, request.person)
         request.agree_to_no_backup(otp.state, adding.AT_STAKE)
-        imported = adding.add_all(otp, entries, touch=True)
+        imported = adding.add_all(otp, found, touch=True)
         if imported.added:
             saving.after_new_secret(ctap, request.person)
-    reminder = ["The file holds the secrets; delete it once the codes work."] * (
-        "file" in request.given
-    )
-    return request.done(str(imported), imported.remarks + reminder)
+    advice = [imported.advice(len(files))] if files else []
+    return request.done(str(imported), imported.remarks + advice)
 
 
 def rename_account(request: Request) -> Json:
     with request.key() as ctap:
         otp = Otp(ctap, request.person)
-        otp.rename(_account(otp, request), request.get("name", str))
-    return {}
+        renamed = otp.rename(account := _account(otp, request), request.get("name", str))
+    warning = formatting.warning_of_rename(account, renamed)
+    return request.done("The account is renamed.", [warning]) if warning else {}
 
 
 def delete_account(request: Request) -> Json:

@@ -19,6 +19,7 @@ import { state } from "./state.js";
 
 const search = {};
 const SHOWN_IF_COUNTED = 60;
+const FILES = { name: "files", type: "file", multiple: true };
 
 export const loadAccounts = () =>
   run("Codes", "accounts", {}, (done) => (state.held.accounts = done.accounts));
@@ -91,12 +92,12 @@ async function add() {
     ),
     field("Link or secret", { name: "text" }),
     field("Name, for a bare secret", { name: "name", placeholder: "Site:user" }),
-    field("Or a picture of the QR code", { name: "file", type: "file", accept: "image/*" }),
+    field("Or a picture of the QR code", { ...FILES, accept: "image/*" }),
   ];
   const takePictures = (form) => {
     form.onpaste = ({ clipboardData: { files } }) => {
       if (!files.length) return;
-      form.elements.file.files = files;
+      form.elements.files.files = files;
       form.requestSubmit();
     };
   };
@@ -111,9 +112,9 @@ async function add() {
 async function importFile() {
   const parts = [
     p(
-      "This takes the plain export of Aegis, 2FAS, Ente or Bitwarden, a picture of Google Authenticator's export, or a list of links.",
+      "This takes the plain export of Aegis, 2FAS, Ente, Bitwarden, Proton Authenticator, FreeOTP+, andOTP or Stratum, or a list of links. For Google Authenticator, choose the pictures of all its export's pages together.",
     ),
-    field("The file", { name: "file", type: "file", required: true }),
+    field("One or more files", { ...FILES, required: true }),
   ];
   run("Import a file", "add_accounts", await fill("Import a file", parts, "Import"), changed);
 }

@@ -1,7 +1,7 @@
 // The one dialog: a form before a job, the job's waits and questions, and how it has ended.
 
 import { button, buttons, field, h, hint, p, save } from "./dom.js";
-import { Gone, events, post, upload } from "./server.js";
+import { Gone, events, post, upload, uploadAll } from "./server.js";
 
 const dialog = document.querySelector("dialog");
 let onEscape = () => {};
@@ -60,8 +60,9 @@ export function fill(title, parts, label, prepare = () => {}) {
       const chosen = [...form.elements].filter(
         (each) => each.name && (each.type !== "radio" || each.checked),
       );
+      const files = (each) => (each.multiple ? [...each.files] : each.files?.[0]);
       const value = (each) =>
-        ({ checkbox: each.checked, file: each.files?.[0] })[each.type] ?? each.value;
+        ({ checkbox: each.checked, file: files(each) })[each.type] ?? each.value;
       resolve(Object.fromEntries(chosen.map((each) => [each.name, value(each)])));
     };
     const cancel = () => resolve(close());
@@ -162,8 +163,9 @@ class Task {
   }
 
   // The job's last event.
-  async follow(action, { file, ...given }) {
+  async follow(action, { file, files, ...given }) {
     if (file) Object.assign(given, await upload(file));
+    if (files) given.files = await uploadAll(files);
     for await (const event of events("start", { action, given })) {
       if ("done" in event || "failed" in event) return event;
       this.job ??= event.job;

@@ -58,3 +58,9 @@ export function upload(file) {
     reader.readAsDataURL(file);
   });
 }
+
+export function uploadAll(files) {
+  if (files.reduce((sum, each) => sum + each.size, 0) > MOST_BYTES)
+    return Promise.reject(new Error("The manager takes at most 20 MiB of files at a time."));
+  return Promise.all(files.map(upload));
+}

@@ -1,0 +1,28 @@
+"""Takes the accounts out of a backup, which is the only way that their secrets leave the key."""
+
+from qey.device.otp import _account
+from qey.errors import QeyError
+from qey.host.client.person import Person
+from qey.shared.kinds import Purpose
+from qey.shared.limits import normalized
+from qey.shared.otp import Account
+from qey.shared.words import folded
+from qey.storage.backups import reprotect
+from qey.storage.backups.snapshot import Contents
+from qey.storage.contents.ids import record_site
+from qey.storage.contents.records import _record
+from qey.storage.contents.vault import Ciphers
+
+
+def accounts_in(contents: Contents, person: Person) -> list[Account]:
+    """Give every account with its secret, sorted by name."""
+    site = record_site(Purpose.OTP)
+    rows = [each for each in contents.rows if each.rp == site]
+    if rows and contents.record.ring.locked:  # a passphrase backup stays sealed under the PIN
+        pin = normalized(person.ask_secret("PIN that the key had then"))
+        if (unsealed := reprotect.unsealed(contents, pin)) is None:
+            raise QeyError("That is not the PIN of this backup.")
+        contents = unsealed
+    opened = filter(None, map(Ciphers(contents.record.ring).open, rows))
+    accounts = [_account(_record(each)) for each in opened]
+    return sorted(accounts, key=lambda each: (folded(each.name), each.id))
