@@ -75,13 +75,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
         sys.stdout.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
-    args = _parser(argv[:1]).parse_args(argv)
     try:
+        args = _parser(argv[:1]).parse_args(argv)
         return args.run(args) or 0
     except BrokenPipeError:  # the reader of the output, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (QeyError, OSError) as error:
         print(f"qey: {cause(error)}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        from qey.host.commands.packages import how_to_get
+
+        if (advice := how_to_get(error.name)) is None:
+            raise
+        print(f"qey: {advice}", file=sys.stderr)
     except MemoryError:
         print("qey: There is not enough memory; close other programs.", file=sys.stderr)
     except KeyboardInterrupt:

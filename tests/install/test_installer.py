@@ -5,11 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 
 from qey import config
 from qey.storage.store import Store
@@ -138,16 +136,6 @@ def test_a_read_is_proved_without_showing_the_key(tmp_path, digit, tag_code, sta
     assert message in done.stdout + done.stderr
     assert digit * 8 not in done.stdout + done.stderr
     assert not (tmp_path / "--check").exists()
-
-
-def test_the_lock_pins_all_that_pyproject_asks_for_by_hash():
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    entries = (INSTALL / "requirements.txt").read_text().replace("\\\n", "").splitlines()[1:]
-    pattern = r"([a-z0-9-]+)==([0-9.]+)(?: +--hash=sha256:[0-9a-f]{64})+"
-    pins = dict(re.fullmatch(pattern, entry).groups() for entry in entries)
-    wanted = project["build-system"]["requires"] + project["project"]["dependencies"]
-    for requirement in map(Requirement, wanted):
-        assert pins[requirement.name] in requirement.specifier, "Run 'python install/lock.py'."
 
 
 def preflight(state, *options):

@@ -12,8 +12,8 @@ PATIENCE = 120
 
 
 @contextlib.contextmanager
-def manager(*flags, program=(sys.executable, "-m", "qey")):
-    command = [*program, "manager", "--no-browser", *map(str, flags)]
+def manager(*flags):
+    command = [sys.executable, "-m", "qey", "manager", "--no-browser", *map(str, flags)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         try:

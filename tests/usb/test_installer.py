@@ -38,6 +38,12 @@ def test_the_key_sees_the_locked_packages_and_of_the_system_only_gpio(plugged_in
     assert "_lgpio" in Path("/proc", unit_property("MainPID"), "maps").read_text()
 
 
+def test_a_command_for_the_computer_says_what_the_pi_lacks():
+    done = run("qey", "manager", check=False)
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    assert "flask" in done.stderr and "on your computer" in done.stderr
+
+
 def test_the_environment_is_precompiled():
     (package,) = CURRENT.glob("lib/python3*/site-packages/qey")
     assert list(package.glob("host/commands/__pycache__/restore.*.pyc"))

@@ -12,7 +12,7 @@ PIN = "correct horse battery"
 @pytest.mark.usefixtures("plugged_in")
 def test_a_key_is_set_up_and_gives_a_code_and_is_free_between_requests():
     key.erase()
-    with manager(program=["qey"]) as server, chromium.browser("about:blank") as page:
+    with manager() as server, chromium.browser("about:blank") as page:
         owner = AtPage(page, server.address)
         owner.click("Set up the key", "Go on").new_pin(PIN).take_down_code()
         owner.sees("Hold the key's button for 5 seconds")

@@ -1,8 +1,9 @@
-"""Real Chromium on the page of the installed ``qey rp``, with the key on USB."""
+"""Real Chromium on the page of ``qey rp``, with the key on USB."""
 
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 from fido2.utils import websafe_decode, websafe_encode
@@ -32,7 +33,8 @@ INTERCEPT = """{
 
 @pytest.fixture(scope="module")
 def page():
-    with subprocess.Popen(["qey", "rp", "--port", "0"], stdout=subprocess.PIPE, text=True) as site:
+    command = [sys.executable, "-m", "qey", "rp", "--port", "0"]  # an installed Pi has no Flask
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as site:
         try:
             with chromium.browser(re.search(r"http://\S+", site.stdout.readline())[0]) as page:
                 wait_for(lambda: "algorithms" in (text(page, "compare") or ""))

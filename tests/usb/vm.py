@@ -28,6 +28,7 @@ TEST_REQUIREMENTS = [
     "webauthn>=3",
     "websocket-client",
 ]
+_LOCKS = ("install/requirements.txt", "tools/release/requirements.txt")
 BOOT_TIME_LIMIT = 45 * 60
 # Without address randomisation, QEMU can reuse its translation of a program for the next run.
 # Under QEMU 7.2 the kernel has crashed with corrupt flags after a cmpxchg16b, so it does without.
@@ -46,8 +47,9 @@ def cached_image():
     """The directory with the disk, kernel and initramfs that the present recipe gives."""
     import fcntl
 
-    pins = re.findall(r"(?m)^\S+==\S+", (CHECKOUT / "install/requirements.txt").read_text())
-    requirements = [*pins, *TEST_REQUIREMENTS]
+    # The machine is both the Pi and its owner's computer, whose commands run from the checkout.
+    locks = "".join((CHECKOUT / lock).read_text() for lock in _LOCKS)
+    requirements = [*sorted(set(re.findall(r"(?m)^\S+==\S+", locks))), *TEST_REQUIREMENTS]
     recipe = [path.read_text() for path in sorted((HERE / "image").iterdir())]
     image = CACHE / hashlib.sha256(repr([recipe, requirements]).encode()).hexdigest()[:16]
 

@@ -36,8 +36,7 @@ _UNUSED_LIBRARY += ("test", "tkinter", "turtle*", "venv")
 def build(path: Path, qey: Path, scratch: Path) -> None:
     print("Assembling the zip for Windows...", flush=True)
     packages = conda.for_windows(_HERE / "python.txt")
-    locked = wheels("--require-hashes", "--no-deps", "-r", PROJECT / "install/requirements.txt")
-    libraries = [wheel for wheel in locked if wheel.name != "setuptools"]
+    libraries = wheels("--require-hashes", "--no-deps", "-r", _HERE / "requirements.txt")
     [distlib] = wheels("--require-hashes", "-r", _HERE / "launcher.txt")
 
     folder = scratch / "windows"

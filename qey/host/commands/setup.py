@@ -8,7 +8,6 @@ from fido2.ctap2 import Ctap2
 
 from qey import process
 from qey.host.backup import folder, saving
-from qey.host.card import setup as card
 from qey.host.client import status
 from qey.host.client.access import has_pin
 from qey.host.client.erasing import after_any_replug
@@ -56,6 +55,8 @@ def _run(args: argparse.Namespace) -> None:
 
 def _by_the_card_reader(udp_port: int | None) -> None:
     """No program can give a key in use a code, and this is one."""
+    from qey.host.card import setup as card  # it needs tomlkit, which an installed Pi lacks
+
     tell(
         "The key is in use and has no recovery code. All that it holds stays, but only its card "
         "can give it one. On Raspberry Pi OS, run this there: sudo make install ARGS=--recovery"

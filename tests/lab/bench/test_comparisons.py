@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from qey.lab.bench import fast_verify, tls
+from qey.lab.bench import fast_ecdsa, tls
 from tests.host.support import qey
 
 
@@ -42,7 +42,7 @@ def test_the_counts_are_the_published_ones_and_the_verdicts_agree(tmp_path):
 
 
 def test_the_fast_kind_takes_no_other_point_than_the_signers():
-    signed, verifier = fast_verify._signed(), fast_verify.Verifier()
+    signed, verifier = fast_ecdsa.sign(), fast_ecdsa.Verifier()
     off_the_curve = type(signed.point)(signed.point.curve(), signed.r, 1, 1)
     assert verifier.fast(signed)
     assert not any(verifier.fast(signed._replace(point=p)) for p in (-signed.point, off_the_curve))
