@@ -32,5 +32,5 @@ def check_new(store: Store, purpose: Purpose, user_id: bytes, discoverable: bool
     """A passkey takes the place of its account's last. Here that would lose servers or files."""
     if not discoverable:
         raise CtapError(Status.INVALID_OPTION, "an SSH or age key must be discoverable", step)
-    if store.credentials.vault().record(purpose, user_id):
+    if store.credentials.vault().row_with_handle(purpose, user_id):
         raise CtapError(Status.CREDENTIAL_EXCLUDED, "a key has this user id already", step)

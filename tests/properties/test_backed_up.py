@@ -8,7 +8,7 @@ import pytest
 from qey.shared.kinds import KEYS
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.backups import archive
-from qey.storage.contents.vault import Ciphers
+from qey.storage.backups.open_row import open_rows
 from tests.ctap.test_ssh_and_age import make
 from tests.support import vendor
 from tests.support.rig import BS, PIN, CoreRig, descriptor
@@ -99,10 +99,9 @@ class Life:
         return archive.open_backup(self.newest, self.code, "").contents
 
     def is_whole(self, saved):
-        found = map(Ciphers(saved.record.ring).open, saved.rows)
         record = self.key.store._files.vital.record
         return (
-            {each.id: each.passkey.user.name for each in found}
+            {each.found.id: each.content.user.name for each in open_rows(saved)}
             == {id: user["name"] for id, user in self.held.items()}
             and [each.name for each in saved.record.ring] == [each.name for each in record.ring]
             and saved.record.always_uv == record.always_uv

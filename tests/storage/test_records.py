@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from qey.shared.kinds import Purpose
 from qey.shared.recovery_code import RecoveryCode
+from qey.storage.backups.open_row import open_rows
 from qey.storage.contents.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
 from qey.storage.errors import Locked
 from tests.fixtures.write_records import KINDS, RECORDS
@@ -50,6 +51,33 @@ def test_they_are_sealed_replaced_backed_up_and_deleted_like_passkeys(start, pro
     assert list(records(new)) == HELD and records(new).labels() == records(old).labels()
     records(new).delete(LARGEST.handle)
     assert not list(records(new)) and not records(new).labels()
+
+
+def test_an_update_keeps_the_label_unless_it_brings_another(start):
+    held = records(start("key", "file"))
+    held.put(LARGEST)
+    held.update(LARGEST.handle, held.get(LARGEST.handle)._replace(data=b"later"))
+    held.count_on(held.get(LARGEST.handle))
+    assert held.labels() == {LARGEST.handle: b"a label"}
+    held.update(LARGEST.handle, held.get(LARGEST.handle)._replace(handle=b"renamed"))
+    assert held.labels() == {b"renamed": b"a label"}
+    held.update(b"renamed", held.get(b"renamed")._replace(label=b""))
+    held.count_on(held.get(b"renamed"))
+    assert held.labels() == {b"renamed": b""}
+    held.put(SealedRecord(b"renamed", "another record", b""))
+    assert not held.labels()
+
+
+def test_a_record_is_never_read_as_a_passkey(start):
+    key = start("key", "file")
+    records(key).put(LARGEST)
+    vault, site = key.store.credentials.vault(), Purpose.OTP.rp_id_hash
+    [(found, _)] = vault.rows_of(Purpose.OTP)
+    assert vault.find(found.id, site) is None and vault.passkey_by_id(found.id) is None
+    assert not list(vault.passkeys_of(site)) and not list(vault.passkeys_at([found.position]))
+    assert [record.data for record, _ in records(key)] == [LARGEST.data]
+    [opened] = open_rows(key.store.backups.export().contents)
+    assert opened.content == LARGEST._replace(label=None) and opened.found.passkey is None
 
 
 @pytest.mark.parametrize("field", ["handle", "name", "data"])

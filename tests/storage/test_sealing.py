@@ -15,6 +15,7 @@ from qey.shared.kinds import AGE, KEYS, SSH
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.wire import Response
 from qey.storage.backups import archive, snapshot
+from qey.storage.backups.open_row import OpenRow
 from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreError
 from qey.storage.medium import vital
@@ -72,8 +73,8 @@ class Thief:
         return next((credential.seed for credential in opened if credential), None)
 
     def names(self):
-        found = filter(None, map(self.ciphers.open, self.contents.rows))
-        return {each.passkey.user.name for each in found}
+        opened = (OpenRow.of(self.ciphers, row) for row in self.contents.rows)
+        return {each.names()[1] for each in opened if each}
 
     def knows_of(self, rp):
         indexes = {cipher.site_index(sha256(rp)) for cipher in self.ciphers.values()}

@@ -50,7 +50,7 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
         credential = Credential(os.urandom(SEED_SIZE), ES256, discoverable=True)
         user = User(os.urandom(16), f"user{position}@example.com", f"User {position}")
         passkeys.append(Passkey(cipher.ids.wrap(credential, rp_id_hash), rp_id_hash, rp_id, user))
-        rows.append(cipher.seal(passkeys[-1], credential.cred_protect, position, epoch))
+        rows.append(cipher.seal(passkeys[-1].to_row(), credential.cred_protect, position, epoch))
     database = Database(state, epoch)
     database.sql.open(may_create=False)
     with contextlib.closing(database.sql):

@@ -8,8 +8,7 @@ from qey.host.client.session import algorithm_name
 from qey.host.terminal import print_table
 from qey.shared.kinds import Purpose
 from qey.storage.backups.archive import Backup
-from qey.storage.contents.credential import Found
-from qey.storage.contents.vault import Ciphers
+from qey.storage.backups.open_row import OpenRow, open_rows
 
 
 def describe(backup: Backup, path: Path) -> None:
@@ -24,8 +23,8 @@ def describe(backup: Backup, path: Path) -> None:
             ("Stored on the key", str(backup.contents.tally())),
         ]
     )
-    found = list(filter(None, map(Ciphers(record.ring).open, rows)))
-    if shown := [each for each in found if each.credential.purpose is not Purpose.SETTING]:
+    found = list(open_rows(backup.contents))
+    if shown := [each for each in found if each.purpose is not Purpose.SETTING]:
         print()
         print_table([("Site", "User name", "Algorithm"), *sorted(map(_line, shown))])
     if sealed := (len(rows) - len(found)) * record.ring.locked:
@@ -38,8 +37,6 @@ def describe_checked(checked: Checked, path: Path) -> None:
     print_table([("Made", date(checked.created)), ("Stored on the key", str(checked.held))])
 
 
-def _line(found: Found) -> tuple[str, str, str]:
-    assert found.passkey is not None
-    if found.credential.purpose != Purpose.SIGN_IN:
-        return f"({found.credential.purpose.noun})", found.passkey.user.name, ""
-    return found.passkey.rp_id, found.passkey.user.name, algorithm_name(found.credential.algorithm)
+def _line(row: OpenRow) -> tuple[str, str, str]:
+    signs_in = row.purpose is Purpose.SIGN_IN
+    return *row.names(), algorithm_name(row.found.credential.algorithm) if signs_in else ""

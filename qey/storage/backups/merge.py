@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from qey.shared.kinds import Purpose
 from qey.shared.wire import SpareReport
 from qey.storage.backups.ledger import entry_of
+from qey.storage.backups.open_row import OpenRow
 from qey.storage.backups.snapshot import Contents
-from qey.storage.contents.credential import Found
 from qey.storage.contents.ids import record_site
-from qey.storage.contents.records import COUNTER_SIZE
+from qey.storage.contents.records import SealedRecord
 from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreFull
 from qey.storage.medium import database
@@ -43,11 +43,11 @@ class Merge:
         shared = ((kept[row.credential], row) for row in contents.rows if row.credential in kept)
         self._rewrite((own, row) for own, row in shared if self._may_differ(own))
         changed, position = len(self.entries), held.next_position()
-        for found in filter(None, map(ciphers.open, wanted)):
-            if self._accounts & self._indexes(found):
-                self._conflicts.append(name_of(found))
+        for opened in filter(None, map(self._open, wanted)):
+            if self._accounts & self._indexes(opened):
+                self._conflicts.append(opened.names())
             else:
-                self._place(found, position + len(self.entries))
+                self._place(opened, position + len(self.entries))
         added = len(self.entries) - changed
         if len(kept) + added > database.CAPACITY:
             raise StoreFull("The spare has no room for all that the backup holds.")
@@ -64,8 +64,8 @@ class Merge:
         return {
             row.credential: held[index]
             for row in settings
-            if (found := self._ciphers.open(row))
-            for index in self._indexes(found) & held.keys()
+            if (opened := self._open(row))
+            for index in self._indexes(opened) & held.keys()
         }
 
     def _may_differ(self, own: Row) -> bool:
@@ -74,43 +74,39 @@ class Merge:
 
     def _rewrite(self, pairs: Iterable[tuple[Row, Row]]) -> None:
         """A rename may take a name that another gives up, unless that one is held back itself."""
-        newer = {own: found for own, row in pairs if (found := self._newer(own, row))}
+        newer = {own: opened for own, row in pairs if (opened := self._newer(own, row))}
         self._accounts -= {own.account for own in newer}
         while blocked := [own for own in newer if self._accounts & self._indexes(newer[own])]:
             for own in blocked:
-                self._conflicts.append(name_of(newer.pop(own)))
+                self._conflicts.append(newer.pop(own).names())
                 self._accounts.add(own.account)
                 self.edits.pop(own.credential, None)
-        for own, found in newer.items():
-            self._place(found, own.position)
+        for own, opened in newer.items():
+            self._place(opened, own.position)
 
-    def _newer(self, own_row: Row, their_row: Row) -> Found | None:
-        """The state with more edits, and for a record the higher counter. None if it is the own."""
-        own, theirs = self._ciphers.open(own_row), self._ciphers.open(their_row)
-        if not (own and own.passkey and theirs and theirs.passkey):
+    def _newer(self, own_row: Row, their_row: Row) -> OpenRow | None:
+        """Choose the state with more edits, and for a record the higher counter.
+
+        Returns None if that is what the key has already.
+        """
+        own, theirs = self._open(own_row), self._open(their_row)
+        if not (own and theirs):
             return None
         is_edited = own_row.credential in self.edits
-        passkey = theirs.passkey if is_edited else own.passkey
-        if own.credential.purpose.is_record:
-            counter = max(each.cred_blob[:COUNTER_SIZE] for each in (own.passkey, theirs.passkey))
-            passkey = passkey._replace(cred_blob=counter + passkey.cred_blob[COUNTER_SIZE:])
-        return own._replace(passkey=passkey) if is_edited or passkey != own.passkey else None
+        content = theirs.content if is_edited else own.content
+        if isinstance(content, SealedRecord):
+            records = [it for it in (own.content, theirs.content) if isinstance(it, SealedRecord)]
+            content = content._replace(counter=max(each.counter for each in records))
+        return own._replace(content=content) if is_edited or content != own.content else None
 
-    def _indexes(self, found: Found) -> set[bytes]:
-        """Of its account, under each secret."""
-        assert found.passkey is not None
-        return {each.account_index(found.passkey) for each in self._ciphers.values()}
+    def _open(self, row: Row) -> OpenRow | None:
+        return OpenRow.of(self._ciphers, row)
 
-    def _place(self, found: Found, position: int) -> None:
-        assert found.passkey is not None
-        cipher, level = self._ciphers[found.secret], found.credential.cred_protect
-        row = cipher.seal(found.passkey, level, position, self._epoch)
+    def _indexes(self, opened: OpenRow) -> set[bytes]:
+        return set(self._ciphers.account_indexes(opened.fields()))
+
+    def _place(self, opened: OpenRow, position: int) -> None:
+        cipher, level = self._ciphers[opened.found.secret], opened.found.credential.cred_protect
+        row = cipher.seal(opened.fields(), level, position, self._epoch)
         self._accounts.add(row.account)
         self.entries.append(entry_of(self._power_up_key, row, self._contents))
-
-
-def name_of(found: Found) -> tuple[str, str]:
-    assert found.passkey is not None
-    purpose = found.credential.purpose
-    site = found.passkey.rp_id if purpose is Purpose.SIGN_IN else f"({purpose.noun})"
-    return site, found.passkey.user.name

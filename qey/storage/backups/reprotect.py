@@ -90,5 +90,5 @@ def unsealed(contents: Contents, old_pin: str) -> Contents | None:
 def open_part(contents: Contents) -> Contents:
     """Reduce the contents to the secrets and rows that need no PIN."""
     ring = Ring(each for each in contents.record.ring if each.value)
-    rows = list(filter(Ciphers(ring).open, contents.rows))
+    rows = list(filter(Ciphers(ring).unseal, contents.rows))
     return contents._replace(record=pin.unguarded(contents.record, ring), rows=rows)

@@ -2,7 +2,6 @@
 
 import contextlib
 import hmac
-from collections.abc import Iterator
 
 from qey.shared import envelope
 from qey.shared.kinds import Purpose
@@ -11,12 +10,13 @@ from qey.shared.words import listed
 from qey.storage.backups import reprotect, snapshot
 from qey.storage.backups.archive import Backup
 from qey.storage.backups.ledger import Backups
-from qey.storage.backups.merge import Merge, name_of
+from qey.storage.backups.merge import Merge
+from qey.storage.backups.open_row import open_rows
 from qey.storage.backups.reprotect import Weakening
 from qey.storage.backups.snapshot import Contents
 from qey.storage.contents import counter
 from qey.storage.contents.counter import Counter
-from qey.storage.contents.credential import Found, Origin
+from qey.storage.contents.credential import Origin
 from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreError
 from qey.storage.medium.database import DELETED
@@ -179,24 +179,20 @@ def add_counter_warnings(report: SpareReport, contents: Contents) -> SpareReport
     if not contents.record.has_counting_ids:
         return report
     counting = sorted(
-        name_of(each)
-        for each in _opened(contents)
-        if each.credential.origin is not Origin.CTAP2 and each.credential.purpose is Purpose.SIGN_IN
+        each.names()
+        for each in open_rows(contents)
+        if each.found.credential.origin is not Origin.CTAP2 and each.purpose is Purpose.SIGN_IN
     )
     return report._replace(counting=counting, others_may_count=True)
 
 
-def _opened(contents: Contents) -> Iterator[Found]:
-    return filter(None, map(Ciphers(contents.record.ring).open, contents.rows))
-
-
 def _essence(contents: Contents) -> object:
     """Equal for two stores that a restore could not tell apart."""
-    record, passkeys = contents.record, {each.passkey for each in _opened(contents)}
+    record, rows = contents.record, {each.fields() for each in open_rows(contents)}
     settings = snapshot.state_digest(record, len(contents.rows), b"")
     return (
         {each.value for each in record.ring},
-        passkeys,
+        rows,
         contents.labels,
         contents.large_blob,
         settings,

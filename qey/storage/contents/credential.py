@@ -1,7 +1,7 @@
 """A credential, and the passkey that a discoverable one is stored as."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qey.crypto.symmetric import derive
 from qey.shared.kinds import Purpose
@@ -9,6 +9,9 @@ from qey.shared.kinds import Purpose
 # git and pam-u2f cannot ask for a PIN, so to seal theirs would shut an owner out of their computer.
 _LOGINS = ("ssh:", "pam://")
 _COUNTER_OFFSETS = 1 << 28
+
+# What a row seals: the id, the RP id's hash, the RP id, a handle, two names, and some bytes.
+RowFields = tuple[Any, ...]
 
 
 class Origin(Enum):
@@ -71,6 +74,14 @@ class Passkey(NamedTuple):
     rp_id: str
     user: User
     cred_blob: bytes = b""
+
+    @classmethod
+    def from_row(cls, fields: RowFields) -> "Passkey":
+        credential_id, rp_id_hash, rp_id, *user, cred_blob = fields
+        return cls(credential_id, rp_id_hash, rp_id, User(*user), cred_blob)
+
+    def to_row(self) -> RowFields:
+        return self.credential_id, self.rp_id_hash, self.rp_id, *self.user, self.cred_blob
 
 
 class Found(NamedTuple):

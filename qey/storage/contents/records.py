@@ -10,14 +10,14 @@ from qey.crypto.algorithms import SEED_SIZE
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_NAME_SIZE
 from qey.storage.contents import labels
-from qey.storage.contents.credential import Credential, CredProtect, Found, Passkey, User
+from qey.storage.contents.credential import Credential, CredProtect, Found, RowFields
 from qey.storage.contents.credentials import Credentials
 from qey.storage.contents.ids import record_site
 from qey.storage.medium.database import Entry
 from qey.storage.medium.files import Files
 
 MAX_HANDLE_SIZE, MAX_DATA_SIZE = 64, 320
-COUNTER_SIZE = 8  # which come before the data
+_COUNTER_SIZE = 8  # in a row, these bytes come before the data
 
 
 class SealedRecord(NamedTuple):
@@ -25,7 +25,22 @@ class SealedRecord(NamedTuple):
     name: str
     data: bytes
     counter: int = 0  # it only rises, so twins agree on the higher
-    label: bytes | None = None  # what even a locked key can read; ``labels`` gives it back
+    # What even a locked key can read. It lies beside the row, so only ``Records.labels`` gives it
+    # back. An update with None keeps the label that the record has.
+    label: bytes | None = None
+
+    @classmethod
+    def from_row(cls, fields: RowFields) -> "SealedRecord":
+        *_, handle, name, _, content = fields
+        return cls(handle, name, content[_COUNTER_SIZE:], int.from_bytes(content[:_COUNTER_SIZE]))
+
+    def to_row(self, found: Found) -> RowFields:
+        """Lay the record out as a row, under the id and the purpose of its credential."""
+        purpose, content = (
+            found.credential.purpose,
+            self.counter.to_bytes(_COUNTER_SIZE) + self.data,
+        )
+        return found.id, purpose.rp_id_hash, purpose.rp_id, self.handle, self.name, "", content
 
     def __repr__(self) -> str:
         return "<a sealed record>"
@@ -51,11 +66,12 @@ class Records:
     def __iter__(self) -> Iterator[tuple[SealedRecord, bool]]:
         """The newest first, each with whether the PIN seals it."""
         vault = self._credentials.vault()
-        return ((_record(each), vault.is_sealed(each)) for each in vault.records(self._purpose))
+        rows = vault.rows_of(self._purpose)
+        return ((SealedRecord.from_row(fields), vault.is_sealed(found)) for found, fields in rows)
 
     def get(self, handle: bytes) -> SealedRecord | None:
-        found = self._credentials.vault().record(self._purpose, handle)
-        return _record(found) if found else None
+        row = self._credentials.vault().row_with_handle(self._purpose, handle)
+        return SealedRecord.from_row(row[1]) if row else None
 
     def put(self, *records: SealedRecord, second_factor: bool = False) -> None:
         """All or none. Raises Locked or StoreFull, and ValueError for one that is too large."""
@@ -79,23 +95,27 @@ class Records:
 
     def _rewrite(self, handle: bytes, record: SealedRecord, *, edit: bool) -> None:
         _require_fit(record)
-        found = self._credentials.vault_to_write().record(self._purpose, handle)
-        assert found is not None
-        self._database.put([self._entry(found, record)], renaming=True, edit=edit)
+        row = self._credentials.vault_to_write().row_with_handle(self._purpose, handle)
+        assert row is not None
+        self._database.put([self._entry(row[0], record)], renaming=True, edit=edit)
 
     def delete(self, handle: bytes) -> None:
         vault = self._credentials.vault_to_write()
-        if found := vault.record(self._purpose, handle):
-            vault.delete(found)
+        if row := vault.row_with_handle(self._purpose, handle):
+            vault.delete(row[0])
 
     def _entry(self, found: Found, record: SealedRecord) -> Entry:
-        purpose, content = self._purpose, record.counter.to_bytes(COUNTER_SIZE) + record.data
-        user = User(record.handle, record.name)
-        stored = Passkey(found.id, purpose.rp_id_hash, purpose.rp_id, user, content)
-        entry = self._credentials.vault().entry(found, stored)
-        if record.label is None:
+        """Seal a record with its new label, or else with the one that its row has now."""
+        entry = self._credentials.vault().entry(found, record.to_row(found))
+        credential = entry.row.credential
+        label = self._label_of(credential) if record.label is None else record.label
+        if label is None:
             return entry
-        return entry._replace(label=self._packed(entry.row.credential, record.handle, record.label))
+        return entry._replace(label=self._packed(credential, record.handle, label))
+
+    def _label_of(self, credential: bytes) -> bytes | None:
+        stored = labels.scan(self._files.vital.power_up_key, self._database.label(credential))
+        return next((cbor2.loads(text)[1] for _, text in stored), None)
 
     # These work on a locked key too.
 
@@ -129,10 +149,3 @@ def _require_fit(*records: SealedRecord) -> None:
         sizes = len(record.handle), len(record.name.encode()), len(record.data)
         if any(map(int.__gt__, sizes, (MAX_HANDLE_SIZE, MAX_NAME_SIZE, MAX_DATA_SIZE))):
             raise ValueError("The record does not fit a row.")
-
-
-def _record(found: Found) -> SealedRecord:
-    assert found.passkey is not None
-    user, content = found.passkey.user, found.passkey.cred_blob
-    counter = int.from_bytes(content[:COUNTER_SIZE])
-    return SealedRecord(user.id, user.name, content[COUNTER_SIZE:], counter)

@@ -9,13 +9,15 @@ from qey.crypto.algorithms import ES256
 from qey.crypto.symmetric import Seal, derive, pad, unpad
 from qey.shared.kinds import RECORDS, Purpose
 from qey.storage.contents import ids
-from qey.storage.contents.credential import Credential, CredProtect, Found, Passkey, User
+from qey.storage.contents.credential import Credential, CredProtect, Found, Passkey, RowFields
 from qey.storage.errors import Locked, StoreDamaged
 from qey.storage.medium.database import Database, Entry
 from qey.storage.medium.row import CONTENT_SIZE, Row
 from qey.storage.secrets.ring import Ring
 
 _RECORD_SITES = frozenset(map(ids.record_site, RECORDS))
+
+UnsealedRow = tuple[Found, RowFields]  # the credential in its id, and all that it had sealed
 
 
 class RowCipher:
@@ -32,10 +34,7 @@ class RowCipher:
     def site_index(self, rp_id_hash: bytes) -> bytes:
         return ids.site_index(self._index_key, rp_id_hash)
 
-    def account_index(self, passkey: Passkey) -> bytes:
-        return self.handle_index(passkey.rp_id_hash, passkey.user.id)
-
-    def handle_index(self, rp_id_hash: bytes, handle: bytes) -> bytes:
+    def account_index(self, rp_id_hash: bytes, handle: bytes) -> bytes:
         return ids.index(self._index_key, b"account", rp_id_hash + handle)
 
     def id_index(self, credential_id: bytes) -> bytes:
@@ -44,30 +43,37 @@ class RowCipher:
             return ids.index(self._index_key, b"id", credential_id)
         return self.ids.marks.row_index(credential_id)
 
-    def seal(self, passkey: Passkey, cred_protect: int, position: int, epoch: int) -> Row:
+    def seal(self, fields: RowFields, cred_protect: int, position: int, epoch: int) -> Row:
+        credential_id, rp_id_hash, _, handle, *_ = fields
         row = Row(
             position=position,
             epoch=epoch,
-            rp=ids.own_site(passkey.rp_id_hash) or self.site_index(passkey.rp_id_hash),
-            credential=self.id_index(passkey.credential_id),
-            account=self.account_index(passkey),
+            rp=ids.own_site(rp_id_hash) or self.site_index(rp_id_hash),
+            credential=self.id_index(credential_id),
+            account=self.account_index(rp_id_hash, handle),
             cred_protect=cred_protect,
             sealed=b"",
         )
-        credential_id, rp_id_hash, rp_id, user, cred_blob = passkey
-        fields = cbor2.dumps([credential_id, rp_id_hash, rp_id, *user, cred_blob])
-        sealed = self._rows.close(pad(fields, CONTENT_SIZE), row.context())
+        sealed = self._rows.close(pad(cbor2.dumps(fields), CONTENT_SIZE), row.context())
         return row._replace(sealed=sealed)
 
-    def open(self, row: Row | None) -> Found | None:
+    def unseal(self, row: Row | None) -> UnsealedRow | None:
+        """Decrypt a row of either kind, or return None if it is not under this secret."""
         content = self._rows.open(row.sealed, row.context()) if row else None
         if row is None or content is None:
             return None
-        credential_id, rp_id_hash, rp_id, *user, cred_blob = cbor2.loads(unpad(content))
-        passkey = Passkey(credential_id, rp_id_hash, rp_id, User(*user), cred_blob)
-        credential = self.ids.unwrap(passkey.credential_id, passkey.rp_id_hash)
+        credential_id, rp_id_hash, *_ = fields = tuple(cbor2.loads(unpad(content)))
+        credential = self.ids.unwrap(credential_id, rp_id_hash)
         assert credential is not None
-        return Found(passkey.credential_id, credential, self.number, passkey, row.position)
+        return Found(credential_id, credential, self.number, position=row.position), fields
+
+
+def _as_passkey(unsealed: UnsealedRow | None) -> Found | None:
+    """Read a row as a passkey, or return None for a record. This keeps all records from FIDO."""
+    if unsealed is None or unsealed[0].credential.purpose.is_record:
+        return None
+    found, fields = unsealed
+    return found._replace(passkey=Passkey.from_row(fields))
 
 
 class Ciphers(dict[int, RowCipher]):
@@ -77,8 +83,13 @@ class Ciphers(dict[int, RowCipher]):
         readable = (number for number in reversed(range(len(ring))) if ring[number].value)
         super().__init__((number, RowCipher(ring, number)) for number in readable)
 
-    def open(self, row: Row | None) -> Found | None:
-        return next(filter(None, (cipher.open(row) for cipher in self.values())), None)
+    def unseal(self, row: Row | None) -> UnsealedRow | None:
+        return next(filter(None, (cipher.unseal(row) for cipher in self.values())), None)
+
+    def account_indexes(self, fields: RowFields) -> list[bytes]:
+        """List the index of a row's account under each secret."""
+        _, rp_id_hash, _, handle, *_ = fields
+        return [cipher.account_index(rp_id_hash, handle) for cipher in self.values()]
 
 
 class Recognized(NamedTuple):
@@ -121,7 +132,7 @@ class Vault:
         for cipher in self._ciphers.values():
             if credential := cipher.ids.unwrap(credential_id, rp_id_hash):
                 if credential.discoverable:
-                    return cipher.open(self._database.row_for(cipher.id_index(credential_id)))
+                    return self._passkey_under(cipher, credential_id)
                 return Found(credential_id, credential, cipher.number)
         return None
 
@@ -201,7 +212,7 @@ class Vault:
     def hides_keys(self, rp_id_hash: bytes) -> bool:
         """Whether the lock hides any of one of Qey's own kinds."""
         held = self._database.positions(self._site_indexes(rp_id_hash), CredProtect.REQUIRED)
-        return self.ring.locked and not all(map(self._open, held))
+        return self.ring.locked and not all(map(self._unseal, held))
 
     def may_hide_passkeys(self) -> bool:
         """That need neither allowList nor PIN. A locked key cannot tell for what site."""
@@ -222,60 +233,65 @@ class Vault:
 
     def passkeys_of(self, rp_id_hash: bytes) -> Iterator[Found]:
         """All of one site, newest first, whatever their credProtect."""
-        if ids.own_site(rp_id_hash) in _RECORD_SITES:
-            return iter(())
         return self.passkeys_at(self.positions(rp_id_hash, CredProtect.REQUIRED))
 
     def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
         """Open passkeys one by one, passing over any whose row is damaged or sealed."""
-        for position in positions:
-            if found := self._open(position):
-                yield found
-            else:
-                self._unreadable.add(position)
-
-    def _open(self, position: int) -> Found | None:
-        try:
-            return self._ciphers.open(self._database.row_at(position))
-        except StoreDamaged:
-            return None
+        return filter(None, map(_as_passkey, self._rows_at(positions)))
 
     def passkey_by_id(self, credential_id: bytes) -> Found | None:
-        for cipher in self._ciphers.values():
-            if found := cipher.open(self._database.row_for(cipher.id_index(credential_id))):
-                return None if found.credential.purpose.is_record else found
-        return None
+        found = (self._passkey_under(each, credential_id) for each in self._ciphers.values())
+        return next(filter(None, found), None)
+
+    def _passkey_under(self, cipher: RowCipher, credential_id: bytes) -> Found | None:
+        return _as_passkey(cipher.unseal(self._database.row_for(cipher.id_index(credential_id))))
 
     def add(self, made: Found, passkey: Passkey) -> None:
         """Store a passkey, in place of any for the same account. Raises StoreFull."""
         placed = made._replace(position=self._database.next_position())
-        self._database.put([self.entry(placed, passkey)])
+        self._database.put([self.entry(placed, passkey.to_row())])
 
     def update(self, found: Found, passkey: Passkey) -> None:
         """Rewrite a stored passkey, which keeps its position and its secret."""
-        self._database.put([self.entry(found, passkey)], renaming=True)
+        self._database.put([self.entry(found, passkey.to_row())], renaming=True)
+
+    # Rows, whether of passkeys or of records
+
+    def rows_of(self, purpose: Purpose) -> Iterator[UnsealedRow]:
+        """Unseal the rows of one of Qey's own purposes, newest first."""
+        return self._rows_at(self.positions(purpose.rp_id_hash, CredProtect.REQUIRED))
+
+    def row_with_handle(self, purpose: Purpose, handle: bytes) -> UnsealedRow | None:
+        """Find the row of a record by its handle, or of an SSH or age key by its user id."""
+        for cipher in self._ciphers.values():
+            account = cipher.account_index(purpose.rp_id_hash, handle)
+            if unsealed := cipher.unseal(self._database.row_for(account, "account")):
+                return unsealed
+        return None
+
+    def entry(self, found: Found, fields: RowFields) -> Entry:
+        """Seal a row for the database, under its credential's secret. Raises Locked."""
+        if self.ring.locked:  # it could not find the account's other rows
+            raise Locked
+        cipher, epoch = self._ciphers[found.secret], self._database.epoch
+        row = cipher.seal(fields, found.credential.cred_protect, found.position, epoch)
+        return Entry(row, self._ciphers.account_indexes(fields))
 
     def delete(self, found: Found) -> None:
         self._database.delete(self._ciphers[found.secret].id_index(found.id))
 
-    def entry(self, found: Found, passkey: Passkey) -> Entry:
-        if self.ring.locked:  # it could not find the account's other rows
-            raise Locked
-        cipher, epoch = self._ciphers[found.secret], self._database.epoch
-        row = cipher.seal(passkey, found.credential.cred_protect, found.position, epoch)
-        return Entry(row, [each.account_index(passkey) for each in self._ciphers.values()])
+    def _rows_at(self, positions: Iterable[int]) -> Iterator[UnsealedRow]:
+        for position in positions:
+            if unsealed := self._unseal(position):
+                yield unsealed
+            else:
+                self._unreadable.add(position)
 
-    # The rows of ``records.Records``
-
-    def records(self, purpose: Purpose) -> Iterator[Found]:
-        return self.passkeys_at(self.positions(purpose.rp_id_hash, CredProtect.REQUIRED))
-
-    def record(self, purpose: Purpose, handle: bytes) -> Found | None:
-        for cipher in self._ciphers.values():
-            account = cipher.handle_index(purpose.rp_id_hash, handle)
-            if found := cipher.open(self._database.row_for(account, "account")):
-                return found
-        return None
+    def _unseal(self, position: int) -> UnsealedRow | None:
+        try:
+            return self._ciphers.unseal(self._database.row_at(position))
+        except StoreDamaged:
+            return None
 
     # What CTAP 2.3 lets a platform remember between power-ups
 

@@ -218,6 +218,10 @@ class Database:
         name = _LABEL + credential.hex()
         self.sql.query("DELETE FROM item WHERE epoch = ? AND name = ?", self._epoch, name)
 
+    def label(self, credential: bytes) -> bytes:
+        """Return one row's packed label, or b"" if it has none."""
+        return self._item(_LABEL + credential.hex()) or b""
+
     def labels(self) -> bytes:
         """Return all the packed labels, one after another."""
         select = "SELECT CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
