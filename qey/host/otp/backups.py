@@ -10,7 +10,7 @@ from qey.shared.words import folded
 from qey.storage.backups import reprotect
 from qey.storage.backups.snapshot import Contents
 from qey.storage.contents.ids import record_site
-from qey.storage.contents.records import _record
+from qey.storage.contents.records import SealedRecord
 from qey.storage.contents.vault import Ciphers
 
 
@@ -23,6 +23,6 @@ def accounts_in(contents: Contents, person: Person) -> list[Account]:
         if (unsealed := reprotect.unsealed(contents, pin)) is None:
             raise QeyError("That is not the PIN of this backup.")
         contents = unsealed
-    opened = filter(None, map(Ciphers(contents.record.ring).open, rows))
-    accounts = [_account(_record(each)) for each in opened]
+    opened = filter(None, map(Ciphers(contents.record.ring).unseal, rows))
+    accounts = [_account(SealedRecord.from_row(fields)) for _, fields in opened]
     return sorted(accounts, key=lambda each: (folded(each.name), each.id))
