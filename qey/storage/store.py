@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Self
 
 from qey.crypto.symmetric import derive
 from qey.shared import modes
-from qey.shared.health import Health
 from qey.shared.kinds import Purpose
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
-from qey.storage import health
 from qey.storage.backups import snapshot
 from qey.storage.backups.ledger import Backups
 from qey.storage.contents import counter
@@ -29,6 +27,7 @@ from qey.storage.secrets.protection import Protection
 from qey.storage.secrets.recovery_codes import RecoveryCodes
 
 if TYPE_CHECKING:  # a key that is used only for FIDO is spared these imports
+    from qey.shared.health import Health
     from qey.storage.backups.twins import Twins
     from qey.storage.contents.records import Records
 
@@ -214,5 +213,7 @@ class Store:
             if protection.chosen:
                 protection.choose(protection.chosen)
 
-    def examine(self) -> Health:
+    def examine(self) -> "Health":
+        from qey.storage import health
+
         return health.examine(self._files.directory, self._files.vital.power_up_key.device_key)

@@ -1,13 +1,13 @@
 """Taking a backup of a running key, knowing what the last one lacks, and restoring one."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 from qey.shared.kinds import Purpose, Unsaved
 from qey.shared.limits import PIN_RETRIES
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
-from qey.storage.backups import reprotect, snapshot
-from qey.storage.backups.archive import Backup
+from qey.storage.backups import snapshot
 from qey.storage.backups.snapshot import Contents, Extent, Snapshot
 from qey.storage.contents import counter, labels
 from qey.storage.contents.credential import Found
@@ -22,6 +22,9 @@ from qey.storage.secrets import pin
 from qey.storage.secrets.pin import NewPin, Pin, Unsealed
 from qey.storage.secrets.protection import Protection
 from qey.storage.secrets.recovery_codes import RecoveryCodes
+
+if TYPE_CHECKING:  # a sign-in asks only what the last backup holds, and is spared this import
+    from qey.storage.backups.archive import Backup
 
 
 class Backups:
@@ -41,8 +44,10 @@ class Backups:
         self._blob = blob
         self._codes = codes
 
-    def take(self, now: int, *, may_write: bool = True) -> tuple[Backup, Snapshot]:
+    def take(self, now: int, *, may_write: bool = True) -> tuple["Backup", Snapshot]:
         """Its serial is above all that the key has made or taken in, whatever the clock says."""
+        from qey.storage.backups.archive import Backup
+
         record, taken = self._vital.record, self.export()
         serial = max(record.backup_serial + 1, now)
         blob = snapshot.blob_digest(taken.contents.large_blob)
@@ -123,7 +128,7 @@ class Backups:
 
     def restore(
         self,
-        backup: Backup,
+        backup: "Backup",
         now: int,
         card: BackupRecipient | None = None,
         new_pin: str | None = None,
@@ -136,6 +141,8 @@ class Backups:
         ``card`` is that of the code which has opened the backup, and becomes the store's. With a
         new PIN, the backup's ring must be in the open.
         """
+        from qey.storage.backups import reprotect
+
         self._vital.require_empty()
         contents, own, mode = backup.contents, self._vital.record, mode or self._protection.mode
         blob = snapshot.blob_digest(contents.large_blob)
@@ -173,6 +180,8 @@ class Backups:
         self, contents: Contents, record: VitalRecord, mode: Mode, new_pin: str | None
     ) -> VitalRecord:
         """The backup's record in this mode. Its policy stays, so all works as it did."""
+        from qey.storage.backups import reprotect
+
         record = record._replace(
             protect=mode.name, pin_floor=self._protection.pin_floor, guard_state=self._pin.claim()
         )

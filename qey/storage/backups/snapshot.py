@@ -10,7 +10,7 @@ import cbor2
 
 from qey.shared.kinds import KEYS, RECORDS, Purpose, Tally
 from qey.storage.contents import labels
-from qey.storage.contents.ids import key_sites, own_site, record_site
+from qey.storage.contents.ids import old_key_sites, own_site, record_site
 from qey.storage.errors import StoreDamaged, StoreError
 from qey.storage.medium import database, disk, row, sqlite_file
 from qey.storage.medium.database import Database
@@ -89,7 +89,7 @@ def state_digest(record: VitalRecord, rows: int, last_rename: bytes) -> bytes:
 def tally(record: VitalRecord, sites: list[bytes]) -> Tally:
     """Of the rows with these site indexes. A locked key can count them too."""
     first = record.ring[0].value if record.ring else None
-    older = key_sites(first) if first else record.key_sites
+    older = old_key_sites(first) if first else record.key_sites
     keys = {
         purpose.number: sites.count(site) + sites.count(own_site(purpose.rp_id_hash) or b"")
         for purpose, site in zip(KEYS, older, strict=False)

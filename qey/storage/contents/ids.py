@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
 from qey.crypto.algorithms import ALGORITHMS
-from qey.crypto.symmetric import KeyWrap, Seal, derive
+from qey.crypto.symmetric import KeyWrap, derive
 from qey.shared.kinds import BY_NUMBER, KEYS, RECORDS, Purpose
 from qey.storage.contents.credential import Credential, CredProtect, Origin
 from qey.storage.secrets.ring import NAME_SIZE
@@ -68,7 +68,7 @@ def record_site(purpose: Purpose) -> bytes:
     return _OWN_SITES[purpose.rp_id_hash]
 
 
-def key_sites(secret: bytes) -> tuple[bytes, ...]:
+def old_key_sites(secret: bytes) -> tuple[bytes, ...]:
     """The site indexes that SSH and age keys had before that, in the order of ``KEYS``."""
     return tuple(site_index(index_key(secret), purpose.rp_id_hash) for purpose in KEYS)
 
@@ -110,7 +110,7 @@ class Marks:
 
 class Ids:
     def __init__(self, secret: bytes, marks: Marks) -> None:
-        self._version_1 = Seal(derive(secret, "credential id"))
+        self._secret = secret
         self._wrap = KeyWrap(derive(secret, "credential id/2", 64))
         self.marks = marks
 
@@ -120,7 +120,9 @@ class Ids:
 
     def unwrap(self, credential_id: bytes, rp_id_hash: bytes) -> Credential | None:
         if has_version_1_form(credential_id):
-            content = self._version_1.open(credential_id[1:], _VERSION_1 + rp_id_hash)
+            from qey.storage import old_formats
+
+            content = old_formats.open_version_1_id(self._secret, credential_id, rp_id_hash)
             return _unpack(content) if content else None
         if not has_mark(credential_id):
             return None

@@ -137,11 +137,7 @@ class Vault:
         return None
 
     def recognize(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> Recognized | None:
-        """The first id under a sealed secret that the key would sign a silent probe with.
-
-        An id of version 1 has no mark. A key that has given out such ids must own to them all, or
-        it would turn away its own; and to all marked ones as well, until it has its probe key.
-        """
+        """Find the first id under a sealed secret that the key would sign a silent probe with."""
         sealed = [each for each in self.ring if each.value is None]
         for marks in (ids.Marks(each.probe_key) for each in sealed if each.probe_key):
             for credential_id in credential_ids:
@@ -152,11 +148,10 @@ class Vault:
                 ):
                     return Recognized(credential_id, traits.algorithm)
         if self._has_version_1_ids and 0 not in self._ciphers:
-            maybe = [each for each in credential_ids if ids.has_version_1_form(each)]
-            if not self.ring[0].probe_key:
-                maybe += filter(ids.has_mark, credential_ids)
-            if maybe:
-                return Recognized(maybe[0], ES256)
+            from qey.storage import old_formats
+
+            if possible := old_formats.first_possible_id(self.ring[0], credential_ids):
+                return Recognized(possible, ES256)
         return None
 
     def first_hidden(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> bytes | None:

@@ -105,29 +105,19 @@ class VitalRecord(NamedTuple):
     def from_fields(cls, fields: dict[str, Any], version: int, name: object) -> "VitalRecord":
         """The record that a map of any released version stands for."""
         fields = {member: tuple(v) if type(v) is list else v for member, v in fields.items()}
-        if version < 4:
-            secret, probe_key = fields.pop("secret"), fields.pop("probe_key", None) or b""
-            only = Secret(False, not MODES[fields["protect"]].seals_all, secret, probe_key)
-            fields["ring"] = [only] if secret or fields["sealed_secret"] else []
-            fields["has_counting_ids"] = bool(fields["ring"])
-        for member in ("dated_code", "former_codes"):  # by which 2.0.0 passed codes between twins
-            fields.pop(member, None)
+        if version < VERSION or fields.keys() - cls._fields:
+            from qey.storage import old_formats
+
+            fields = old_formats.upgrade_vital_fields(fields, version)
         if fields.keys() - cls._fields:
             raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
-        record = cls(**fields)._replace(
+        return cls(**fields)._replace(
             ring=Ring(map(Secret._make, fields["ring"])),
             stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
             twin=Twin(*fields.get("twin", ())),
             dated_always_uv=Dated(*fields.get("dated_always_uv", ())),
             dated_blob=Dated(*fields.get("dated_blob", ())),
         )
-        if version == 1:  # in which the mode implied alwaysUv
-            return record._replace(
-                database_version=1,
-                has_version_1_ids=not record.empty,
-                always_uv=record.always_uv or record.mode.seals_all,
-            )
-        return record
 
     def dated(self, serial: int, blob: bytes | None = None) -> "VitalRecord":
         """Put this serial on whatever has changed since the record was last dated.

@@ -10,7 +10,7 @@ import cbor2
 from qey.crypto.symmetric import Seal, derive
 from qey.shared.limits import MIN_OPENPGP_PIN_LENGTH, PIN_HASH_SIZE, PIN_RETRIES, hash_pin
 from qey.shared.modes import Mode
-from qey.storage.contents.ids import key_sites
+from qey.storage.contents.ids import old_key_sites
 from qey.storage.errors import Locked, StoreDamaged, StoreError
 from qey.storage.medium.files import Files
 from qey.storage.medium.power import PowerUp
@@ -58,7 +58,7 @@ class Unsealed(NamedTuple):
         """With what a locked key needs, to know its own ids and to count its SSH and age keys."""
         assert self.ring[0].value
         return record._replace(
-            ring=self.ring.as_stored(record.mode), key_sites=key_sites(self.ring[0].value)
+            ring=self.ring.as_stored(record.mode), key_sites=old_key_sites(self.ring[0].value)
         )
 
     def sealed_in(self, record: VitalRecord) -> VitalRecord:
@@ -209,16 +209,12 @@ class Pin:
                 if not record.mode.uses_tpm:  # whose chip has restored the tries by itself
                     raise
         power.set_wrong_pins(0)
-        self._unsealed = self._drop_verifier(held, pin_hash) if record.pin_verifier else held
-        return True
+        if record.pin_verifier:
+            from qey.storage import old_formats
 
-    def _drop_verifier(self, held: Unsealed, pin_hash: bytes) -> Unsealed:
-        """Seal from now on. An old block may keep the verifier, so only a new PIN completes it."""
-        record, secret = self._vital.record, Secret.new(needs_pin=True, exposed=True)
-        held = Unsealed.of(held.ring.plus(secret), leaked_pin=pin_hash)
-        guard = self.guard(record.mode)
-        guard.finish(guard.seal(held.sealed_in(record), held.master_key, pin_hash))
-        return held
+            held = old_formats.replace_pin_verifier(self._vital.record, guard, held, pin_hash)
+        self._unsealed = held
+        return True
 
 
 def new_secrets(ring: Ring, mode: Mode) -> Ring:
