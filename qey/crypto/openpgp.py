@@ -8,11 +8,15 @@ import functools
 import math
 import os
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+from cryptography.hazmat.primitives.asymmetric.ed448 import Ed448PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x448 import X448PrivateKey, X448PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from qey.errors import QeyError
@@ -20,7 +24,9 @@ from qey.errors import QeyError
 Parts = Mapping[int, bytes]
 
 MODULUS, EXPONENT, POINT = 0x81, 0x82, 0x86
-_E, _P, _Q, _SCALAR = 0x91, 0x92, 0x93, 0x92  # in an import: § 4.4.3.9
+_E, _P, _Q, _SCALAR, _ITS_POINT = 0x91, 0x92, 0x93, 0x92, 0x99  # in an import: § 4.4.3.9
+_STANDARD, _WITH_PUBLIC_KEY = b"\x00", b"\xff"  # the formats of an import: § 4.4.3.7
+_NATIVE_POINT = b"\x40"  # OpenPGP puts this before a point of Ed25519 or X25519
 _RSA, _ECDH, _ECDSA, _EDDSA = 0x01, 0x12, 0x13, 0x16
 _RSA_BITS = range(2048, 4097)
 _DIGESTS = {each.digest_size: each for each in (hashes.SHA256, hashes.SHA384, hashes.SHA512)}
@@ -40,16 +46,17 @@ class Algorithm(Protocol):
 
     def generate(self) -> Pair: ...
 
-    def take(self, components: Parts) -> Pair: ...
+    def take(self, components: Parts) -> Pair:
+        """Make a key of the components of an import, if they are a key of this algorithm."""
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
-        """It is verified before it is given out, since a faulty signature can betray the key."""
+        """Sign, and verify the signature too, since a faulty one can betray the key."""
 
     def decipher(self, pair: Pair, data: bytes) -> bytes: ...
 
 
 class _Rsa(NamedTuple):
-    """The secret is the smaller prime, which with the modulus gives all else."""
+    """Does RSA. Its secret is the smaller prime, which with the modulus gives all else."""
 
     bits: int
 
@@ -76,7 +83,7 @@ class _Rsa(NamedTuple):
         return pair
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
-        """§ 7.2.10: the data is a DigestInfo, of at most 40% of the modulus."""
+        """Sign a DigestInfo, which may fill at most 40% of the modulus: § 7.2.10."""
         if not 0 < len(data) <= self.bits // 20:
             raise ValueError("The DigestInfo is too long.")
         key = self._key(pair)
@@ -106,7 +113,9 @@ def _rsa_numbers(e: int, p: int, q: int) -> rsa.RSAPrivateNumbers:
     return rsa.RSAPrivateNumbers(p, q, d, *crt, rsa.RSAPublicNumbers(e, p * q))
 
 
-class _Nist(NamedTuple):
+class _Weierstrass(NamedTuple):
+    """Does ECDSA and ECDH on a NIST curve, a brainpool curve or secp256k1."""
+
     name: str
     curve: ec.EllipticCurve
 
@@ -116,10 +125,12 @@ class _Nist(NamedTuple):
 
     def generate(self) -> Pair:
         scalar = ec.generate_private_key(self.curve).private_numbers().private_value
-        return self.take({_SCALAR: _bytes(scalar)})
+        return self.pair(_bytes(scalar))
 
     def take(self, components: Parts) -> Pair:
-        secret = components.get(_SCALAR, b"").lstrip(b"\0")
+        return _confirmed(self.pair(_scalar(components)), components)
+
+    def pair(self, secret: bytes) -> Pair:
         if not 0 < int.from_bytes(secret) < self.curve.group_order:
             raise ValueError("That is no scalar of the curve.")
         public = self._key(secret).public_key()
@@ -127,7 +138,7 @@ class _Nist(NamedTuple):
         return Pair(secret, {POINT: point})
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
-        """§ 7.2.10: the data is a hash. A short one gets leading zeros, and a long one is cut."""
+        """Sign a hash: § 7.2.10. A short one gets leading zeros, and a long one is cut."""
         number, size = int.from_bytes(data[: self._size]), min(self._size, max(_DIGESTS))
         if not data or number.bit_length() > 8 * size:
             raise ValueError("That is no hash.")
@@ -145,61 +156,99 @@ class _Nist(NamedTuple):
         return ec.derive_private_key(int.from_bytes(secret), self.curve)
 
 
-class _Ed25519:
-    name = "Ed25519"
+class _Edwards(NamedTuple):
+    """Signs with EdDSA."""
+
+    name: str
+    private: type[Ed25519PrivateKey] | type[Ed448PrivateKey]
+    size: int
 
     def generate(self) -> Pair:
-        return self.take({_SCALAR: ed25519.Ed25519PrivateKey.generate().private_bytes_raw()})
+        return self.pair(self.private.generate().private_bytes_raw())
 
     def take(self, components: Parts) -> Pair:
-        secret = _of_32_bytes(components)
-        key = ed25519.Ed25519PrivateKey.from_private_bytes(secret)
+        return _confirmed(self.pair(_scalar(components).rjust(self.size, b"\0")), components)
+
+    def pair(self, secret: bytes) -> Pair:
+        key = self.private.from_private_bytes(secret)
         return Pair(secret, {POINT: key.public_key().public_bytes_raw()})
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
-        key = ed25519.Ed25519PrivateKey.from_private_bytes(pair.secret)
+        key = self.private.from_private_bytes(pair.secret)
         key.public_key().verify(signature := key.sign(data), data)
         return signature
 
     def decipher(self, pair: Pair, data: bytes) -> bytes:
-        raise ValueError("Ed25519 only signs.")
+        raise ValueError(f"{self.name} only signs.")
 
 
-class _X25519:
-    name = "X25519"
+class _Montgomery(NamedTuple):
+    """Agrees on a secret with X25519 or X448."""
+
+    name: str
+    private: type[X25519PrivateKey] | type[X448PrivateKey]
+    public: type[X25519PublicKey] | type[X448PublicKey]
+    size: int
+    is_reversed: bool  # in an import: OpenPGP has X25519's scalar big-endian, and X448's as it is
 
     def generate(self) -> Pair:
-        return self.take({_SCALAR: x25519.X25519PrivateKey.generate().private_bytes_raw()[::-1]})
+        return self.pair(self.private.generate().private_bytes_raw())
 
     def take(self, components: Parts) -> Pair:
-        """The card's scalars are big-endian, and the curve's own are not."""
-        secret = _of_32_bytes(components)[::-1]
-        key = x25519.X25519PrivateKey.from_private_bytes(secret)
+        secret = _scalar(components).rjust(self.size, b"\0")
+        return _confirmed(self.pair(secret[::-1] if self.is_reversed else secret), components)
+
+    def pair(self, secret: bytes) -> Pair:
+        key = self.private.from_private_bytes(secret)
         return Pair(secret, {POINT: key.public_key().public_bytes_raw()})
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
-        raise ValueError("X25519 does not sign.")
+        raise ValueError(f"{self.name} does not sign.")
 
     def decipher(self, pair: Pair, data: bytes) -> bytes:
-        peer = x25519.X25519PublicKey.from_public_bytes(data)
-        return x25519.X25519PrivateKey.from_private_bytes(pair.secret).exchange(peer)
+        peer: Any = self.public.from_public_bytes(data)
+        return self.private.from_private_bytes(pair.secret).exchange(peer)
 
 
-def _of_32_bytes(components: Parts) -> bytes:
-    """A client may have dropped leading zeros, or added one."""
+def _scalar(components: Parts) -> bytes:
+    """Give an import's private key without leading zeros, which clients both drop and add."""
     if not (secret := components.get(_SCALAR, b"").lstrip(b"\0")):
         raise ValueError("The private key is missing.")
-    return secret.rjust(32, b"\0")
+    return secret
+
+
+def _confirmed(pair: Pair, components: Parts) -> Pair:
+    """Return the key only if its public key is the one that came with the import.
+
+    Almost any 32 bytes are a private key on five of the curves, so only the public key shows which
+    curve the client means. gpg sends its key even after the card has refused that key's curve, and
+    deletes its own copy if the import succeeds.
+    """
+    point, sent = pair.parts[POINT], components.get(_ITS_POINT, b"")
+    if sent.lstrip(b"\0") not in (point.lstrip(b"\0"), _NATIVE_POINT + point):
+        raise ValueError("The public key is missing, or is not that of the private key.")
+    return pair
 
 
 def _bytes(number: int) -> bytes:
     return number.to_bytes((number.bit_length() + 7) // 8)
 
 
-_NIST = {
-    "2a8648ce3d030107": _Nist("P-256", ec.SECP256R1()),
-    "2b81040022": _Nist("P-384", ec.SECP384R1()),
-    "2b81040023": _Nist("P-521", ec.SECP521R1()),
+_ED448 = _Edwards("Ed448", Ed448PrivateKey, 57)
+_X448 = _Montgomery("X448", X448PrivateKey, X448PublicKey, 56, is_reversed=False)
+_ED25519 = _Edwards("Ed25519", Ed25519PrivateKey, 32)
+_X25519 = _Montgomery("X25519", X25519PrivateKey, X25519PublicKey, 32, is_reversed=True)
+# By their OIDs. The two curves of 25519 have one from OpenPGP, and one from RFC 8410.
+_EDWARDS = {"2b06010401da470f01": _ED25519, "2b6570": _ED25519, "2b6571": _ED448}
+_MONTGOMERY = {"2b060104019755010501": _X25519, "2b656e": _X25519, "2b656f": _X448}
+_WEIERSTRASS = {
+    "2a8648ce3d030107": _Weierstrass("P-256", ec.SECP256R1()),
+    "2b81040022": _Weierstrass("P-384", ec.SECP384R1()),
+    "2b81040023": _Weierstrass("P-521", ec.SECP521R1()),
+    "2b2403030208010107": _Weierstrass("brainpoolP256r1", ec.BrainpoolP256R1()),
+    "2b240303020801010b": _Weierstrass("brainpoolP384r1", ec.BrainpoolP384R1()),
+    "2b240303020801010d": _Weierstrass("brainpoolP512r1", ec.BrainpoolP512R1()),
+    "2b8104000a": _Weierstrass("secp256k1", ec.SECP256K1()),
 }
 
 
@@ -210,29 +259,26 @@ def _offered(kind: int, oids: Mapping[str, Algorithm]) -> dict[bytes, Algorithm]
 _USUAL_RSA: dict[bytes, Algorithm] = {
     bytes([_RSA]) + bits.to_bytes(2) + b"\x00\x20\x00": _Rsa(bits) for bits in (2048, 3072, 4096)
 }
-# By their attributes. The first of each is the default. The second OID is RFC 8410's.
-FOR_SIGNING = (
-    _offered(_EDDSA, dict.fromkeys(["2b06010401da470f01", "2b6570"], _Ed25519()))
-    | _offered(_ECDSA, _NIST)
-    | _USUAL_RSA
-)
-FOR_DECRYPTING = (
-    _offered(_ECDH, dict.fromkeys(["2b060104019755010501", "2b656e"], _X25519()))
-    | _offered(_ECDH, _NIST)
-    | _USUAL_RSA
-)
+# By their attributes. The first of each is the default.
+FOR_SIGNING = _offered(_EDDSA, _EDWARDS) | _offered(_ECDSA, _WEIERSTRASS) | _USUAL_RSA
+FOR_DECRYPTING = _offered(_ECDH, _MONTGOMERY) | _offered(_ECDH, _WEIERSTRASS) | _USUAL_RSA
 
 
 def normal(attributes: bytes, offered: Mapping[bytes, Algorithm]) -> bytes:
-    """As the card states them: § 4.4.3.7, with the standard import format. Raises ValueError."""
+    """Bring a client's attributes (§ 4.4.3.7) into the form that is stored. Raises ValueError."""
     if is_rsa(attributes) and len(attributes) in (5, 6):
         if int.from_bytes(attributes[1:3]) in _RSA_BITS:
             return attributes[:3] + b"\x00\x20\x00"
     elif attributes in offered:
         return attributes
-    elif attributes[:-1] in offered and attributes[-1] in (0x00, 0xFF):
+    elif attributes[:-1] in offered and attributes[-1:] in (_STANDARD, _WITH_PUBLIC_KEY):
         return attributes[:-1]
     raise ValueError("The card lacks that algorithm.")
+
+
+def stated(attributes: bytes) -> bytes:
+    """Give stored attributes as the card states them: a curve's import must have its public key."""
+    return attributes if is_rsa(attributes) else attributes + _WITH_PUBLIC_KEY
 
 
 def is_rsa(attributes: bytes) -> bool:
@@ -240,13 +286,15 @@ def is_rsa(attributes: bytes) -> bool:
 
 
 def algorithm(attributes: bytes) -> Algorithm:
-    """Of attributes that are ``normal``. Raises QeyError if it fails its self-test."""
+    """Find the algorithm of ``normal`` attributes. Raises QeyError if it fails its self-test."""
     if is_rsa(attributes):
         _test_rsa()
         return _Rsa(int.from_bytes(attributes[1:3]))
     found = (FOR_SIGNING | FOR_DECRYPTING)[attributes]
-    if isinstance(found, _Nist):
-        _test_ecdh(attributes)
+    if isinstance(found, _Weierstrass):
+        _test_ecdh(found)
+    elif found in (_ED448, _X448):
+        _test_448()
     return found
 
 
@@ -255,7 +303,7 @@ def algorithm(attributes: bytes) -> Algorithm:
 
 @functools.cache
 def _test_rsa() -> None:
-    """With two Mersenne primes, against Python's own arithmetic."""
+    """Check RSA with two Mersenne primes, against Python's own arithmetic."""
     e, p, q = 65537, (1 << 607) - 1, (1 << 1279) - 1
     tested = _Rsa((p * q).bit_length())
     pair = Pair(_bytes(p), {MODULUS: _bytes(p * q), EXPONENT: _bytes(e)})
@@ -269,8 +317,23 @@ def _test_rsa() -> None:
 
 
 @functools.cache
-def _test_ecdh(attributes: bytes) -> None:
-    tested = (FOR_SIGNING | FOR_DECRYPTING)[attributes]
-    three, five, product = (tested.take({_SCALAR: bytes([each])}) for each in (3, 5, 15))
+def _test_ecdh(tested: _Weierstrass) -> None:
+    three, five, product = (tested.pair(bytes([each])) for each in (3, 5, 15))
     if not product.parts[POINT].startswith(b"\x04" + tested.decipher(three, five.parts[POINT])):
         raise QeyError(f"ECDH on {tested.name} has failed its self-test.")
+
+
+@functools.cache
+def _test_448() -> None:
+    """Check how the first public keys of RFC 8032, § 7.4, and RFC 7748, § 6.2, begin."""
+    signing = bytes.fromhex(
+        "6c82a562cb808d10d632be89c8513ebf6c929f34ddfa8c9f63c9960ef6"
+        "e348a3528c8a3fcc2f044e39a3fc5b94492f8f032e7549a20098f95b"
+    )
+    agreeing = bytes.fromhex(
+        "9a8f4925d1519f5775cf46b04b5800d4ee9ee8bae8bc5565d498c28d"
+        "d9c9baf574a9419744897391006382a6f127ab1d9ac2d8c0a598726b"
+    )
+    found = [each.parts[POINT][:16].hex() for each in (_ED448.pair(signing), _X448.pair(agreeing))]
+    if found != ["5fd7449b59b461fd2ce787ec616ad46a", "9b08f7cc31b7e3e67d22d5aea121074a"]:
+        raise QeyError("Ed448 or X448 has failed its self-test.")

@@ -25,9 +25,10 @@ _MOST_SIGNATURES = 0xFF_FFFF
 
 
 class OpenPgp:
-    """gpg reads a card's public keys and settings before it asks for the PIN, so those are labels.
+    """Keeps the card's keys and settings, and decides which changes and uses need a touch.
 
-    The private keys are sealed, and so is what names the cardholder.
+    gpg reads the public keys and the settings before it asks for the PIN, so those are labels. The
+    private keys are sealed, and so is what names the cardholder.
     """
 
     def __init__(self, device: Device, approve: Approve) -> None:
@@ -51,7 +52,10 @@ class OpenPgp:
             self._approve(Approval(Action.REPLACE_OPENPGP_KEY, notes=(f"The {slot.noun}.",)))
 
     def put_key(self, slot: Slot, attributes: bytes, pair: Pair, *, imported: bool) -> None:
-        """From now on the key takes no PIN that gpg would not."""
+        """Store a key, and from now on refuse any new PIN that is too short for gpg.
+
+        The write that replaces the old key comes last, so a failure leaves that key in place.
+        """
         policy = self._device.store.policy
         self._device.allowances.clear()
         policy.keep_pins_at_least(MIN_OPENPGP_PIN_LENGTH)
@@ -62,7 +66,7 @@ class OpenPgp:
         self._keys.update(bytes([slot]), self._record(slot)._replace(label=cbor2.dumps(public)))
 
     def use_key(self, slot: Slot, public: PublicKey) -> Pair:
-        """After a touch, unless the owner has said otherwise."""
+        """Give the private key for one use, after a touch unless the owner has waived that."""
         record, touch, name = self._record(slot), self.touch(slot), _SETTINGS + bytes([slot])
         if touch.needed and not self._device.allowances.covering([name]):
             self._approve(Approval(_USES[slot], lasts=touch.lasts))
@@ -70,7 +74,7 @@ class OpenPgp:
         return Pair(record.data, public.parts)
 
     def count_signature(self, public: PublicKey) -> None:
-        """The count is only shown, so a card that cannot store it still signs."""
+        """Count a signature. The count is only shown, so a failure to store it is ignored."""
         counted_on = public._replace(signatures=min(public.signatures + 1, _MOST_SIGNATURES))
         with contextlib.suppress(StoreError):
             self._keys.relabel(bytes([Slot.SIGN]), cbor2.dumps(counted_on))
@@ -86,31 +90,40 @@ class OpenPgp:
         return self._settings.labels().get(_SETTINGS + name.encode()) or None
 
     def personal(self, name: str) -> bytes:
-        """Empty while the key is locked."""
+        """Read something that names the cardholder. It is empty while the key is locked."""
         record = self._settings.get(_SETTINGS + name.encode())
         return record.data if record else b""
 
     def set(self, name: str, value: bytes, *, personal: bool = False) -> None:
-        handle, label = _SETTINGS + name.encode(), b"" if personal else value
-        self._settings.put(SealedRecord(handle, f"OpenPGP {name}", value, label=label))
+        self._settings.put(_setting(name, value, personal=personal))
 
     def touch(self, slot: Slot) -> Touch:
         value = self.setting(f"touch {slot.value}")
         return Touch(*cbor2.loads(value)) if value else Touch()
 
     def set_touch(self, slots: Sequence[Slot], touch: Touch) -> None:
-        """That takes a touch itself, or a program with the PIN could do away with them all."""
+        """Set when these keys need a touch, in one write.
+
+        That takes a touch itself, or a program with the PIN could do away with them all.
+        """
         lasting = f"A touch lasts {touch.lasts} s" if touch.lasts else "A touch each time"
         keys = listed([f"the {slot.noun}" for slot in slots])
         note = f"{lasting if touch.needed else 'NO touch'} for {keys}."
         self._approve(Approval(Action.CONFIGURE, notes=(note,)))
         self._device.allowances.clear()
+        records = []
         for slot in slots:
-            for_good = touch.for_good or self.touch(slot).for_good
-            self.set(f"touch {slot.value}", cbor2.dumps(touch._replace(for_good=for_good)))
+            kept = touch._replace(for_good=touch.for_good or self.touch(slot).for_good)
+            records.append(_setting(f"touch {slot.value}", cbor2.dumps(kept)))
+        self._settings.put(*records)
 
     def erase(self) -> None:
-        """The keys and the card's data. This alone needs no PIN."""
+        """Erase the keys and the card's data. Like a reset, it takes a long touch and no PIN."""
         held = counted(self._keys.count(), "key", "keys")
         self._approve(Approval(Action.ERASE_OPENPGP, hold=LONG_TOUCH, notes=(f"{held}.",)))
         self._device.store.erase(self._keys.credentials(), self._settings.credentials(_SETTINGS))
+
+
+def _setting(name: str, value: bytes, *, personal: bool = False) -> SealedRecord:
+    label = b"" if personal else value
+    return SealedRecord(_SETTINGS + name.encode(), f"OpenPGP {name}", value, label=label)

@@ -37,6 +37,7 @@ class SmartCardInterface:
     def work(self) -> None:
         if not self._is_reached and (trouble := self._reader.trouble()):
             self._troubles[SMART_CARD] = f"{NO_SMART_CARD} {trouble}"
+        self._card.notice_expiry()
         if self._card.must_leave:
             self._card.must_leave = False
             self._reader.take_card_out()

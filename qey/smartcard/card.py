@@ -28,7 +28,8 @@ class Card:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._applications: list[Application] = [Oath(), ChallengeResponse(), OpenPgpCard()]
+        self._openpgp = OpenPgpCard(device.clock)
+        self._applications: list[Application] = [Oath(), ChallengeResponse(), self._openpgp]
         self._selected: Application | None = None
         self._chain: Apdu | None = None
         self._unsent = b""
@@ -39,6 +40,11 @@ class Card:
     def reset(self) -> None:
         self._deselect()
         self._chain, self._unsent = None, b""
+
+    def notice_expiry(self) -> None:
+        """Have the card taken out if the admin PIN has expired, so that gpg asks for it again."""
+        if self._openpgp.admin_has_expired:
+            self._withdraw()
 
     def process(self, raw: bytes, caller: Caller) -> bytes | Later:
         """Answer a command APDU with a response APDU."""

@@ -5,6 +5,8 @@ import shutil
 import struct
 from unittest import mock
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from qey.ccid.protocol import MAX_MESSAGE, Ccid
 from qey.crypto.symmetric import KdfParameters
 from qey.smartcard import tlv as parser
@@ -17,7 +19,8 @@ from tests.support.rig import HASH, PIN, CoreRig
 _CHEAP_PINS = mock.patch.object(KdfParameters, "new", lambda: KdfParameters(bytes(16), 8, 1, 1))
 _SECRET = bytes(range(100, 132))
 _NAME, _POINT = tlv(0x71, b"a"), tlv(0xA6, tlv(0x7F49, tlv(0x86, b"\x09" + bytes(31))))
-_KEY = tlv(0x4D, tlv(0xB8) + tlv(0x7F48, b"\x92\x20") + tlv(0x5F48, bytes(32)))
+_ITS_POINT = Ed25519PrivateKey.from_private_bytes(HASH).public_key().public_bytes_raw()
+_KEY = by_hand.key_import(by_hand.SIGN, HASH, _ITS_POINT)
 _COMMANDS = {
     by_hand.OATH: [
         (0x01, 0, _NAME + tlv(0x73, b"\x11\x06secret") + b"\x78\x02" + tlv(0x7A, bytes(4))),

@@ -1,16 +1,30 @@
 """What the OpenPGP card must refuse. gpg itself is in ``clients``."""
 
+import contextlib
 import itertools
+from unittest import mock
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from qey.ccid.reader import Exchange
+from qey.crypto import openpgp
+from qey.ctap.token import MAX_USAGE_TIME_PERIOD
+from qey.device.openpgp import OpenPgp
+from qey.errors import QeyError
 from qey.host.client import vendor
 from qey.host.client.smart_card import SmartCard
+from qey.key.smart_card import SmartCardInterface
+from qey.shared.openpgp import Slot, Touch
 from qey.shared.otp import Account
 from qey.shared.wire import Member, Subcommand
 from qey.smartcard.openpgp.passwords import ON_THE_KEY
+from qey.storage.errors import StoreError
+from qey.storage.medium import disk
+from qey.storage.medium.database import Database
 from tests.smartcard.test_codes import add, names
 from tests.support.card import (
     AUTHENTICATE,
@@ -36,6 +50,7 @@ USES = [
     (0x88, 0, HASH),
 ]
 CHANGES = [(0x47, 0x8000, tlv(SIGN)), (0xDA, 0x5B, b"Name"), (0xDA, 0xD6, b"\0\x20")]
+READ = (0x47, 0x8100, tlv(SIGN))
 NOT_TOUCHED, DENIED = 0x6600, 0x6982
 
 
@@ -79,7 +94,7 @@ def test_nothing_works_before_the_pin_even_on_an_unlocked_key(key, card, ending)
 
 def test_each_use_and_each_replacement_takes_a_touch(key, card):
     key.person.touches = False
-    for command in [*USES, CHANGES[0], CHANGES[2], (0xE6,), (0x2C, 0x0281, b"a new, long PIN")]:
+    for command in [*USES, CHANGES[0], CHANGES[2], (0xE6,)]:
         with refused(NOT_TOUCHED):
             card.send(*command)
     with refused(NOT_TOUCHED):
@@ -106,7 +121,6 @@ def test_a_program_gets_one_guess_and_a_person_no_more_than_by_fido(key, card):
         card.verify(PW1, pin="123456")
     for command in [
         (0x20, PW3, b"12345678"),
-        (0x24, PW1_SIGN, b"x" * 40),
         (0x20, PW1, PIN.encode()),
     ]:
         with refused(NOT_TOUCHED):
@@ -143,14 +157,150 @@ def test_a_factory_reset_costs_no_try_and_erases_only_these_keys(key, card):
     verify(made, key.sign_in(made, uv=True))
 
 
-def test_a_change_of_the_password_is_one_of_the_keys_pin_under_its_rules(key, card):
-    for unfit in ("short", "x" * 64, "@" * 32):
-        with pytest.raises(Refused):
-            card.send(0x24, PW1_SIGN, (PIN + unfit).encode())
-    card.send(0x24, PW3, f"{PIN}the second PIN".encode())
+@pytest.mark.parametrize("has_screen", [False, True])
+def test_no_command_changes_the_pin_or_costs_a_try(key, card, has_screen):
+    card.verify(PW3)
+    key.fit_screen(has_screen)
+    for command in [
+        (0x24, PW1_SIGN, f"{PIN}xthe second PIN".encode()),
+        (0x24, PW3, f"{PIN}the second PIN".encode()),
+        (0x24, PW3, b"a wrong PIN, and the second PIN"),
+        (0x24, PW1_SIGN, f"{ON_THE_KEY}{ON_THE_KEY}".encode()),
+        (0x2C, 0x0281, b"the second PIN"),
+        (0x2C, 0x0081, f"{PIN}the second PIN".encode()),
+    ]:
+        with refused(0x6985):
+            card.send(*command)
+    assert any("qey pin" in each for each in key.frames) == has_screen
+    key.fit_screen(False)
     key.replug()
-    key.pin.change_pin("the second PIN", PIN)
-    assert card.verify(PW1_SIGN).sign(HASH)
+    assert key.pin.get_pin_retries()[0] == 8 and key.token()
+
+
+def test_the_admin_pin_expires_with_a_token_however_much_it_is_used(key, card):
+    before = card.send(*READ)
+    card.verify(PW3)
+    key.now += MAX_USAGE_TIME_PERIOD - 1
+    card.send(*CHANGES[1]), card.send(0x20, PW3)
+    later = card.card.process(apdu(*CHANGES[0]), key.caller())
+    key.now += 1
+    assert later.then(later.work()) == DENIED.to_bytes(2)
+    for command in CHANGES:
+        with refused(DENIED):
+            card.send(*command)
+    with refused(DENIED):
+        card.put_key(SIGN, HASH)
+    with refused(0x63C8):
+        card.send(0x20, PW3)
+    assert card.send(*READ) == before
+    assert card.verify(PW3).generate()
+
+
+def test_the_card_leaves_its_reader_once_when_the_admin_pin_expires(key, card):
+    reader = mock.Mock(session=0, next_exchange=lambda: None, trouble=lambda: None)
+    interface = SmartCardInterface(reader, key.core, lambda host: key.caller())
+
+    def send(*command):
+        reader.next_exchange = iter([Exchange(apdu(*command), 0)]).__next__
+        interface.work()
+        reader.next_exchange = lambda: None
+        assert reader.reply.call_args.args[1] == b"\x90\0"
+
+    def departures_after(seconds):
+        key.now += seconds
+        interface.work()
+        return reader.take_card_out.call_count
+
+    send(0xA4, 0x0400, OPENPGP), send(0x20, PW1, PIN.encode())
+    assert departures_after(3600) == 0
+    send(0x20, PW3, PIN.encode())
+    assert [departures_after(each) for each in (599, 1, 1)] == [0, 1, 1]
+
+
+def point_of(curve, secret=SECRET):
+    public = ec.derive_private_key(int.from_bytes(secret), curve).public_key()
+    return public.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+
+
+@pytest.mark.parametrize("slot", [SIGN, DECRYPT])
+def test_no_import_is_stored_as_another_kind_of_key(card, slot):
+    """gpg sends its key even after the card has refused the curve, as here with SM2."""
+    kind, tag = (b"\x12", 0xC2) if slot == DECRYPT else (b"\x13", 0xC1)
+    edwards = Ed25519PrivateKey.from_private_bytes(SECRET).public_key().public_bytes_raw()
+    montgomery = X25519PrivateKey.from_private_bytes(SECRET[::-1]).public_key().public_bytes_raw()
+    points = {
+        "122b060104019755010501" if slot == DECRYPT else "162b06010401da470f01": (
+            montgomery if slot == DECRYPT else edwards
+        ),
+        kind.hex() + "2a8648ce3d030107": point_of(ec.SECP256R1()),
+        kind.hex() + "2b2403030208010107": point_of(ec.BrainpoolP256R1()),
+        kind.hex() + "2b8104000a": point_of(ec.SECP256K1()),
+        kind.hex() + "2b81040022": point_of(ec.SECP384R1()),
+    }
+    card.verify(PW3)
+    for attributes, own in points.items():
+        card.send(0xDA, tag, bytes.fromhex(attributes))
+        card.put_key(slot, SECRET, own)
+        with refused(0x6A80):
+            card.send(0xDA, tag, kind + bytes.fromhex("2a811ccf5501822d"))
+        for other in {b"", edwards, montgomery, *points.values()} - {own}:
+            with refused(0x6A80):
+                card.put_key(slot, SECRET, other)
+        with refused(0x6A80):
+            card.put_key(slot, HASH, own)
+        assert card.send(0x47, 0x8100, tlv(slot)).endswith(own)
+
+
+def test_a_key_whose_secret_or_point_begins_with_a_zero_is_imported(card):
+    secrets = (n.to_bytes(32) for n in itertools.count(1))
+    keys = (Ed25519PrivateKey.from_private_bytes(each) for each in secrets)
+    private = next(each for each in keys if each.public_key().public_bytes_raw()[0] == 0)
+    secret, point = private.private_bytes_raw(), private.public_key().public_bytes_raw()
+    for sent in (point, point[1:], b"\x40" + point):
+        card.verify(PW3).put_key(SIGN, secret.lstrip(b"\0"), sent)
+        assert card.send(*READ).endswith(point)
+
+
+@pytest.mark.parametrize("curve", ["_ED448", "_X448"])
+def test_a_curve_of_448_bits_is_not_used_if_it_fails_its_self_test(monkeypatch, curve):
+    wrong = mock.Mock(pair=lambda secret: openpgp.Pair(secret, {openpgp.POINT: secret}))
+    monkeypatch.setattr(openpgp, curve, wrong)
+    openpgp._test_448.cache_clear()
+    with pytest.raises(QeyError, match="self-test"):
+        openpgp.algorithm(bytes.fromhex("122b656f" if curve == "_ED448" else "162b6571"))
+
+
+def fail_write(monkeypatch, good):
+    """Let so many writes of rows or of the vital record through, and fail the rest."""
+    writes = itertools.count()
+
+    def failing(real):
+        def write(*arguments, **more):
+            if next(writes) >= good:
+                raise StoreError("The write has failed.")
+            return real(*arguments, **more)
+
+        return write
+
+    monkeypatch.setattr(Database, "put", failing(Database.put))
+    monkeypatch.setattr(disk, "overwrite", failing(disk.overwrite))
+
+
+@pytest.mark.parametrize("good", range(3))
+def test_a_key_is_replaced_and_touches_are_set_wholly_or_not_at_all(start, monkeypatch, good):
+    card = InReader(start()).verify(PW3)
+    before = card.generate()
+    with monkeypatch.context() as patch, contextlib.suppress(Refused):
+        fail_write(patch, good)
+        card.send(0xDA, 0xC1, bytes.fromhex("132b8104000a"))
+        before = card.generate()
+    keys = OpenPgp(card.rig.core, lambda approval: None)
+    with monkeypatch.context() as patch, contextlib.suppress(StoreError):
+        fail_write(patch, good)
+        keys.set_touch(list(Slot), Touch(lasts=20))
+    assert len({keys.touch(slot) for slot in Slot}) == 1
+    card.rig.replug()
+    assert card.verify(PW1_SIGN).sign(HASH) and card.send(*READ).endswith(before)
 
 
 def test_a_key_without_a_long_pin_holds_no_keys_and_one_that_does_keeps_it_long(start):

@@ -3,6 +3,8 @@
 import contextlib
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from qey.smartcard.card import Card
 from qey.smartcard.context import Later
@@ -34,6 +36,11 @@ def apdu(ins, parameters=0, data=b"", cla=0):
         b"\0" + len(data).to_bytes(2) if len(data) > 255 else bytes([len(data)] if data else [])
     )
     return bytes([cla, ins]) + parameters.to_bytes(2) + length + data
+
+
+def key_import(key, secret, point):
+    sizes = bytes([0x92, len(secret)]) + bytes([0x99, len(point)]) * bool(point)
+    return tlv(0x4D, tlv(key) + tlv(0x7F48, sizes) + tlv(0x5F48, secret + point))
 
 
 class InReader:
@@ -92,9 +99,14 @@ class InReader:
         """The point, for the default algorithms."""
         return self.send(0x47, 0x8000, tlv(key))[-32:]
 
-    def put_key(self, key, secret):
-        members = tlv(key) + tlv(0x7F48, bytes([0x92, len(secret)])) + tlv(0x5F48, secret)
-        self.send(0xDB, 0x3FFF, tlv(0x4D, members))
+    def put_key(self, key, secret, point=None):
+        """Import a key. Its public key is worked out for the default algorithms."""
+        if point is None:
+            private = Ed25519PrivateKey.from_private_bytes(secret)
+            if key == DECRYPT:
+                private = X25519PrivateKey.from_private_bytes(secret[::-1])
+            point = private.public_key().public_bytes_raw()
+        self.send(0xDB, 0x3FFF, key_import(key, secret, point))
 
     def sign(self, digest):
         return self.send(0x2A, 0x9E9A, digest)

@@ -69,15 +69,27 @@ class WithGpg(Computer):
         typed = "".join(f"{each.strip()}\n" for each in (answers or "").split(","))
         return self.run("gpg", "--no-tty", "--yes", *dialogue, *words, typed=typed)
 
+    def generate_on_disk(self, kind, address="owner@example.com"):
+        """Make a key that signs, with one subkey that encrypts and one that authenticates."""
+        plain = ["--batch", "--passphrase", ""]
+        signing = kind if kind.startswith(("ed", "rsa")) else f"{kind}/ecdsa"
+        output(self.gpg(*plain, "--quick-gen-key", address, signing, "sign", "0"))
+        listed = self.gpg("--list-keys", "--with-colons", address).stdout.partition("\nfpr:")[2]
+        for subkey, usage in [(kind.replace("ed", "cv"), "encr"), (signing, "auth")]:
+            output(self.gpg(*plain, "--quick-add-key", listed.split(":")[8], subkey, usage, "0"))
+
     def generate_on_card(self):
         answers = "admin, generate, n, 0, Test Owner, owner@example.com, , quit"
         done = self.gpg("--card-edit", answers=answers)
         assert "[A]" in self.gpg("--list-keys").stdout, done.stderr
 
-    def use_gpg_keys(self):
-        """Sign and decrypt; gpg verifies and encrypts without the card."""
-        output(self.gpg("--output", "letter.sig", "--detach-sign", "letter"))
+    def sign_with_gpg(self, *flags):
+        output(self.gpg(*flags, "--output", "letter.sig", "--detach-sign", "letter"))
         assert "Good signature" in self.gpg("--verify", "letter.sig", "letter").stderr
+
+    def use_gpg_keys(self, *flags):
+        """Sign and decrypt; gpg verifies and encrypts without the card."""
+        self.sign_with_gpg(*flags)
         output(self.gpg("--recipient", "owner@example.com", "--encrypt", "letter"))
         assert output(self.gpg("--decrypt", "letter.gpg")) == self.read("letter")
 

@@ -12,7 +12,13 @@ from qey.smartcard import tlv
 from qey.smartcard.apdu import Apdu, Refusal, Sw
 from qey.smartcard.context import Context, Later
 from qey.smartcard.openpgp.objects import AID, Objects
-from qey.smartcard.openpgp.passwords import FOR_ADMIN, FOR_SIGNING, FOR_THE_REST, Passwords
+from qey.smartcard.openpgp.passwords import (
+    FOR_ADMIN,
+    FOR_SIGNING,
+    FOR_THE_REST,
+    Passwords,
+    refuse_new_pin,
+)
 
 _TEMPLATES = {0xB6: Slot.SIGN, 0xB8: Slot.DECRYPT, 0xA4: Slot.AUTHENTICATE}
 _SIGNATURE, _DECIPHER, _GENERATE, _READ, _KEY_IMPORT = 0x9E9A, 0x8086, 0x8000, 0x8100, 0x3FFF
@@ -35,8 +41,8 @@ class Instruction(IntEnum):
 
 
 class OpenPgpCard:
-    def __init__(self) -> None:
-        self._passwords = Passwords()
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._passwords = Passwords(clock)
         self._next_attributes: dict[Slot, bytes] = {}
 
     def has_aid(self, aid: bytes) -> bool:
@@ -48,13 +54,17 @@ class OpenPgpCard:
     def forget(self) -> bool:
         return self._passwords.forget()
 
+    @property
+    def admin_has_expired(self) -> bool:
+        return self._passwords.admin_has_expired
+
     def run(self, context: Context, apdu: Apdu) -> bytes | Later:
         passwords = self._passwords
         command = _Command(context, passwords, self._next_attributes)
         handlers: dict[int, Callable[[Apdu], bytes | Later]] = {
             Instruction.VERIFY: partial(passwords.verify, context),
-            Instruction.CHANGE_REFERENCE_DATA: partial(passwords.change, context),
-            Instruction.RESET_RETRY_COUNTER: partial(passwords.reset, context),
+            Instruction.CHANGE_REFERENCE_DATA: partial(refuse_new_pin, context),
+            Instruction.RESET_RETRY_COUNTER: partial(refuse_new_pin, context),
             Instruction.SELECT_DATA: _select_data,
             Instruction.GET_DATA: command.get_data,
             Instruction.PUT_DATA: command.put_data,
@@ -89,7 +99,7 @@ class _Command:
         return b""
 
     def terminate(self, apdu: Apdu) -> bytes:
-        """§§ 7.2.16 and 7.2.17 in one write, so that no cut leaves a card that is terminated."""
+        """Erase and activate in one write (§§ 7.2.16, 7.2.17), so no cut leaves it terminated."""
         _require(apdu, 0)
         self._card.erase()
         self._passwords.forget()
@@ -99,7 +109,7 @@ class _Command:
     # New keys
 
     def generate(self, apdu: Apdu) -> bytes | Later:
-        """§ 7.2.14"""
+        """Make a key, or read the public half of one: § 7.2.14."""
         _require(apdu, _GENERATE, _READ)
         slot = _slot(tlv.Members(apdu.data))
         if apdu.parameters == _READ:
@@ -107,7 +117,7 @@ class _Command:
         return self._new_key(slot, lambda algorithm: algorithm.generate(), imported=False)
 
     def put_key(self, apdu: Apdu) -> Later:
-        """§ 4.4.3.9: a list of tags and lengths says how the data is to be cut up."""
+        """Import a key: § 4.4.3.9. A list of tags and lengths says how the data is cut up."""
         _require(apdu, _KEY_IMPORT)
         self._passwords.require(FOR_ADMIN)
         members = tlv.Members(tlv.Members(apdu.data)[_HEADER_LIST])
@@ -122,7 +132,10 @@ class _Command:
     def _new_key(
         self, slot: Slot, make: Callable[[openpgp.Algorithm], openpgp.Pair], *, imported: bool
     ) -> Later:
-        """RSA takes a Pi many seconds to make or to check, in which the key goes on serving."""
+        """Store the key that ``make`` gives, for PW3, and for a touch if it replaces another.
+
+        RSA takes a Pi many seconds to make or to check, in which the key goes on serving.
+        """
         self._passwords.require(FOR_ADMIN)
         if not self._pin.suits_openpgp:
             raise Refusal(Sw.CONDITIONS_NOT_SATISFIED)
@@ -134,7 +147,7 @@ class _Command:
                 return make(openpgp.algorithm(attributes))
 
         def then(pair: openpgp.Pair) -> bytes:
-            self._passwords.require(FOR_ADMIN)  # which a lock, a reset or an update has ended
+            self._passwords.require(FOR_ADMIN)  # it may have expired, or been withdrawn, meanwhile
             self._card.put_key(slot, attributes, pair, imported=imported)
             self._next_attributes.pop(slot, None)
             return b"" if imported else _public_key(pair.parts)
@@ -148,19 +161,19 @@ class _Command:
         return self._sign(apdu.data) if apdu.parameters == _SIGNATURE else self._decipher(apdu.data)
 
     def _sign(self, data: bytes) -> bytes:
-        """§ 7.2.10"""
+        """Sign with the signature key, and count the signature: § 7.2.10."""
         self._passwords.require(FOR_SIGNING)
         public = self._objects.usable(Slot.SIGN)
         pair = self._card.use_key(Slot.SIGN, public)
         if self._objects.pin_serves_once:
-            self._passwords.verified.discard(FOR_SIGNING)
+            self._passwords.end(FOR_SIGNING)
         with _as_wrong_data():
             signature = openpgp.algorithm(public.attributes).sign(pair, data)
         self._card.count_signature(public)
         return signature
 
     def _decipher(self, data: bytes) -> bytes:
-        """§ 7.2.11: for RSA a zero byte and the cryptogram, or else the other party's point."""
+        """Decrypt RSA's cryptogram, after a zero byte, or do ECDH with a point: § 7.2.11."""
         self._passwords.require(FOR_THE_REST)
         public = self._objects.usable(Slot.DECRYPT)
         if not openpgp.is_rsa(public.attributes):
@@ -172,7 +185,7 @@ class _Command:
             return openpgp.algorithm(public.attributes).decipher(pair, data)
 
     def authenticate(self, apdu: Apdu) -> bytes:
-        """§ 7.2.13"""
+        """Sign with the authentication key: § 7.2.13."""
         _require(apdu, 0)
         self._passwords.require(FOR_THE_REST)
         public = self._objects.usable(Slot.AUTHENTICATE)
@@ -182,7 +195,7 @@ class _Command:
 
 
 def _select_data(apdu: Apdu) -> bytes:
-    """§ 7.2.5 chooses one of the three certificates, which are all empty."""
+    """Choose one of the three certificates, which are all empty: § 7.2.5."""
     _require(apdu, 0x0004, 0x0104, 0x0204)
     if apdu.data != tlv.encode(0x60, tlv.encode(0x5C, b"\x7f\x21")):
         raise Refusal(Sw.WRONG_DATA)

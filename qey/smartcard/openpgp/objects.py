@@ -45,7 +45,11 @@ _FIXED = {
 
 
 class Objects:
-    """``next_attributes`` are for keys that are to replace others, and end with an unplug."""
+    """Reads and writes the data objects during one command.
+
+    ``next_attributes`` are those of keys that are to replace others. They are not stored, so the
+    old key is untouched until the new one is written, and an unplug brings it back into use.
+    """
 
     def __init__(self, context: Context, card: OpenPgp, next_attributes: dict[Slot, bytes]) -> None:
         self._context = context
@@ -59,7 +63,7 @@ class Objects:
         return self._card.setting(f"attributes {slot.value}") or next(iter(_offered(slot)))
 
     def usable(self, slot: Slot) -> PublicKey:
-        """§ 4.4.3.7: a key is not used while the attributes are not its own."""
+        """Find the slot's key, unless the attributes have ceased to be its own: § 4.4.3.7."""
         public = self._public[slot]
         if public is None or public.attributes != self.attributes(slot):
             raise Refusal(Sw.DATA_NOT_FOUND)
@@ -70,7 +74,7 @@ class Objects:
         return self._card.setting("PIN status") == b"\0"
 
     def get(self, tag: int) -> bytes:
-        """As real cards do, it gives the content of a constructed one after its own tag."""
+        """Read a data object. A constructed one comes with its own tag, as on other cards."""
         value = self._value(tag)
         return tlv.encode(tag, value) if tag in (0x65, 0x6E, 0x7A, 0xFA) else value
 
@@ -83,7 +87,7 @@ class Objects:
             unknown = b"0" if tag == 0x5F35 else b""
             return self._card.personal(_PERSONAL[tag][0]) or unknown
         if slot := _slot(tag, _ATTRIBUTES):
-            return self.attributes(slot)
+            return openpgp.stated(self.attributes(slot))
         if slot := _slot(tag, _TOUCH):
             touch = self._card.touch(slot)
             return bytes([2 if touch.for_good else touch.needed, _BUTTON])
@@ -103,7 +107,7 @@ class Objects:
         return made[tag]()
 
     def _aid(self) -> bytes:
-        """The manufacturers FF00 to FFFE are free for anyone who draws serial numbers at random."""
+        """Make the AID. Manufacturers FF00 to FFFE are for cards with random serial numbers."""
         serial = self._context.store.serial
         return AID + _VERSION + bytes([0xFF, serial[4] % 0xFF]) + serial[:4] + bytes(2)
 
@@ -170,5 +174,5 @@ def _key_information(slot: Slot, key: PublicKey) -> bytes:
 
 
 def _algorithm_information() -> bytes:
-    offered = ((slot, each) for slot in Slot for each in _offered(slot))
+    offered = ((slot, openpgp.stated(each)) for slot in Slot for each in _offered(slot))
     return b"".join(tlv.encode(_ATTRIBUTES + slot - 1, each) for slot, each in offered)

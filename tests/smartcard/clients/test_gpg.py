@@ -1,5 +1,6 @@
 """GnuPG and OpenSC, through pcscd."""
 
+import contextlib
 import json
 
 import pytest
@@ -9,6 +10,30 @@ from tests.support.desk import GNUPG, PIN
 
 VERSIONS = pytest.mark.parametrize("version", GNUPG)
 KINDS = ["ed25519", "nistp256", "nistp384", "nistp521", "rsa2048", "rsa3072", "rsa4096"]
+
+
+def other_curves(desk):
+    """List the curves that this gpg can make and that SSH lacks."""
+    curves = output(desk.gpg("--with-colons", "--list-config", "curve")).strip().split(":")[2]
+    return sorted({each for each in curves.split(";") if not each.startswith("cv")} - set(KINDS))
+
+
+def generate_usable(desk, curve):
+    """Make keys on the disk. gpg 2.5.18 cannot find about one in 100 of its own new Ed448 keys."""
+    for _ in range(9):
+        with contextlib.suppress(AssertionError):
+            desk.generate_on_disk(curve)
+            if "#" not in desk.gpg("--list-secret-keys").stdout:
+                return
+        if desk.gpg("--list-keys").stdout:
+            forget_keys(desk)
+    pytest.fail(f"gpg makes no key of {curve}.")
+
+
+def move_to_card(desk, *, replacing):
+    sure = "y, " * replacing
+    answers = f"keytocard, y, 1, {sure}key 1, keytocard, 2, {sure}key 1, key 2, keytocard, 3, "
+    return desk.gpg("--edit-key", "owner@example.com", answers=f"{answers}{sure}save")
 
 
 def log_in(desk):
@@ -66,19 +91,44 @@ def test_keys_of_each_kind_are_moved_to_the_card(desk, version):
     desk.plug_in().set_up()
     desk.set_up_gpg(version)
     for kind in KINDS:
-        plain, curve = ["--batch", "--passphrase", ""], "/ecdsa" * ("nist" in kind)
-        output(desk.gpg(*plain, "--quick-gen-key", "owner@example.com", kind + curve, "sign", "0"))
-        listed = desk.gpg("--list-keys", "--with-colons").stdout.partition("\nfpr:")[2]
-        for subkey, usage in [(kind.replace("ed25", "cv25"), "encr"), (kind + curve, "auth")]:
-            output(desk.gpg(*plain, "--quick-add-key", listed.split(":")[8], subkey, usage, "0"))
+        desk.generate_on_disk(kind)
         if (version, kind) == ("2.2", "rsa2048"):  # it does not go from a curve to RSA by itself
             choose(desk, kind)
-        sure = "y, " * (kind != "ed25519")
-        answers = f"keytocard, y, 1, {sure}key 1, keytocard, 2, {sure}key 1, key 2, keytocard, 3, "
-        done = desk.gpg("--edit-key", "owner@example.com", answers=f"{answers}{sure}save")
+        done = move_to_card(desk, replacing=kind != "ed25519")
         assert desk.gpg("--list-secret-keys").stdout.count(">  ") == 3, done.stderr
         use(desk)
         forget_keys(desk)
+
+
+@VERSIONS
+def test_keys_of_every_other_curve_that_gpg_makes_are_moved_to_the_card(desk, version):
+    desk.plug_in().set_up()
+    desk.set_up_gpg(version)
+    curves = other_curves(desk)
+    assert {"brainpoolP256r1", "secp256k1"} < set(curves)
+    assert ("ed448" in curves) == (version == "2.5")
+    for curve in curves:
+        generate_usable(desk, curve)
+        encrypted = desk.gpg("--recipient", "owner@example.com", "--encrypt", "letter")
+        done = move_to_card(desk, replacing=curve != curves[0])
+        assert desk.gpg("--list-secret-keys").stdout.count(">  ") == 3, done.stderr
+        assert algorithms(desk) == (["Ed448", "X448", "Ed448"] if curve == "ed448" else [curve] * 3)
+        desk.sign_with_gpg("--local-user", "owner@example.com")
+        if (version, curve) != ("2.5", "secp256k1"):  # it cannot encrypt to that, card or no card
+            output(encrypted)
+            assert output(desk.gpg("--decrypt", "letter.gpg")) == desk.read("letter")
+        forget_keys(desk)
+
+
+@VERSIONS
+def test_gpg_keeps_a_key_that_the_card_cannot_hold(desk, version):
+    desk.plug_in().set_up()
+    desk.set_up_gpg(version)
+    desk.generate_on_disk("rsa1024")
+    assert "KEYTOCARD failed" in move_to_card(desk, replacing=False).stderr
+    assert algorithms(desk) == [None] * 3
+    desk.unplug()
+    desk.use_gpg_keys()
 
 
 @VERSIONS
@@ -97,14 +147,16 @@ def test_they_work_after_a_replug_and_from_a_restored_key(desk, version, protect
 
 
 @VERSIONS
-def test_gpg_changes_the_pin_and_its_factory_reset_costs_no_try(desk, version):
+def test_gpg_cannot_change_the_pin_and_its_factory_reset_costs_no_try(desk, version):
     desk.plug_in().set_up()
     desk.set_up_gpg(version)
     desk.generate_on_card()
     desk.write("new-pin", "the second PIN")
-    desk.gpg("--card-edit", answers="passwd, quit")
+    for answers in ("passwd, quit", "admin, passwd, 2, 3, q, quit"):
+        done = desk.gpg("--status-fd", "1", "--card-edit", answers=answers)
+        assert "SC_OP_FAILURE" in done.stdout and "SC_OP_SUCCESS" not in done.stdout
     desk.replug()
-    assert "no accounts" in desk.qey("otp", "list", typed="the second PIN")
+    assert "no accounts" in desk.qey("otp", "list", typed=PIN)
     done = desk.gpg("--card-edit", answers="admin, factory-reset, y, yes, quit")
     assert algorithms(desk) == [None] * 3, done.stderr
     assert json.loads(desk.qey("info", "--json"))["pin_retries"] == 8
