@@ -21,11 +21,11 @@ def examine(directory: Path, device_key: bytes | None) -> Health:
     Raises StoreError if the vital record cannot be read, or does not suit the settings.
     """
     contents, damage, stale_files, _ = snapshot.take(directory, device_key)
-    record, bound = contents.record, contents.had_device_key
+    record, has_device_key = contents.record, contents.had_device_key
     protection.check(directory, device_key)
     problems = [f"{path} is damaged or stale; restart the key." for path in stale_files]
     problems += (*_damage(damage), *_dead_ends(record), *_card(directory))
-    return Health(record.protect, bound, contents.tally(), problems, damage.passkeys)
+    return Health(record.protect, has_device_key, contents.tally(), problems, damage.passkeys)
 
 
 def _damage(damage: Damage) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The store as the commands see it. Whatever a method changes is on the card when it returns."""
+"""Presents the store to the commands. Whatever a method changes is on the card when it returns."""
 
 import contextlib
 import functools
@@ -33,7 +33,7 @@ if TYPE_CHECKING:  # a key that is used only for FIDO is spared these imports
 
 
 class Store:
-    """One process holds a directory, and these objects each do one job on its ``Files``.
+    """Holds a directory for one process, and offers an object for each job on its ``Files``.
 
     There are three ways in. ``as_found`` makes and mends nothing, which is enough to check a PIN
     and take a backup from a damaged card. ``prepared`` is quick, and needs ``start`` before use.
@@ -59,7 +59,10 @@ class Store:
     def as_found(
         cls, directory: Path, device_key: bytes | None = None, *, tpm: str | None = None
     ) -> Self:
-        """``tpm`` is a TCTI string, which is not used unless the mode needs it."""
+        """Open an existing store, and make and mend nothing.
+
+        ``tpm`` is a TCTI string, which is not used unless the mode needs it.
+        """
         with disk.reporting(directory):
             snapshot.require_store(directory)
         return cls._claimed(directory, device_key, tpm, VitalRecord.new(modes.DEFAULT.name))
@@ -74,7 +77,10 @@ class Store:
         tpm: str | None = None,
         pin_floor: int | None = None,
     ) -> Self:
-        """It is made where there is none. ``protect`` chooses the mode of an empty store."""
+        """Open a store, or make one where there is none, and leave the slow steps to ``start``.
+
+        ``protect`` chooses the mode of an empty store.
+        """
         new = VitalRecord.new(protect or modes.DEFAULT.name)._replace(pin_floor=pin_floor)
         with contextlib.ExitStack() as opened, disk.reporting(directory):
             store = cls._claimed(directory, device_key, tpm, new)
@@ -151,7 +157,10 @@ class Store:
 
     @property
     def needs_pin(self) -> bool:
-        """Before it can take anything new: to be unlocked, or for a first one to seal it under."""
+        """Tell whether the store needs a PIN before it can take anything new.
+
+        It does if it is locked, or if it is to seal everything and has no PIN yet.
+        """
         return self.pin.locked or (self.empty and self.protection.mode.seals_all)
 
     @functools.cached_property
@@ -166,7 +175,7 @@ class Store:
         return Records(self._files, self.credentials, purpose)
 
     def erase(self, records: list[bytes], settings: list[bytes]) -> None:
-        """All of these or none. Like a reset, it needs no PIN and leaves a twin its own.
+        """Delete these rows, all or none. Like a reset, it needs no PIN and leaves a twin its own.
 
         A setting counts as edited, so that a twin's copy of it never displaces a later one.
         """
@@ -176,25 +185,28 @@ class Store:
 
     @property
     def name(self) -> bytes:
-        """Unlike the serial, it differs between twins."""
+        """Identify this store. Unlike the serial, the name differs between twins."""
         return self._files.vital.power_up_key.name
 
     @property
     def serial(self) -> bytes:
-        """A twin and a restored key have the same. A locked key knows it; an empty one has none."""
+        """Return the serial number, which a twin and a restored key share.
+
+        A locked key knows it. An empty one gives zeros.
+        """
         ring = self._files.vital.record.ring
         return derive(ring[0].probe_key, "serial", 8) if ring else bytes(8)
 
     @property
     def epoch(self) -> int:
-        """It changes at each reset."""
+        """Return the random number that changes at each reset."""
         return self._files.vital.record.epoch
 
-    def set_up(self, mode: Mode, pin: str, card: BackupRecipient) -> None:
-        """Give an empty store all three in one write."""
+    def set_up(self, mode: Mode, pin: str, recipient: BackupRecipient) -> None:
+        """Give an empty store its mode, its PIN and its recovery code, in one write."""
         vital = self._files.vital
         vital.require_empty()
-        self.protection.move(mode, pin, record=self.recovery_codes.adopted(vital.record, card))
+        self.protection.move(mode, pin, record=self.recovery_codes.adopted(vital.record, recipient))
 
     def reset(self) -> None:
         """Return to the empty state, with no recovery code. The mode stays, unless one is set."""

@@ -1,4 +1,4 @@
-"""What a backup holds, and its two kinds: for a recovery code, and for a passphrase."""
+"""Encodes a backup, and encrypts it for a recovery code or for a passphrase."""
 
 import struct
 from typing import NamedTuple
@@ -47,15 +47,20 @@ class Backup(NamedTuple):
         return cls(contents, fields["created"], fields.get("writer", b""))
 
 
-def seal_backup(backup: Backup, card: BackupRecipient) -> bytes:
-    """With no PIN there is nothing to seal a pairing key under, so only the code opens it."""
+def seal_backup(backup: Backup, recipient: BackupRecipient) -> bytes:
+    """Encrypt a backup for its recovery code, and for a paired spare.
+
+    A key with no PIN has no sealed secret to pair by, so only the recovery code opens its backup.
+    """
     ring = backup.contents.record.ring
     secret = ring[ring.newest(needs_pin=True)].value if ring.seals_new_passkeys else None
-    return envelope.seal(backup.encode(), card, secret and envelope.pairing_key(secret, card))
+    return envelope.seal(
+        backup.encode(), recipient, secret and envelope.pairing_key(secret, recipient)
+    )
 
 
-def open_backup(data: bytes | bytearray, code: RecoveryCode, name: object) -> Backup:
-    return Backup.decode(envelope.unseal(data, code, name), name)
+def open_backup(data: bytes | bytearray, recovery_code: RecoveryCode, name: object) -> Backup:
+    return Backup.decode(envelope.unseal(data, recovery_code, name), name)
 
 
 def pack(backup: Backup, passphrase: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Taking a backup of a running key, knowing what the last one lacks, and restoring one."""
+"""Takes a backup of a running key, knows what the last one lacks, and restores one."""
 
 import contextlib
 from typing import TYPE_CHECKING
@@ -28,13 +28,18 @@ if TYPE_CHECKING:  # a sign-in asks only what the last backup holds, and is spar
 
 
 class Backups:
-    """The record notes the last backup's extent, and the store is compared with that when asked.
+    """Notes the last backup's extent in the record, and compares the store with that when asked.
 
     So no change has to remember to mark the backup as stale.
     """
 
     def __init__(
-        self, files: Files, pin: Pin, protection: Protection, blob: LargeBlob, codes: RecoveryCodes
+        self,
+        files: Files,
+        pin: Pin,
+        protection: Protection,
+        blob: LargeBlob,
+        recovery_codes: RecoveryCodes,
     ) -> None:
         self._files = files
         self._vital = files.vital
@@ -42,10 +47,13 @@ class Backups:
         self._pin = pin
         self._protection = protection
         self._blob = blob
-        self._codes = codes
+        self._recovery_codes = recovery_codes
 
     def take(self, now: int, *, may_write: bool = True) -> tuple["Backup", Snapshot]:
-        """Its serial is above all that the key has made or taken in, whatever the clock says."""
+        """Take a backup, with a serial above all that the key has made or taken in.
+
+        That holds whatever the clock says.
+        """
         from qey.storage.backups.archive import Backup
 
         record, taken = self._vital.record, self.export()
@@ -63,7 +71,7 @@ class Backups:
         ), taken
 
     def export(self) -> Snapshot:
-        """A snapshot that needs no PIN to be restored. Raises Locked."""
+        """Take a snapshot that needs no PIN to be restored. Raises Locked."""
         if self._pin.locked or not self._pin.ring:
             raise Locked
         taken = snapshot.take_running(self._vital)
@@ -71,7 +79,10 @@ class Backups:
         return taken._replace(contents=taken.contents._replace(record=record))
 
     def extent_of(self, taken: Snapshot) -> Extent:
-        """It stops short of a row that the card has lost and the running key still has."""
+        """Work out how much of the store a snapshot holds.
+
+        The extent stops short of a row that the card has lost and the running key still has.
+        """
         extent = taken.extent()
         if not any(taken.damage):
             return extent
@@ -83,14 +94,20 @@ class Backups:
         except StoreError:  # nor can it tell what it holds
             return extent._replace(last_position=0)
 
-    def note(self, extent: Extent, opener: bytes) -> None:
-        """It never migrates a store, whose key may run older software than the computer does."""
+    def note(self, extent: Extent, opened_by: bytes) -> None:
+        """Note in the record that a backup of this extent has been saved.
+
+        This never migrates a store, whose key may run older software than the computer does.
+        """
         record = self._vital.record
         if extent.epoch == record.epoch and not self._vital.outdated:
-            self._vital.save(extent.noted_in(record, opener))
+            self._vital.save(extent.noted_in(record, opened_by))
 
     def unsaved(self) -> Unsaved:
-        """No backup holds a damaged row, so none is counted."""
+        """Describe what the last backup lacks.
+
+        No backup holds a damaged row, so none is counted.
+        """
         record, position = self._vital.record, self._last_position()
         blob = snapshot.blob_digest(self._blob.read())
         if position is None:
@@ -108,15 +125,18 @@ class Backups:
         )
 
     def hold(self, found: Found, secrets: int) -> bool:
-        """Whether the last backup holds a credential, which needs so many of the ring's secrets."""
+        """Tell whether the last backup holds a credential, and so many secrets of the ring."""
         position = self._last_position()
         if position is None or secrets > self._vital.record.backed_up_secrets:
             return False
         return not found.credential.discoverable or 0 < found.position <= position
 
     def _last_position(self) -> int | None:
-        """A backup for another code than the present one counts for nothing."""
-        record, recovery = self._vital.record, self._codes.current
+        """Return the position of the last row that was backed up, or None if no backup counts.
+
+        One for another recovery code than the present one does not.
+        """
+        record, recovery = self._vital.record, self._recovery_codes.current
         if record.backed_up_position is None or record.backed_up_for == BY_PASSPHRASE:
             return record.backed_up_position
         counts = recovery is not None and record.backed_up_for == recovery.name
@@ -130,7 +150,7 @@ class Backups:
         self,
         backup: "Backup",
         now: int,
-        card: BackupRecipient | None = None,
+        recipient: BackupRecipient | None = None,
         new_pin: str | None = None,
         mode: Mode | None = None,
         *,
@@ -138,8 +158,8 @@ class Backups:
     ) -> None:
         """Fill an empty store. The rows do not count until the last write names their epoch.
 
-        ``card`` is that of the code which has opened the backup, and becomes the store's. With a
-        new PIN, the backup's ring must be in the open.
+        ``recipient`` is that of the recovery code which has opened the backup, and becomes the
+        store's. With a new PIN, the backup's ring must be in the open.
         """
         from qey.storage.backups import reprotect
 
@@ -148,8 +168,12 @@ class Backups:
         blob = snapshot.blob_digest(contents.large_blob)
         theirs = contents.record.dated(contents.record.backup_serial, blob)
         ceiling = counter.after_restore(theirs.counter_ceiling, backup.created, now)
-        record = contents.extent().noted_in(theirs, card.name if card else BY_PASSPHRASE)
-        record = self._codes.adopted(record, card) if card else self._codes.carried_into(record)
+        record = contents.extent().noted_in(theirs, recipient.name if recipient else BY_PASSPHRASE)
+        record = (
+            self._recovery_codes.adopted(record, recipient)
+            if recipient
+            else self._recovery_codes.carried_into(record)
+        )
         weaker = reprotect.Weakening.of(contents, mode, self._protection.has_device_key)
         record = record._replace(
             counter_ceiling=max(ceiling, own.counter_ceiling),
@@ -179,7 +203,7 @@ class Backups:
     def _protected(
         self, contents: Contents, record: VitalRecord, mode: Mode, new_pin: str | None
     ) -> VitalRecord:
-        """The backup's record in this mode. Its policy stays, so all works as it did."""
+        """Put the backup's record in this mode. Its policy stays, so all works as it did."""
         from qey.storage.backups import reprotect
 
         record = record._replace(
@@ -199,6 +223,6 @@ class Backups:
 
 
 def entry_of(power_up_key: PowerUpKey, row: Row, source: Contents) -> Entry:
-    """With the label that the row has in its source, packed for this key."""
+    """Pair a row with the label that it has in its source, packed for this key."""
     label = source.labels.get(row.credential)
     return Entry(row, label=label and labels.pack(power_up_key, row.credential, label))

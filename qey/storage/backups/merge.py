@@ -1,4 +1,4 @@
-"""Which rows of a twin's backup a key takes, and which of its own give way."""
+"""Decides which rows of a twin's backup a key takes, and which of its own give way."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,10 @@ _ACCOUNTS, _SETTINGS = record_site(Purpose.OTP), record_site(Purpose.SETTING)
 
 
 class Merge:
-    """The rows and the edits that the database lacks. This changes nothing."""
+    """Plans a merge, by finding the rows and the edits that the database lacks.
+
+    It writes nothing.
+    """
 
     def __init__(self, files: Files, ciphers: Ciphers, contents: Contents) -> None:
         held, self._ciphers, self._contents = files.database, ciphers, contents
@@ -33,10 +36,10 @@ class Merge:
         absent = [row for row in contents.rows if row.credential not in kept]
         wanted = [row for row in absent if known.get(row.credential) != DELETED]
         settings = (row for row in wanted if row.rp == _SETTINGS)
-        rivals = self._rivals(kept.values(), settings)
-        erased = rivals.keys() & (known.keys() | contents.edits.keys())
+        matches = self._match_settings(kept.values(), settings)
+        erased = matches.keys() & (known.keys() | contents.edits.keys())
         wanted = [row for row in wanted if row.credential not in erased]
-        self.replaced = {own for theirs, own in rivals.items() if theirs not in erased}
+        self.replaced = {own for theirs, own in matches.items() if theirs not in erased}
         kept = {key: row for key, row in kept.items() if key not in self.replaced}
         self._accounts = {row.account for row in kept.values()}
 
@@ -55,10 +58,11 @@ class Merge:
         removed, lacking = len(before) - len(kept), len(absent) - len(wanted)
         self.report = SpareReport(added, removed, changed, own, lacking, self._conflicts)
 
-    def _rivals(self, own: Iterable[Row], settings: Iterable[Row]) -> dict[bytes, bytes]:
-        """For each of the twin's settings, the own row for the same, which no owner can delete.
+    def _match_settings(self, own: Iterable[Row], settings: Iterable[Row]) -> dict[bytes, bytes]:
+        """Map each incoming setting to the local row with the same name.
 
-        The twin's holds, unless one of the two keys has erased it.
+        No owner can delete a setting, so the two cannot be left in conflict. The twin's holds,
+        unless one of the two keys has erased it.
         """
         held = {row.account: row.credential for row in own}
         return {
@@ -69,11 +73,14 @@ class Merge:
         }
 
     def _may_differ(self, own: Row) -> bool:
-        """An account's counter moves without an edit."""
+        """Tell whether the twin's row may be newer. An account's counter moves without an edit."""
         return own.credential in self.edits or own.rp == _ACCOUNTS
 
     def _rewrite(self, pairs: Iterable[tuple[Row, Row]]) -> None:
-        """A rename may take a name that another gives up, unless that one is held back itself."""
+        """Plan the rewrite of each row of which the twin has a newer state.
+
+        A rename may take a name that another gives up, unless that one is held back itself.
+        """
         newer = {own: opened for own, row in pairs if (opened := self._newer(own, row))}
         self._accounts -= {own.account for own in newer}
         while blocked := [own for own in newer if self._accounts & self._indexes(newer[own])]:

@@ -14,7 +14,7 @@ from qey.storage.secrets.ring import Ring, Secret
 
 
 class Weakening(NamedTuple):
-    """The two ways in which a key can be weaker than the one that made a backup.
+    """Names the two ways in which a key can be weaker than the one that made a backup.
 
     Each takes a consent of its own. A spare stores them, so that its owner is asked only once.
     """

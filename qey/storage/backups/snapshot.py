@@ -1,4 +1,4 @@
-"""Reading all of a store that is intact, however damaged the rest is. Changes nothing."""
+"""Reads all of a store that is intact, however damaged the rest is. It changes nothing."""
 
 import contextlib
 import hashlib
@@ -20,7 +20,7 @@ from qey.storage.medium.vital import NAMES, PowerUpKey, VitalFiles, VitalRecord
 
 
 class Extent(NamedTuple):
-    """How much of a store a backup holds."""
+    """Describes how much of a store a backup holds."""
 
     epoch: int
     last_position: int
@@ -28,19 +28,22 @@ class Extent(NamedTuple):
     secrets: int
     state: bytes  # see ``state_digest``
 
-    def noted_in(self, record: VitalRecord, opener: bytes) -> VitalRecord:
-        """``opener`` is the name of the recovery code that opens it, or ``BY_PASSPHRASE``."""
+    def noted_in(self, record: VitalRecord, opened_by: bytes) -> VitalRecord:
+        """Note this extent in the record, as that of its last backup.
+
+        ``opened_by`` is the name of the backup's recovery code, or ``BY_PASSPHRASE``.
+        """
         return record._replace(
             backed_up_position=self.last_position,
             backed_up_blob=self.large_blob_digest,
             backed_up_secrets=self.secrets,
             backed_up_state=self.state,
-            backed_up_for=opener,
+            backed_up_for=opened_by,
         )
 
 
 class Contents(NamedTuple):
-    """All that a store holds, free of the power-up secret and so of the device key."""
+    """Holds all that is in a store, free of the power-up secret and so of the device key."""
 
     record: VitalRecord
     rows: list[Row]
@@ -79,7 +82,10 @@ def blob_digest(array: bytes | None) -> bytes:
 
 
 def state_digest(record: VitalRecord, rows: int, last_rename: bytes) -> bytes:
-    """Of what a restore would undo. ``rows`` counts those that are no newer than the backup."""
+    """Hash the settings, deletions and renames that a restore would undo.
+
+    ``rows`` counts the rows that are no newer than the backup.
+    """
     settings = record.always_uv, record.min_pin_length, record.long_touch_for_reset
     chosen = [] if record.smart_card is None else [record.smart_card]
     state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename, *chosen])
@@ -87,7 +93,7 @@ def state_digest(record: VitalRecord, rows: int, last_rename: bytes) -> bytes:
 
 
 def tally(record: VitalRecord, sites: list[bytes]) -> Tally:
-    """Of the rows with these site indexes. A locked key can count them too."""
+    """Count by kind the rows that have these site indexes. A locked key can do that too."""
     first = record.ring[0].value if record.ring else None
     older = old_key_sites(first) if first else record.key_sites
     keys = {
@@ -106,7 +112,10 @@ def require_store(directory: Path) -> None:
 
 
 def take(directory: Path, device_key: bytes | None) -> Snapshot:
-    """Raises StoreError if even the vital record cannot be read. SQLite sees only a copy."""
+    """Take a snapshot of a directory. SQLite sees only a copy of the database.
+
+    Raises StoreError if even the vital record cannot be read.
+    """
     with disk.reporting(directory):
         require_store(directory)
         with disk.changing(directory):
@@ -116,7 +125,10 @@ def take(directory: Path, device_key: bytes | None) -> Snapshot:
 
 
 def take_running(vital: VitalFiles) -> Snapshot:
-    """The key's own, with the record that it holds in memory, whatever has become of the files."""
+    """Take a snapshot of the running key, with the vital record that it holds in memory.
+
+    That serves whatever has become of the record's files.
+    """
     with disk.reporting(vital.directory):
         return _of(vital, sqlite_file.read(vital.directory / database.NAME))
 
@@ -129,10 +141,10 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
         found = _salvage(image, record.epoch, power_up_key)._replace(
             labels=image.journal + image.data
         )
-    bound = power_up_key.device_key is not None
+    has_device_key = power_up_key.device_key is not None
     held = {each.credential for each in found.rows}
     intact = {key: label for key, label in labels.scan(power_up_key, found.labels) if key in held}
-    contents = Contents(record, found.rows, found.large_blob, bound, found.edits, intact)
+    contents = Contents(record, found.rows, found.large_blob, has_device_key, found.edits, intact)
     # An OpenPGP key is of no use without its label, which has its public half.
     site = record_site(Purpose.OPENPGP)
     spoilt = sum(each.rp == site and each.credential not in intact for each in found.rows)

@@ -1,4 +1,4 @@
-"""Keeping a spare in step: a key in use takes in a backup of its twin."""
+"""Keeps a spare in step, by letting a key in use take in a backup of its twin."""
 
 import contextlib
 import hmac
@@ -28,26 +28,33 @@ from qey.storage.secrets.ring import Ring, Secret
 
 
 class Twins:
-    """Twins share their secrets, so what is not stored works on both, and only rows travel.
+    """Checks and merges a twin's backup.
+
+    Twins share their secrets, so what is not stored works on both, and only rows travel.
 
     A row goes only if either key has deleted it, and gives way only to a later edit of itself. So
     an update loses nothing, whichever key it comes from, and however often or late.
     """
 
     def __init__(
-        self, files: Files, pin: Pin, codes: RecoveryCodes, counter: Counter, backups: Backups
+        self,
+        files: Files,
+        pin: Pin,
+        recovery_codes: RecoveryCodes,
+        counter: Counter,
+        backups: Backups,
     ) -> None:
         self._files = files
         self._vital = files.vital
         self._database = files.database
         self._pin = pin
-        self._codes = codes
+        self._recovery_codes = recovery_codes
         self._counter = counter
         self._backups = backups
 
     def file_key(self, head: bytes) -> bytes | None:
         """Open the file key of a backup that is paired with this key, which must be unlocked."""
-        if (recipient := self._codes.current) is None:
+        if (recipient := self._recovery_codes.current) is None:
             return None
         keys = (envelope.pairing_key(secret, recipient) for secret in self._pin.ring.proofs())
         return envelope.paired_file_key(head, keys)
@@ -87,7 +94,7 @@ class Twins:
         self._files.prepare_to_write()
         contents, ring = backup.contents, self._joined_ring(backup.contents)
         merge = Merge(self._files, Ciphers(ring), contents)
-        self._pin.put_ring(self._followed(backup, now), ring)
+        self._pin.put_ring(self._with_twins_policy(backup, now), ring)
         self._counter.restart()
         self._files.mark_smart_card()
 
@@ -101,7 +108,7 @@ class Twins:
         return own.dated(max(own.backup_serial, contents.record.backup_serial) + 1)
 
     def _take_in(self, merge: Merge, contents: Contents) -> bool:
-        """Return whether the key keeps other large blobs: its own, or later ones."""
+        """Write the merge, and tell whether the key keeps its own or later large blobs."""
         power_up_key, blob = self._vital.power_up_key, contents.large_blob
         own = snapshot.blob_digest(power_up_key.open_large_blob(self._database.large_blob()))
         theirs, since = snapshot.blob_digest(blob), contents.record.dated_blob.since
@@ -118,20 +125,26 @@ class Twins:
         return not takes and theirs not in (own, b"")
 
     def _joined_ring(self, contents: Contents) -> Ring:
-        """What is made on a stronger spare must not take a secret that the weaker key has."""
+        """Join the two rings, and add fresh secrets where the twin's would weaken this key.
+
+        What is made on a stronger spare must not take a secret that the weaker key has.
+        """
         own, mode = self._pin.ring, self._vital.record.mode
         ring = own.joined(contents.record.ring).in_mode(mode)
-        bound = self._vital.power_up_key.device_key is not None
+        has_device_key = self._vital.power_up_key.device_key is not None
         if len(ring) > len(own) and reprotect.is_stronger(
-            contents, mode.name, has_device_key=bound
+            contents, mode.name, has_device_key=has_device_key
         ):
             return reprotect.renewed(ring, mode.name, with_pin=True)
         if own.seals_new_passkeys and not ring.seals_new_passkeys:
             return ring.plus(Secret.new(needs_pin=True))
         return ring
 
-    def _followed(self, backup: Backup, now: int) -> VitalRecord:
-        """The record with the twin's policy. Always-UV is as it was set last, and in doubt on."""
+    def _with_twins_policy(self, backup: Backup, now: int) -> VitalRecord:
+        """Apply the twin's policy to the record.
+
+        Always-UV is as it was set last, and in doubt on.
+        """
         own, theirs = self._dated(backup.contents), backup.contents.record
         both = own.dated_always_uv, Dated(theirs.always_uv, theirs.dated_always_uv.since)
         always_uv = max(both, key=lambda each: (each.since, bool(each.value)))
@@ -150,11 +163,11 @@ class Twins:
         )
 
     def _note_if_whole(self, contents: Contents) -> None:
-        """The twin's backup is also the spare's, if it holds all that the spare does."""
+        """Count the twin's backup as the spare's too, if it holds all that the spare does."""
         with contextlib.suppress(StoreError):
-            taken, card = self._backups.export(), self._codes.current
-            if card and _essence(taken.contents) == _essence(contents):
-                self._backups.note(self._backups.extent_of(taken), card.name)
+            taken, recipient = self._backups.export(), self._recovery_codes.current
+            if recipient and _restorable_state(taken.contents) == _restorable_state(contents):
+                self._backups.note(self._backups.extent_of(taken), recipient.name)
 
 
 def _have_one_origin(one: Ring, other: Ring) -> bool:
@@ -163,7 +176,7 @@ def _have_one_origin(one: Ring, other: Ring) -> bool:
 
 
 def lacking(contents: Contents, other: Contents) -> str:
-    """In words, what a twin's backup holds and this one has neither got nor deleted."""
+    """Say in words what a twin's backup holds and this one has neither got nor deleted."""
     if not _have_one_origin(contents.record.ring, other.record.ring):
         return ""
     known = {row.credential for row in contents.rows}
@@ -186,8 +199,8 @@ def add_counter_warnings(report: SpareReport, contents: Contents) -> SpareReport
     return report._replace(counting=counting, others_may_count=True)
 
 
-def _essence(contents: Contents) -> object:
-    """Equal for two stores that a restore could not tell apart."""
+def _restorable_state(contents: Contents) -> object:
+    """Reduce a store to a value that is equal for two which a restore could not tell apart."""
     record, rows = contents.record, {each.fields() for each in open_rows(contents)}
     settings = snapshot.state_digest(record, len(contents.rows), b"")
     return (

@@ -1,4 +1,4 @@
-"""A credential, and the passkey that a discoverable one is stored as."""
+"""Defines a credential, and the passkey that a discoverable one is stored as."""
 
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -15,7 +15,10 @@ RowFields = tuple[Any, ...]
 
 
 class Origin(Enum):
-    """A site may refuse a credential that begins or ceases to count, or to be backup eligible."""
+    """Tells how a credential was made, which fixes its counter and its backup flags for good.
+
+    A site may refuse a credential that begins or ceases to count, or to be backup eligible.
+    """
 
     CTAP2 = auto()  # it sends a counter of 0, and is backup eligible
     U2F = auto()  # it counts from an offset of its own, and has no flags
@@ -23,7 +26,7 @@ class Origin(Enum):
 
 
 class CredProtect:
-    """The levels of § 12.1."""
+    """Names the levels of § 12.1."""
 
     OPTIONAL = 1
     OPTIONAL_WITH_LIST = 2
@@ -31,7 +34,7 @@ class CredProtect:
 
 
 class Credential(NamedTuple):
-    """What a credential id holds."""
+    """Holds the content of a credential id."""
 
     seed: bytes
     algorithm: int
@@ -45,12 +48,12 @@ class Credential(NamedTuple):
     uv_secret: bytes = b""  # the name of the ring's secret that its verified hmac-secret also takes
 
     def needs_sealing(self, rp_id: str) -> bool:
-        """Whether it opens an account by itself, or has clients that can all ask for the PIN."""
+        """Tell whether it opens an account alone, or has clients that can all ask for the PIN."""
         passkey = self.discoverable and not is_login(rp_id)
         return passkey or self.cred_protect == CredProtect.REQUIRED
 
     def counter_offset(self) -> int:
-        """It keeps two sites from seeing that they have one key's counter."""
+        """Derive the offset that keeps two sites from seeing that they have one key's counter."""
         if self.origin is not Origin.U2F:
             return 0
         return int.from_bytes(derive(self.seed, "counter offset", 4)) % _COUNTER_OFFSETS
@@ -85,7 +88,7 @@ class Passkey(NamedTuple):
 
 
 class Found(NamedTuple):
-    """A credential of this key, with its row if it is discoverable."""
+    """Holds a credential of this key, with its passkey if it is discoverable."""
 
     id: bytes
     credential: Credential

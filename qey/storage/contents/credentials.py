@@ -1,4 +1,4 @@
-"""The way to the vault, as far as the key is unlocked, and what can be counted without it."""
+"""Gives the vault, as far as the key is unlocked, and counts what it can without it."""
 
 from qey.shared.kinds import RECORDS, Purpose
 from qey.storage.contents.ids import record_site
@@ -24,7 +24,10 @@ class Credentials:
         return self._vault
 
     def vault_to_write(self) -> Vault:
-        """An empty key makes its first secret now. Raises Locked."""
+        """Return the vault, ready for a write, or raise Locked.
+
+        An empty key makes its first secret now.
+        """
         self._files.prepare_to_write()
         record = self._files.vital.record
         if record.empty:
@@ -40,11 +43,11 @@ class Credentials:
         return self.vault().persistent_token(self._files.vital.record.token_nonce)
 
     def count(self) -> int:
-        """Of what FIDO lists."""
+        """Count the credentials that FIDO lists, which leaves out the records."""
         return self._files.database.count() - sum(map(self.count_of, RECORDS))
 
     def count_of(self, purpose: Purpose) -> int:
-        """Of a purpose of records."""
+        """Count the records of one purpose."""
         return self._files.database.count_at(record_site(purpose))
 
     def room(self) -> int:

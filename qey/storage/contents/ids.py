@@ -1,4 +1,4 @@
-"""Credential ids: the credential itself, wrapped for one RP. See docs/storage.md."""
+"""Wraps a credential in its id, for one RP, and unwraps it. See docs/storage.md."""
 
 import hmac
 import struct
@@ -26,7 +26,7 @@ _OWN_SITES = {purpose.rp_id_hash: purpose.rp_id_hash[:16] for purpose in (*KEYS,
 
 
 class Traits(NamedTuple):
-    """All that an id's mark can tell a locked key."""
+    """Holds all that an id's mark can tell a locked key."""
 
     algorithm: int
     discoverable: bool
@@ -41,13 +41,13 @@ def has_mark(credential_id: bytes) -> bool:
 
 
 def _split(credential_id: bytes) -> tuple[bytes, bytes]:
-    """An id's body and its mark."""
+    """Split an id into its body and its mark."""
     size = _MARK_SIZES[credential_id[:1]]
     return credential_id[:-size], credential_id[-size:]
 
 
 def index(key: bytes, kind: bytes, value: bytes) -> bytes:
-    """What the database knows a site, an id or an account by."""
+    """Compute the keyed hash by which the database knows a site, an id or an account."""
     return hmac.digest(key, kind + b"\0" + value, "sha256")[:16]
 
 
@@ -60,7 +60,10 @@ def site_index(key: bytes, rp_id_hash: bytes) -> bytes:
 
 
 def own_site(rp_id_hash: bytes) -> bytes | None:
-    """The site index of Qey's own kinds is no secret, so that a locked key can count them."""
+    """Return the site index of one of Qey's own kinds, or None for any other RP.
+
+    It is no secret, so that a locked key can count them.
+    """
     return _OWN_SITES.get(rp_id_hash)
 
 
@@ -69,12 +72,12 @@ def record_site(purpose: Purpose) -> bytes:
 
 
 def old_key_sites(secret: bytes) -> tuple[bytes, ...]:
-    """The site indexes that SSH and age keys had before that, in the order of ``KEYS``."""
+    """Compute the secret site indexes that SSH and age keys had up to 1.2, in the order of KEYS."""
     return tuple(site_index(index_key(secret), purpose.rp_id_hash) for purpose in KEYS)
 
 
 class Marks:
-    """The end of an id, by which a key knows its own without being able to open it."""
+    """Makes and checks the end of an id, by which a key knows its own without opening it."""
 
     def __init__(self, key: bytes) -> None:
         self._key = key
@@ -88,7 +91,10 @@ class Marks:
         return mac.finalize()[: ID_SIZE - len(body)]
 
     def read(self, credential_id: bytes, rp_id_hash: bytes) -> Traits | None:
-        """None for another key's id, another RP's, and one that a probe must not learn of."""
+        """Read an id's traits from its mark.
+
+        Returns None for another key's id, another RP's, and one that a probe must not learn of.
+        """
         if not has_mark(credential_id):
             return None
         body, mark = _split(credential_id)
@@ -98,7 +104,7 @@ class Marks:
         return None
 
     def is_hidden(self, credential_id: bytes, rp_id_hash: bytes) -> bool:
-        """Whether it is this key's, for this RP, and one that ``read`` keeps from a probe."""
+        """Tell whether an id is this key's, for this RP, and one that ``read`` hides."""
         if not has_mark(credential_id):
             return False
         body, mark = _split(credential_id)

@@ -1,4 +1,4 @@
-"""Sealed records, for any application of the key."""
+"""Stores sealed records, for any application of the key."""
 
 import os
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ _COUNTER_SIZE = 8  # in a row, these bytes come before the data
 
 
 class SealedRecord(NamedTuple):
+    """Holds one secret or setting of an application, such as an account for one-time codes."""
+
     handle: bytes  # the application's own: a new record replaces one that has the same
     name: str
     data: bytes
@@ -47,7 +49,7 @@ class SealedRecord(NamedTuple):
 
 
 class Records:
-    """Those of one purpose. Each is a row like a passkey's.
+    """Stores the records of one purpose, each in a row like a passkey's.
 
     So it is sealed under the PIN, counted, backed up, restored, rescued, carried to a spare and
     erased with the rest, and an application needs no storage of its own. A locked key sees only
@@ -64,7 +66,7 @@ class Records:
         return self._database.count_at(record_site(self._purpose))
 
     def __iter__(self) -> Iterator[tuple[SealedRecord, bool]]:
-        """The newest first, each with whether the PIN seals it."""
+        """Yield the records, newest first, each with whether the PIN seals it."""
         vault = self._credentials.vault()
         rows = vault.rows_of(self._purpose)
         return ((SealedRecord.from_row(fields), vault.is_sealed(found)) for found, fields in rows)
@@ -74,7 +76,10 @@ class Records:
         return SealedRecord.from_row(row[1]) if row else None
 
     def put(self, *records: SealedRecord, second_factor: bool = False) -> None:
-        """All or none. Raises Locked or StoreFull, and ValueError for one that is too large."""
+        """Store all of these records or none, each in place of any that has its handle.
+
+        Raises Locked or StoreFull, and ValueError for one that is too large.
+        """
         _require_fit(*records)
         purpose, vault = self._purpose, self._credentials.vault_to_write()
         entries, first = [], self._database.next_position()
@@ -86,11 +91,15 @@ class Records:
         self._database.put(entries)
 
     def update(self, handle: bytes, record: SealedRecord) -> None:
-        """It keeps its secret, and stays the same record for a twin, even with another handle."""
+        """Rewrite the record that has this handle.
+
+        It stays under its secret of the ring, and is the same record for a twin, even with another
+        handle.
+        """
         self._rewrite(handle, record, edit=True)
 
     def count_on(self, record: SealedRecord) -> None:
-        """That is no edit, so it never outweighs a twin's."""
+        """Add one to a record's counter. That is no edit, so it never outweighs a twin's."""
         self._rewrite(record.handle, record._replace(counter=record.counter + 1), edit=False)
 
     def _rewrite(self, handle: bytes, record: SealedRecord, *, edit: bool) -> None:
@@ -120,17 +129,17 @@ class Records:
     # These work on a locked key too.
 
     def labels(self) -> dict[bytes, bytes]:
-        """By handle."""
+        """Map the handle of each record that has a label to that label."""
         return dict(self._labelled().values())
 
     def relabel(self, handle: bytes, label: bytes) -> None:
-        """For what is not worth a backup, such as a count of uses."""
+        """Change only a label, for what is not worth a backup, such as a count of uses."""
         for credential, (own, _) in self._labelled().items():
             if own == handle:
                 self._database.relabel(credential, self._packed(credential, handle, label))
 
     def credentials(self, prefix: bytes = b"") -> list[bytes]:
-        """For ``Store.erase``: all, or the labelled ones whose handles begin so."""
+        """List rows for ``Store.erase``: all, or the labelled ones whose handles begin so."""
         if not prefix:
             return self._database.credentials_at(record_site(self._purpose))
         return [key for key, (handle, _) in self._labelled().items() if handle.startswith(prefix)]

@@ -1,4 +1,4 @@
-"""What the ring guards: credential ids, passkeys and the persistent token."""
+"""Makes and opens what the ring guards: credential ids, rows and the persistent token."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ UnsealedRow = tuple[Found, RowFields]  # the credential in its id, and all that 
 
 
 class RowCipher:
-    """Between a passkey and its row, under one secret. It needs no database."""
+    """Seals, unseals and indexes rows under one secret. It needs no database."""
 
     def __init__(self, ring: Ring, number: int) -> None:
         secret = ring[number].value
@@ -38,7 +38,10 @@ class RowCipher:
         return ids.index(self._index_key, b"account", rp_id_hash + handle)
 
     def id_index(self, credential_id: bytes) -> bytes:
-        """A locked key can work out that of an id with a mark, and so knows if it was deleted."""
+        """Compute the index of an id's row.
+
+        A locked key can do that too for an id with a mark, and so knows whether it was deleted.
+        """
         if ids.has_version_1_form(credential_id):
             return ids.index(self._index_key, b"id", credential_id)
         return self.ids.marks.row_index(credential_id)
@@ -77,7 +80,7 @@ def _as_passkey(unsealed: UnsealedRow | None) -> Found | None:
 
 
 class Ciphers(dict[int, RowCipher]):
-    """One for each secret of a ring that can be read, by its place there, and newest first."""
+    """Maps the place of each secret of a ring that can be read to its cipher, newest first."""
 
     def __init__(self, ring: Ring) -> None:
         readable = (number for number in reversed(range(len(ring))) if ring[number].value)
@@ -98,7 +101,9 @@ class Recognized(NamedTuple):
 
 
 class Vault:
-    """The credentials, as far as the ring is open. A locked key's vault finds only the open ones.
+    """Finds and stores credentials, as far as the ring is open.
+
+    A locked key's vault finds only those under its open secrets.
 
     Nothing says which secret an id or a row is under, so each is tried, the newest first. Passkeys
     are known by their position in the order of creation, so that a site's accounts can be counted
@@ -119,7 +124,10 @@ class Vault:
         return not self.ring or self.ring.newest(needs_pin=True) in self._ciphers
 
     def wrap(self, credential: Credential, rp_id_hash: bytes, *, sealed: bool = False) -> Found:
-        """A new credential. One that is not sealed gets a sealed hmac-secret for when verified."""
+        """Make the id of a new credential, or raise Locked.
+
+        Even if the credential is not sealed, the hmac-secret that it gives after a PIN is.
+        """
         number, for_pin = self.ring.newest(needs_pin=sealed), self.ring.newest(needs_pin=True)
         if number not in self._ciphers:
             raise Locked
@@ -128,7 +136,7 @@ class Vault:
         return Found(self._ciphers[number].ids.wrap(credential, rp_id_hash), credential, number)
 
     def find(self, credential_id: bytes, rp_id_hash: bytes) -> Found | None:
-        """The credential, if this key made it for this RP and it has not been deleted."""
+        """Return the credential, if this key made it for this RP and it has not been deleted."""
         for cipher in self._ciphers.values():
             if credential := cipher.ids.unwrap(credential_id, rp_id_hash):
                 if credential.discoverable:
@@ -155,7 +163,7 @@ class Vault:
         return None
 
     def first_hidden(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> bytes | None:
-        """The first id of this key that credProtect 3 hides. Even a locked key can tell."""
+        """Find the first id of this key that credProtect 3 hides. Even a locked key can tell."""
         marks = [ids.Marks(each.probe_key) for each in self.ring if each.probe_key]
         hidden = (it for it in credential_ids for each in marks if each.is_hidden(it, rp_id_hash))
         return next(hidden, None)
@@ -164,15 +172,19 @@ class Vault:
         return not self.ring[found.secret].exposed
 
     def count_unsealed(self) -> int:
-        """Of the stored credentials, those that some card gives away without a PIN."""
+        """Count the stored credentials that some card gives away without a PIN."""
         return sum(not self.is_sealed(each) for each in self.passkeys())
 
     def secrets_needed(self, found: Found) -> int:
-        """How much of the ring a backup must have, to hold this credential whole."""
+        """Count how many of the ring's secrets a backup must have to hold this credential whole."""
         return max(found.secret, self._uv_secret(found.credential) or 0) + 1
 
     def cred_random(self, credential: Credential, *, verified: bool) -> bytes | None:
-        """hmac-secret's key. None if the key is from a backup older than a secret that it takes."""
+        """Derive hmac-secret's key for a credential.
+
+        Returns None if that takes a secret which the key lacks, having been restored from an older
+        backup.
+        """
         if not (verified and credential.uv_secret):
             return derive(credential.seed, "hmac-secret/uv" if verified else "hmac-secret/no-uv")
         number = self._uv_secret(credential)
@@ -192,11 +204,11 @@ class Vault:
     # Passkeys
 
     def revision(self) -> bytes:
-        """Random, and new whenever a passkey has changed."""
+        """Return a random value that changes whenever a row does."""
         return self._database.revision()
 
     def positions(self, rp_id_hash: bytes, max_cred_protect: int) -> list[int]:
-        """A site's passkeys, newest first, but for those that have been found unreadable."""
+        """List a site's rows, newest first, without those that have been found unreadable."""
         found = self._database.positions(self._site_indexes(rp_id_hash), max_cred_protect)
         return [position for position in found if position not in self._unreadable]
 
@@ -205,16 +217,19 @@ class Vault:
         return [*indexes, own] if (own := ids.own_site(rp_id_hash)) else indexes
 
     def hides_keys(self, rp_id_hash: bytes) -> bool:
-        """Whether the lock hides any of one of Qey's own kinds."""
+        """Tell whether the lock hides any of the SSH or age keys under this RP id."""
         held = self._database.positions(self._site_indexes(rp_id_hash), CredProtect.REQUIRED)
         return self.ring.locked and not all(map(self._unseal, held))
 
     def may_hide_passkeys(self) -> bool:
-        """That need neither allowList nor PIN. A locked key cannot tell for what site."""
+        """Tell whether the lock may hide a passkey that needs neither allowList nor PIN.
+
+        A locked key cannot tell for what site.
+        """
         return self.ring.locked and self._database.holds_any(CredProtect.OPTIONAL)
 
     def sites(self) -> list[Passkey]:
-        """One passkey of each."""
+        """List one passkey of each site."""
         sites = self._database.positions_by_site(without=_RECORD_SITES)
         firsts = (next(self.passkeys_at(each), None) for each in sites)
         by_site = {
@@ -227,7 +242,7 @@ class Vault:
             yield from self.passkeys_at(positions)
 
     def passkeys_of(self, rp_id_hash: bytes) -> Iterator[Found]:
-        """All of one site, newest first, whatever their credProtect."""
+        """Yield all the passkeys of one site, newest first, whatever their credProtect."""
         return self.passkeys_at(self.positions(rp_id_hash, CredProtect.REQUIRED))
 
     def passkeys_at(self, positions: Iterable[int]) -> Iterator[Found]:
@@ -291,7 +306,10 @@ class Vault:
     # What CTAP 2.3 lets a platform remember between power-ups
 
     def persistent_token(self, nonce: bytes) -> bytes:
-        """From a sealed secret if there is one, so that a copy of the card does not give it."""
+        """Derive the persistent token, from a sealed secret if there is one.
+
+        A copy of the card then does not give it away.
+        """
         number = self.ring.newest(needs_pin=True) if self.ring.seals_new_passkeys else 0
         return derive(self._value(number) + nonce, "persistent token")
 

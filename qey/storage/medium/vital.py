@@ -1,4 +1,4 @@
-"""The vital record: the secrets and counters without which the key is lost, kept in two files."""
+"""Keeps in two files the vital record: the secrets and counters without which the key is lost."""
 
 import contextlib
 import hashlib
@@ -35,14 +35,14 @@ _BOOKKEEPING = (
 
 
 class Twin(NamedTuple):
-    """What a key remembers of the last backup that it has taken in."""
+    """Holds what a key remembers of the last backup that it has taken in."""
 
     serial: int = 0
     allowed: str = ""  # the ways in which the owner has let this key be weaker, between commas
 
 
 class Dated(NamedTuple):
-    """Something that twins pass to each other, so that each can tell whose is the later."""
+    """Pairs a value with the time of its last change, so that twins can tell whose is the later."""
 
     value: bytes | bool | None = None
     since: int = 0  # a backup's serial, or 0 for a key's first value
@@ -54,6 +54,8 @@ class Dated(NamedTuple):
 
 
 class VitalRecord(NamedTuple):
+    """Holds all of the key's state that is not in the database. The fields' names are stored."""
+
     epoch: int
     protect: str
     counter_ceiling: int = 0
@@ -62,7 +64,7 @@ class VitalRecord(NamedTuple):
     # With a PIN: a master key that the guard has sealed, and the ring sealed under that. Before
     # version 4 a key had one secret, which is its master key until it gets another.
     sealed_secret: bytes | None = None
-    stretch: KdfParameters | None = None
+    stretch: KdfParameters | None = None  # how Argon2id turns the PIN into a key
     sealed_ring: bytes | None = None
     guard_state: bytes = b""  # for a guard that keeps a part of its own off the card
     pin_verifier: bytes | None = None  # in their place, in a "file" store from before version 4
@@ -85,9 +87,11 @@ class VitalRecord(NamedTuple):
     backed_up_secrets: int = 1
     backed_up_state: bytes = b""
     backed_up_for: bytes = b""
-    # In place of a recovery file, for a code that came over USB or by the screen.
+    # In place of a recovery file, for a recovery code that came over USB or by the screen.
     own_recovery: tuple[bytes, bytes] | None = None
-    ended_codes: tuple[bytes, ...] = ()  # see ``codes.Codes``
+    ended_codes: tuple[
+        bytes, ...
+    ] = ()  # the recovery files that are revoked: see ``RecoveryCodes``
     has_counting_ids: bool = False
     smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
     backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
@@ -103,7 +107,7 @@ class VitalRecord(NamedTuple):
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any], version: int, name: object) -> "VitalRecord":
-        """The record that a map of any released version stands for."""
+        """Build the record from the stored map of any released version."""
         fields = {member: tuple(v) if type(v) is list else v for member, v in fields.items()}
         if version < VERSION or fields.keys() - cls._fields:
             from qey.storage import old_formats
@@ -147,12 +151,12 @@ class VitalRecord(NamedTuple):
 
 
 def new_epoch() -> int:
-    """Random, so that rows from before a reset, or from a backup, never pass as current."""
+    """Draw a random epoch, so that rows from before a reset or a restore never pass as current."""
     return int.from_bytes(os.urandom(8)) >> 1
 
 
 class PowerUpKey(NamedTuple):
-    """What the power-up secret is made from."""
+    """Derives the keys that a store can use at power-up, before it has had a PIN."""
 
     root: bytes
     device_key: bytes | None
@@ -167,7 +171,7 @@ class PowerUpKey(NamedTuple):
 
     @property
     def name(self) -> bytes:
-        """Tells a key's own backups from its twin's."""
+        """Identify the store, so that a key can tell its own backups from its twin's."""
         return derive(self.root, "name", 8)
 
     def seal_large_blob(self, array: bytes) -> bytes:
@@ -183,7 +187,7 @@ class PowerUpKey(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """One file's content."""
+    """Holds the content of one of the two files."""
 
     generation: int
     power_up_key: PowerUpKey
@@ -191,8 +195,10 @@ class Copy(NamedTuple):
     version: int = VERSION
 
     def encode(self) -> bytes:
-        bound = self.power_up_key.device_key is not None
-        header = _HEADER.pack(_MAGIC, VERSION, bound, self.generation, self.power_up_key.root)
+        has_device_key = self.power_up_key.device_key is not None
+        header = _HEADER.pack(
+            _MAGIC, VERSION, has_device_key, self.generation, self.power_up_key.root
+        )
         fields = cbor2.dumps(self.record._asdict())
         body = pad(fields, _BODY_SIZE + _BLOCK * (len(fields) + 2 > _BODY_SIZE))
         content = header + self.power_up_key.seal("vital record").close(body, header)
@@ -200,7 +206,7 @@ class Copy(NamedTuple):
 
 
 def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
-    """The copy in a file, or None if it is missing or damaged.
+    """Read the copy in a file, or return None if it is missing or damaged.
 
     The checksum tells damage, which the other copy mends, from a wrong device key or a newer
     format, which must stop the key.
@@ -214,15 +220,15 @@ def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
     content, checksum = data[:-_CHECKSUM_SIZE], data[-_CHECKSUM_SIZE:]
     if len(content) < _HEADER.size or hashlib.sha256(content).digest() != checksum:
         return None
-    magic, version, bound, generation, root = _HEADER.unpack_from(content)
+    magic, version, has_device_key, generation, root = _HEADER.unpack_from(content)
     if magic != _MAGIC:
         return None
     require_known_format(version, VERSION, path)
-    if bound and device_key is None:
+    if has_device_key and device_key is None:
         raise StoreError(f"The store in {path.parent} needs its device key, and none was given.")
-    power_up_key = PowerUpKey(root, device_key if bound else None)
+    power_up_key = PowerUpKey(root, device_key if has_device_key else None)
     body = power_up_key.seal("vital record").open(content[_HEADER.size :], content[: _HEADER.size])
-    if body is None and bound:
+    if body is None and has_device_key:
         raise StoreError(f"The store in {path.parent} was sealed with another device key.")
     if body is None:
         return None
@@ -232,7 +238,10 @@ def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
 
 
 class VitalFiles:
-    """Both files hold a change before ``write`` returns, so either alone is enough."""
+    """Reads and writes the two copies of the vital record.
+
+    Both files hold a change before ``write`` returns, so either alone is enough.
+    """
 
     def __init__(self, directory: Path, device_key: bytes | None) -> None:
         self.directory = directory
@@ -273,7 +282,7 @@ class VitalFiles:
         self.write(self.power_up_key, record)
 
     def commit(self, record: VitalRecord) -> None:
-        """For a change that must not both fail and take effect. One file is enough for it."""
+        """Save a change that must not both fail and take effect. One file is enough for it."""
         try:
             self.save(record)
         except StoreError:
@@ -308,7 +317,7 @@ class VitalFiles:
             self.behind = []
 
     def _take_back(self, path: Path, content: bytes) -> bool:
-        """A write that failed may have reached the file all the same. Return whether it is gone."""
+        """Undo a failed write, which may have reached the file, and tell whether it is gone."""
         with contextlib.suppress(OSError):
             if self.newest:
                 _put(path, self.newest.encode())

@@ -1,4 +1,4 @@
-"""The PIN: its retries, and the ring while the key is unlocked."""
+"""Sets and checks the PIN, and keeps the ring in memory while the key is unlocked."""
 
 import hmac
 import os
@@ -32,7 +32,7 @@ class NewPin(NamedTuple):
 
 
 class Unsealed(NamedTuple):
-    """All that the right PIN gives."""
+    """Holds all that the right PIN gives."""
 
     master_key: bytes
     ring: Ring
@@ -40,7 +40,7 @@ class Unsealed(NamedTuple):
 
     @classmethod
     def of(cls, ring: Ring, leaked_pin: bytes = b"") -> "Unsealed":
-        """With a new master key, since whoever has an old one must get no secret made since."""
+        """Give a ring a new master key, so that an old one opens no secret that was made since."""
         return cls(os.urandom(32), ring, leaked_pin)
 
     @classmethod
@@ -55,7 +55,7 @@ class Unsealed(NamedTuple):
         return cls(master_key, record.ring.with_values(members["secrets"]), members["leaked_pin"])
 
     def stored_in(self, record: VitalRecord) -> VitalRecord:
-        """With what a locked key needs, to know its own ids and to count its SSH and age keys."""
+        """Put in the record what a locked key needs to know its ids, and count SSH and age keys."""
         assert self.ring[0].value
         return record._replace(
             ring=self.ring.as_stored(record.mode), key_sites=old_key_sites(self.ring[0].value)
@@ -71,7 +71,7 @@ class Unsealed(NamedTuple):
         return any(hmac.compare_digest(pin_hash, leaked[at : at + PIN_HASH_SIZE]) for at in starts)
 
     def for_new_pin(self, pin_hash: bytes) -> "Unsealed":
-        """With a secret that this PIN alone guards, if it has none and the PIN is fit for that."""
+        """Add a secret that this PIN alone guards, if there is none and the PIN has not leaked."""
         if self.ring.seals_new_passkeys or self.has_leaked(pin_hash):
             return self
         return self.of(self.ring.plus(Secret.new(needs_pin=True)), self.leaked_pin)
@@ -81,9 +81,10 @@ class Unsealed(NamedTuple):
 
 
 class Pin:
-    """A guard turns the right PIN into the master key, and that opens the ring's sealed secrets.
+    """Locks and unlocks the ring.
 
-    They stay in memory until ``lock`` or the unplug. Each attempt is paid for before it is judged.
+    A guard turns the right PIN into the master key, and that opens the ring's sealed secrets. They
+    stay in memory until ``lock`` or the unplug. Each attempt is paid for before it is judged.
     """
 
     def __init__(self, files: Files, tcti: str | None) -> None:
@@ -96,7 +97,7 @@ class Pin:
         self._unsealed: Unsealed | None = None
 
     def guard(self, mode: Mode) -> Guard:
-        """For the store alone. Raises TpmError."""
+        """Return the guard of a mode, or raise TpmError. Only the store calls this."""
         if mode not in self._guards:
             if mode.uses_tpm:
                 from qey.storage.secrets import tpm
@@ -116,7 +117,7 @@ class Pin:
 
     @property
     def length(self) -> int:
-        """In code points."""
+        """Return the PIN's length in code points."""
         return self._vital.record.pin_length
 
     @property
@@ -133,12 +134,12 @@ class Pin:
 
     @property
     def seals(self) -> bool:
-        """Whether what is made now is sealed. A PIN from before version 4 does not count."""
+        """Tell whether what is made now is sealed. A PIN from before version 4 does not count."""
         return self.ring.seals_new_passkeys
 
     @property
     def ring(self) -> Ring:
-        """For the store alone: with the values that can be read now."""
+        """Return the ring, with the values that can be read now. Only the store reads this."""
         return self._unsealed.ring if self._unsealed else self._vital.record.ring
 
     def lock(self) -> None:
@@ -151,7 +152,7 @@ class Pin:
             listener()
 
     def would_unseal(self, pin_hash: bytes) -> bool:
-        """Whether to go back to this PIN would give a thief what has been sealed since."""
+        """Tell whether to go back to this PIN would give a thief what has been sealed since."""
         return self.seals and self._unsealed is not None and self._unsealed.has_leaked(pin_hash)
 
     def set(self, pin: str) -> None:
@@ -164,31 +165,34 @@ class Pin:
         self.put(record, held, new)
 
     def held(self, mode: Mode) -> Unsealed:
-        """For the store alone. An empty key gets first secrets, for this mode. Raises Locked."""
+        """Return the unsealed ring, or raise Locked. Only the store calls this.
+
+        An empty key gets its first secrets, for this mode.
+        """
         if self.is_set and self._unsealed is None:
             raise Locked
         return self._unsealed or Unsealed.of(self._vital.record.ring or new_secrets(Ring(), mode))
 
     def put(self, record: VitalRecord, held: Unsealed, new: NewPin) -> None:
-        """For the store alone: save the record, with this ring under this PIN."""
+        """Save the record, with this ring under this PIN. Only the store calls this."""
         self.guard(record.mode).finish(self.guarded(record, held, new))
         self._unsealed = held
 
     def put_ring(self, record: VitalRecord, ring: Ring) -> None:
-        """For the store alone: save the record, with a longer ring under the PIN that it has."""
+        """Save the record, with a longer ring under the present PIN. Only the store calls this."""
         held = self.held(record.mode)._replace(ring=ring)
         self._vital.commit(held.sealed_in(record))
         self._unsealed = held
 
     def guarded(self, record: VitalRecord, held: Unsealed, new: NewPin) -> VitalRecord:
-        """The record with a new PIN, which guards the ring as the record's mode says."""
+        """Give the record a new PIN, which guards the ring as the record's mode says."""
         record = held.sealed_in(with_new_pin(unguarded(record, held.ring), new.length))
         if not record.mode.uses_tpm:
             record = record._replace(guard_state=self.claim())
         return self.guard(record.mode).seal(record, held.master_key, new.hash)
 
     def claim(self) -> bytes:
-        """The ``guard_state`` of a record that is to need no chip, and must yet clear its own."""
+        """Return the ``guard_state`` of a record that needs no chip, and must yet clear its own."""
         return self.guard(self._vital.record.mode).claim()
 
     def attempt(self, pin_hash: bytes | None, power: PowerUp) -> bool:
@@ -218,12 +222,12 @@ class Pin:
 
 
 def new_secrets(ring: Ring, mode: Mode) -> Ring:
-    """One more of each kind."""
+    """Add one secret of each kind to the ring."""
     return ring.plus(Secret.new(needs_pin=False), Secret.new(needs_pin=True)).in_mode(mode)
 
 
 def unguarded(record: VitalRecord, ring: Ring) -> VitalRecord:
-    """The record with its ring in the open, and nothing of a PIN but its length."""
+    """Put the ring into the record in the open, and remove all of the PIN but its length."""
     return record._replace(
         ring=ring,
         pin_verifier=None,

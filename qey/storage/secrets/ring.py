@@ -1,4 +1,4 @@
-"""The ring: the secrets from which every credential of a key comes. See docs/storage.md.
+"""Defines the ring, which holds the secrets from which every credential of a key comes.
 
 A secret is either for second factors, which a touch is enough for, or for what needs the PIN. A new
 credential takes the newest of its kind. The ring only grows: flash keeps old blocks, so a secret
@@ -30,7 +30,7 @@ class Secret(NamedTuple):
 
     @property
     def probe_key(self) -> bytes:
-        """It tells which ids are this secret's, and opens none."""
+        """Return the key that recognizes this secret's ids, and opens none of them."""
         return derive(self.value, "probe") if self.value else self.kept_probe_key
 
     @property
@@ -42,7 +42,7 @@ class Secret(NamedTuple):
 
 
 class Ring(tuple[Secret, ...]):
-    """Oldest first."""
+    """Lists a key's secrets, oldest first."""
 
     __slots__ = ()
 
@@ -64,7 +64,10 @@ class Ring(tuple[Secret, ...]):
         return [each.value for each in for_pin if each.value and not each.exposed]
 
     def newest(self, *, needs_pin: bool) -> int:
-        """A ring with no secret for the PIN has only the other kind, which then serves for both."""
+        """Return the place of the newest secret of one kind.
+
+        A ring with no secret for the PIN has only the other kind, which then serves for both.
+        """
         of_kind = [number for number, each in enumerate(self) if each.needs_pin == needs_pin]
         return of_kind[-1] if of_kind else len(self) - 1
 
@@ -74,18 +77,18 @@ class Ring(tuple[Secret, ...]):
         return Ring((*self, *secrets))
 
     def joined(self, other: "Ring") -> "Ring":
-        """With the secrets of a twin. One is exposed if either card has exposed it."""
+        """Add the secrets of a twin. A secret is exposed if either card has exposed it."""
         exposed = {each.value for each in other if each.exposed}
         own = Ring(each._replace(exposed=each.exposed or each.value in exposed) for each in self)
         known = {each.value for each in self}
         return own.plus(*(each for each in other if each.value not in known))
 
     def in_mode(self, mode: Mode) -> "Ring":
-        """A mode that leaves second factors open exposes their secrets for good."""
+        """Mark as exposed, for good, each secret that this mode stores in the open."""
         return Ring(each._replace(exposed=each.exposed or _is_open(each, mode)) for each in self)
 
     def as_stored(self, mode: Mode) -> "Ring":
-        """What the card shows of it."""
+        """Leave out the values that this mode seals, which gives the ring as the card shows it."""
         return Ring(
             each
             if _is_open(each, mode)
