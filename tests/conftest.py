@@ -15,6 +15,7 @@ from qey.shared.recovery_code import RecoveryCode
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import needs  # noqa: E402
 from tests.support.rig import PIN, CoreRig, EmulatedRig, UsbRig  # noqa: E402
 from tests.support.screen import ScreenEmulator  # noqa: E402
 from tests.support.swtpm import Swtpm  # noqa: E402
@@ -31,6 +32,18 @@ def pytest_addoption(parser):
     parser.addoption(
         "--replug", metavar="COMMAND", help="with --usb-key: cuts and restores the key's power"
     )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    """Skip a test whose program is missing, unless its suite builds the machine that it runs on."""
+    if item.nodeid.startswith(("tests/usb/", "tests/image/", "tests/windows/")):
+        return (yield)
+    with needs.optional_programs():
+        return (yield)
+
+
+pytest_runtest_call = pytest_runtest_setup
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from qey import cli
 from qey.host.commands import completion
 from qey.host.commands.examples import EXAMPLES
-from tests.support import needs
 from tests.support.commands import qey
 
 # For each shell: a program that prints what Tab offers after the words in $LINE.
@@ -40,8 +38,6 @@ def test_each_commands_help_has_an_example_that_it_accepts():
 @pytest.mark.skipif(os.name == "nt", reason="These shells need Unix.")
 @pytest.mark.parametrize("shell", completion.SHELLS)
 def test_tab_completes_commands_flags_and_files(shell, tmp_path):
-    if not shutil.which(shell):
-        needs.unmet(f"{shell} is missing; .ci/programs installs it.")
     (tmp_path / "script").write_text(qey("completion", shell).stdout, encoding="utf-8")
     (tmp_path / "key.backup").touch()
     for line, word in [

@@ -18,6 +18,7 @@ MODES = ["no PIN", "file", "announcing", "pin", "pin once", "tpm"]
 def _prepared():
     if not (FIREFOX.exists() and all((CACHE / each[0]).exists() for each in SUITES.values())):
         needs.unmet("needs the programs that .ci/clients prepares")
+    needs.programs("chpasswd", "mount", "nsenter", "setpriv", "setsid", "unshare")
     if os.geteuid() or subprocess.run(["unshare", "--mount", "true"]).returncode:
         needs.unmet("needs root, to make a mount namespace")
 

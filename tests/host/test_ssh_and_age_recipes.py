@@ -19,8 +19,7 @@ def type_in(computer, script, typed=""):
 
 
 def test_an_older_ssh_takes_the_line_that_lets_a_newer_one_use_the_key(computer):
-    if not OLDER_SSH.exists():
-        needs.unmet("The system's ssh is missing; .ci/programs installs it.")
+    needs.programs(OLDER_SSH)
     line = RECIPES["Log in"][1]
     assert line.split()[1] == ALGORITHMS  # with which all the tests log in
 
@@ -45,6 +44,7 @@ def test_a_certificate_authority(qey, computer):
 
 
 def test_a_login_a_commit_and_a_batch(qey, computer):
+    needs.programs("git")
     make, _, socket = RECIPES["Log in"][0].splitlines()  # the USB tests start the agent at login
     type_in(computer, f"{make}\n{RECIPES['One touch for a batch'][0]}")
     computer.socket = computer.home / ".ssh/qey.sock"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,6 @@ import pytest
 
 from qey import config
 from qey.storage.store import Store
-from tests.support import needs
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 INSTALL = CHECKOUT / "install"
@@ -162,8 +160,6 @@ def test_an_upgrade_that_cannot_read_the_settings_is_refused(tmp_path):
 
 
 def test_the_shell_scripts_pass_shellcheck():
-    if not shutil.which("shellcheck"):
-        needs.unmet("shellcheck is not on PATH")
     folders = (".ci", "gadget", "image", "install", "tests")
     files = [path for name in folders for path in (CHECKOUT / name).rglob("*") if path.is_file()]
     scripts = [path for path in files if re.match(rb"#!.*sh\n|# shellcheck", path.read_bytes())]

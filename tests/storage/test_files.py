@@ -249,7 +249,7 @@ def test_the_doctor_fails_a_key_that_cannot_start_or_sign(core, changes, message
 
 def test_a_passkey_can_be_deleted_from_a_full_card(tmp_path):
     mount = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1m card "$0" && exec "$@"']
-    if not shutil.which("unshare") or subprocess.run([*mount, tmp_path, "true"]).returncode:
+    if sys.platform != "linux" or subprocess.run([*mount, tmp_path, "true"]).returncode:
         pytest.skip("A small file system needs root on Linux.")
     program = f"from {__name__} import *; fill_and_delete(Path({str(tmp_path)!r}))"
     subprocess.run(

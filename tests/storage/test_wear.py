@@ -84,7 +84,7 @@ def test_the_commands_rescue_past_an_unreadable_first_sector(worn, card, tmp_pat
 
 def test_the_commands_rescue_a_read_only_card_cut_in_a_commit(worn, card, tmp_path):
     mount = ["unshare", "--mount", "sh", "-c", 'mount -o bind,ro "$0" "$0" && exec "$@"', card]
-    if not shutil.which("unshare") or subprocess.run([*mount, "true"]).returncode:
+    if sys.platform != "linux" or subprocess.run([*mount, "true"]).returncode:
         pytest.skip("A read-only mount needs root on Linux.")
 
     def run(*words):

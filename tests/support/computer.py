@@ -33,13 +33,11 @@ if [ -e "$HOME/slip" ]; then cat "$HOME/slip"; rm "$HOME/slip"; else cat "$HOME/
 def require_programs():
     if sys.platform == "win32":
         pytest.skip("The agent and these tests need Unix.")
-    if not (PROGRAMS / "sshd").exists() or not (PROGRAMS / "age").exists():
-        needs.unmet("OpenSSH 10.4 and age 1.3 are missing; .ci/programs installs them.")
+    needs.programs(PROGRAMS / "sshd", PROGRAMS / "age")
 
 
 def other_program(name):
-    if not (OTHERS / name).exists():
-        needs.unmet(f"{OTHERS / name} is missing; .ci/programs installs it.")
+    needs.programs(OTHERS / name)
     return OTHERS / name
 
 

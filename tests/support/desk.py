@@ -5,6 +5,8 @@ any scdaemon that it finds.
 """
 
 import os
+import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -45,8 +47,9 @@ done
 def require_clients():
     if sys.platform != "linux":
         pytest.skip("These tests need Linux's namespaces.")
-    if not (YKMAN.exists() and Path(_DRIVER).exists() and os.geteuid() == 0):
-        needs.unmet("These tests need root, and the clients that .ci/smartcard installs.")
+    if not (Path(_DRIVER).exists() and os.geteuid() == 0):
+        needs.unmet("These tests need root, and the virtual reader that .ci/smartcard installs.")
+    needs.programs(YKMAN, "ip", "mount", "nsenter", "opensc-tool", "pcscd", "unshare")
 
 
 class WithGpg(Computer):
@@ -54,12 +57,15 @@ class WithGpg(Computer):
         self.env["PATH"] = f"{self.home}/gpg-bin:{self.env['PATH']}"
         (self.home / "gpg-bin").mkdir()
         for name in ("gpg", "gpgconf", "gpg-connect-agent"):
+            needs.programs(GNUPG[version] / name)
             (self.home / "gpg-bin" / name).symlink_to(GNUPG[version] / name)
         (self.home / ".gnupg").mkdir(0o700)
         self.write("pinentry", PINENTRY).chmod(0o700)
         self.write("pin", PIN)
         self.write(".gnupg/scdaemon.conf", scdaemon)
         self.write(".gnupg/gpg-agent.conf", f"pinentry-program {self.home}/pinentry\n")
+        components = output(self.run("gpgconf", "--list-components"))
+        needs.programs(*re.findall(r"(?m)^(?:gpg-agent|scdaemon):.*:(.*)$", components))
         socket = output(self.run("gpgconf", "--list-dirs", "agent-ssh-socket"))
         self.env["SSH_AUTH_SOCK"] = socket.strip()
 
@@ -112,6 +118,8 @@ class Desk(WithGpg):
         self.callback(self._no_faults)
 
     def start(self, *command, **more):
+        if not shutil.which(command[0], path=self.env["PATH"]):
+            needs.programs(command[0])  # nsenter would only fail
         return super().start(*self._inside, *command, **more)
 
     def qey(self, *words, typed=PIN):

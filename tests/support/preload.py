@@ -1,7 +1,6 @@
 """C libraries that stand between a process and its card."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -9,7 +8,7 @@ import pytest
 
 
 def environment(source, directory):
-    if sys.platform != "linux" or not shutil.which("cc"):
+    if sys.platform != "linux":
         pytest.skip("A failing card is made by a preloaded C library.")
     library = directory / source.with_suffix(".so").name
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)

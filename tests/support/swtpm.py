@@ -3,14 +3,13 @@
 import contextlib
 import importlib.util
 import os
-import shutil
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from tests.support.needs import unmet
+from tests.support import needs
 
 STATE = "tpm2-00.permall"
 
@@ -19,10 +18,9 @@ class Swtpm:
     """Its state lasts in ``directory``. Like a Pi's chip, it waits for TPM2_Startup."""
 
     def __init__(self, directory):
-        if not (shutil.which("swtpm") and shutil.which("tpm2_clear")):
-            unmet("swtpm or tpm2-tools is missing; .ci/tpm installs them")
+        needs.programs("swtpm", "tpm2_clear")  # the second stands for all of tpm2-tools
         if not importlib.util.find_spec("tpm2_pytss"):
-            unmet("tpm2-pytss is missing; .ci/tpm installs it")
+            needs.unmet("tpm2-pytss is missing; .ci/tpm installs it")
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self._sockets = tempfile.TemporaryDirectory(prefix="qey-tpm-")  # whose path must be short

@@ -1,5 +1,6 @@
 """A key's life at the page, in Chromium: set-up, advice, backups, a spare and the settings."""
 
+import base64
 import subprocess
 
 from qey.shared.recovery_code import BackupRecipient, RecoveryCode
@@ -30,13 +31,11 @@ def test_a_new_key_is_set_up_with_a_sheet_that_is_checked(new_key, owner, data_f
     assert (
         accepts(new_key, PIN) and "is whole" in qey(None, "restore", "--dry-run", typed=[code]).out
     )
-    printed = subprocess.run(
-        "base64 -d | pdftotext - -", shell=True, input=pdf, text=True, capture_output=True
-    ).stdout
-    assert all(group in printed for group in code.split()) and "Cancel" not in printed
     kept = "[location.href, history.state, {...localStorage}, {...sessionStorage}, document.cookie]"
     kept = owner.page.evaluate(f"JSON.stringify({kept}) + document.documentElement.outerHTML")
     assert PIN not in kept and code[:11] not in kept and "#" not in kept.partition(",")[0]
+    printed = subprocess.check_output(["pdftotext", "-", "-"], input=base64.b64decode(pdf)).decode()
+    assert all(group in printed for group in code.split()) and "Cancel" not in printed
 
 
 def test_a_key_with_a_tpm_is_set_up_for_it_and_home_notices_a_dead_chip(new_key, owner, tmp_path):

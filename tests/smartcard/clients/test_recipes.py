@@ -6,6 +6,7 @@ import pytest
 
 from tests.clients.pages import sections
 from tests.host.otp.samples import BASE_32, FILES
+from tests.support import needs
 from tests.support.computer import LETTER, output
 from tests.support.desk import GNUPG
 
@@ -41,6 +42,7 @@ def make_keys(desk, version):
 
 @pytest.mark.parametrize("version", GNUPG)
 def test_pass_git_and_ssh(desk, version):
+    needs.programs("git", "pass")
     make_keys(desk, version)
     store, commit, lasting = OPENPGP["pass and git"]
     desk.replug()

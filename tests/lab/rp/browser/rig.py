@@ -3,12 +3,10 @@
 import contextlib
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
 
-from tests.support import needs
 from tests.usb import chromium
 from tests.usb.system import wait_for
 
@@ -44,8 +42,6 @@ class Tab(chromium.Page):
 
 @contextlib.contextmanager
 def headless_chromium(profile):
-    if not shutil.which("chromium"):
-        needs.unmet("chromium is not on PATH")
     command = ["chromium", *_FLAGS, f"--user-data-dir={profile}", "about:blank"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")  # or it refuses to start
