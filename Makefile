@@ -1,12 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# The key's protocols, its screen, and the checks of the layers and the manual. No real client.
+QUICK := $(addprefix tests/,crypto ctap hid key shared smartcard test_layers.py test_manual.py)
+QUICK += --ignore=tests/smartcard/clients
 
-.PHONY: demo test lint test-usb conformance fuzz bench image test-image bench-boot
+.PHONY: demo quick test lint test-usb conformance fuzz bench image test-image bench-boot
 .PHONY: release test-windows install uninstall
 
 demo: $(READY)
 	$(BIN)/qey demo
+
+quick: lint
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile $(QUICK) $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses=auto --dist=loadfile
