@@ -58,7 +58,8 @@ def test_a_login_a_commit_and_a_batch(qey, computer):
 
 
 def test_age_sops_and_rage(computer):
-    computer.env["PATH"] += f":{other_program('bin')}"
+    for name in ("rage", "sops"):
+        computer.env["PATH"] += f":{other_program(f'bin/{name}').parent}"
     type_in(computer, RECIPES["Encrypt files"][0])
     assert computer.read("opened") == LETTER
     computer.write("secrets.yaml", "password: swordfish\n")

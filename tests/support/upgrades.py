@@ -48,7 +48,7 @@ def last_release():
     archive = subprocess.run(["git", "-C", ROOT, "archive", LAST_RELEASE], capture_output=True)
     if archive.returncode:
         needs.unmet(f"The checkout lacks commit {LAST_RELEASE}.")
-    tree.mkdir()
+    tree.mkdir(exist_ok=True)
     subprocess.run(["tar", "-x", "-C", tree], input=archive.stdout, check=True)
     return tree
 
