@@ -1,1 +1,1 @@
-"""What carries APDUs between a host and the smart card: USB's CCID class, or a virtual reader."""
+"""Carries APDUs between a host and the smart card, by USB's CCID class or a virtual reader."""

@@ -1,4 +1,4 @@
-"""The Pi's USB port as a CCID reader, through Linux's FunctionFS."""
+"""Makes the Pi's USB port a CCID reader, through Linux's FunctionFS."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ _PAUSE = 0.05
 
 
 def _descriptors() -> bytes:
-    """One interface with two bulk endpoints, at full speed and at high speed."""
+    """Describe one interface with two bulk endpoints, at full speed and at high speed."""
 
     def at_speed(packet_size: int) -> bytes:
         interface = bytes([9, 4, 0, 0, 2, 0x0B, 0, 0, 0])
@@ -39,10 +39,13 @@ _NO_STRINGS = struct.pack("<4I", 2, 16, 0, 0)
 
 
 class UsbReader(Reader):
-    """FunctionFS's data endpoints cannot be polled, so each has a thread that blocks on it."""
+    """Serves the host as a smart-card reader on USB.
+
+    FunctionFS's data endpoints cannot be polled, so each has a thread that blocks on it.
+    """
 
     def __init__(self) -> None:
-        """The function exists from now on, and joins the gadget when that is connected."""
+        """Create the USB function, which joins the gadget when that is connected."""
         super().__init__()
         self._ccid = Ccid()
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -111,7 +114,10 @@ class UsbReader(Reader):
                     self._offer(self._ccid.exchange)
 
     def _write(self) -> None:
-        """None in the queue only wakes this, to look whether a command is under way."""
+        """Send the queued messages, and ask the host for more time while a command runs.
+
+        None in the queue only wakes this, to look whether a command is under way.
+        """
         while True:
             patience = EXTENSION_INTERVAL if self._ccid.exchange else None
             try:

@@ -1,4 +1,7 @@
-"""USB's class for smart-card readers, revision 1.1. It is told the time, and does no I/O."""
+"""Implements USB's class for smart-card readers, revision 1.1.
+
+It is told the time, and does no I/O.
+"""
 
 import struct
 from enum import IntEnum
@@ -46,7 +49,10 @@ class Reply(IntEnum):
 
 
 class Error(IntEnum):
-    """The small ones are the offset of the field that is wrong."""
+    """Names the errors that a reply can carry.
+
+    The small ones are the offset of the field that is wrong.
+    """
 
     NOT_SUPPORTED = 0
     LENGTH = 1
@@ -66,7 +72,10 @@ _REPLIES: dict[int, Reply] = {
 
 
 class Ccid:
-    """A host sends one message at a time. So a new one means that it has given up on the last."""
+    """Gathers a host's packets into messages, and answers each.
+
+    A host sends one message at a time. So a new one means that it has given up on the last.
+    """
 
     def __init__(self) -> None:
         self.exchange: Exchange | None = None

@@ -1,4 +1,4 @@
-"""A reader, as the key's loop sees it."""
+"""Defines a reader, as the key's loop sees it."""
 
 import contextlib
 import socket
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 
 class Exchange:
-    """One command APDU. ``session`` changes whenever the card is powered or reset."""
+    """Holds one command APDU until it is answered."""
 
     def __init__(self, apdu: bytes, session: int, sequence: int = 0) -> None:
         self.apdu = apdu
@@ -17,7 +17,9 @@ class Exchange:
 
 
 class Reader:
-    """Its own threads talk to the host, and answer all but APDUs.
+    """Hands a host's APDUs to the key's loop, and sends the replies back.
+
+    Its own threads talk to the host, and answer all but APDUs.
 
     So the host is kept content while the loop waits for a touch, on this interface or another.
     """
@@ -30,11 +32,11 @@ class Reader:
         self._rope.setblocking(False)
 
     def fileno(self) -> int:
-        """It can be read when there is something for the loop to do."""
+        """Return a descriptor that can be read when there is something for the loop to do."""
         return self._bell.fileno()
 
     def wake(self) -> None:
-        """May be called from any thread."""
+        """Wake the loop, from any thread."""
         with contextlib.suppress(BlockingIOError):
             self._rope.send(b"!")
 
@@ -46,7 +48,7 @@ class Reader:
         return None if exchange is None or exchange.cancelled else exchange
 
     def _offer(self, exchange: Exchange) -> None:
-        """With the lock held."""
+        """Hand an exchange to the loop. The caller must hold the lock."""
         self._waiting = exchange
         self.wake()
 
@@ -62,7 +64,7 @@ class Reader:
         raise NotImplementedError
 
     def take_card_out(self) -> None:
-        """For a moment, which makes every client start afresh."""
+        """Take the card out for a moment, which makes every client start afresh."""
         raise NotImplementedError
 
     def trouble(self) -> str | None:

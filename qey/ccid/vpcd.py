@@ -1,4 +1,4 @@
-"""The emulator's card in vsmartcard's virtual reader, which listens on 127.0.0.1."""
+"""Puts the emulator's card in vsmartcard's virtual reader, which listens on 127.0.0.1."""
 
 import contextlib
 import socket
@@ -13,7 +13,10 @@ _OUT_FOR = 1.5  # pcscd looks twice a second
 
 
 class VirtualReader(Reader):
-    """Each frame has a length of two bytes. A frame of one byte powers, resets or asks the ATR."""
+    """Speaks to vsmartcard's virtual reader over TCP.
+
+    Each frame has a length of two bytes. A frame of one byte powers, resets or asks the ATR.
+    """
 
     def __init__(self, port: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""authenticatorConfig: § 6.11."""
+"""Answers authenticatorConfig (§ 6.11), which changes the key's settings."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -35,8 +35,8 @@ def authenticator_config(context: Context, params: Params) -> Reply:
     # Step 3: with no PIN to prove, alwaysUv can still be turned off.
     toggles = request.subcommand == Subcommand.toggleAlwaysUv
     if context.protected or (store.policy.always_uv and not toggles):
-        codes = bytes([Command.authenticatorConfig, request.subcommand])
-        message = MESSAGE_PREFIX + codes + request.params_as_sent
+        numbers = bytes([Command.authenticatorConfig, request.subcommand])
+        message = MESSAGE_PREFIX + numbers + request.params_as_sent
         context.authorize(request.auth, message, Permission.AUTHENTICATOR_CONFIG, step(4))
     _SUBCOMMANDS[request.subcommand](context, request.params)
     return {}
@@ -46,7 +46,10 @@ HANDLER = Handler(authenticator_config, Member, Subcommand, SubcommandMember)
 
 
 def _toggle_always_uv(context: Context, params: Params) -> None:
-    """With alwaysUv off, a sealed key still needs its PIN once after each plug-in."""
+    """Turn alwaysUv on or off (§ 6.11.2).
+
+    With alwaysUv off, a sealed key still needs its PIN once after each plug-in.
+    """
     step, store = Step("6.11.2"), context.store
     if store.protection.mode.seals_all and not store.pin.is_set:
         raise CtapError(Status.OPERATION_DENIED, "a sealed key needs a PIN first", step(2, 2))
@@ -55,7 +58,10 @@ def _toggle_always_uv(context: Context, params: Params) -> None:
 
 
 def _set_min_pin_length(context: Context, params: Params) -> None:
-    """As in CTAP 2.3, a forced change of PIN also ends every token."""
+    """Raise the minimum length of a PIN, or force a change of PIN (§ 6.11.4).
+
+    As in CTAP 2.3, a forced change of PIN also ends every token.
+    """
     step, store = Step("6.11.4")(2), context.store
     length = params.unsigned(SubcommandMember.newMinPINLength)
     rp_ids = params.strings(SubcommandMember.minPinLengthRPIDs)
@@ -81,13 +87,16 @@ def _set_min_pin_length(context: Context, params: Params) -> None:
 
 
 def _enable_long_touch_for_reset(context: Context, params: Params) -> None:
-    """CTAP 2.3. Only a reset turns it off again."""
+    """Make a reset need a long touch, as CTAP 2.3 allows. Only a reset turns it off again."""
     _require_owner(context, "A longer hold to reset")
     context.store.policy.enable_long_touch_for_reset()
 
 
 def _require_owner(context: Context, change: str, *, even_with_pin: bool = False) -> None:
-    """With no PIN, nothing else shows that the owner wants it. A screen shows every change."""
+    """Ask for a touch before a change, unless the PIN is enough for it.
+
+    With no PIN, nothing else shows that the owner wants it. A screen shows every change.
+    """
     if even_with_pin or not context.protected or context.caller.display:
         approval = Approval(Action.CONFIGURE, notes=(change,))
         context.require_touch(approval, Status.USER_ACTION_TIMEOUT, Step("6.11"))

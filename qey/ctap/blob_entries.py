@@ -1,4 +1,4 @@
-"""The entries of the large-blob array: § 6.10.3."""
+"""Reads the entries of the large-blob array (§ 6.10.3), to see which ones a write drops."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -18,7 +18,7 @@ class Member(IntEnum):
 
 
 def loses_only(before: bytes, after: bytes, keys: Sequence[bytes]) -> bool:
-    """Whether each entry that a new array drops is under one of these large-blob keys."""
+    """Tell whether each entry that a new array drops is under one of these large-blob keys."""
     try:
         old, new = cbor.decode(before), cbor.decode(after)
         if type(old) is not list or type(new) is not list:

@@ -1,4 +1,6 @@
-"""The CTAP2 canonical CBOR encoding form: § 8. Every message passes through here.
+"""Encodes and decodes CTAP2's canonical CBOR (§ 8).
+
+Every message passes through here.
 
 A request may differ from it in one way, because fido2luks does: its map keys may be in any order.
 """
@@ -18,7 +20,10 @@ _ARGUMENTS = {24: (1, 24), 25: (2, 1 << 8), 26: (4, 1 << 16), 27: (8, 1 << 32)}
 
 
 def encode(value: Any) -> bytes:
-    """``cbor2``'s own canonical order is by length first, where CTAP's is by major type first."""
+    """Encode a value in CTAP2's canonical form.
+
+    ``cbor2``'s own canonical order is by length first, where CTAP's is by major type first.
+    """
     return cbor2.dumps(_ordered(value))
 
 
@@ -32,7 +37,10 @@ def _ordered(value: Any) -> Any:
 
 @functools.lru_cache  # replies use the same few keys
 def _encoded_key(key: int | bytes | str) -> bytes:
-    """Sorting by this is sorting by major type, then by size, then by content."""
+    """Encode a map's key, for sorting.
+
+    Sorting by this is sorting by major type, then by size, then by content.
+    """
     return cbor2.dumps(key)
 
 
@@ -55,7 +63,7 @@ def decode(data: bytes) -> Any:
 
 
 def encoded_member(encoded_map: bytes, key: int | str) -> bytes:
-    """The bytes of one member's value, in a map that ``decode`` has accepted."""
+    """Return the bytes of one member's value, in a map that ``decode`` has accepted."""
     _, count, at = _head(encoded_map, 0)
     members, _ = _members(encoded_map, at, count, MAX_DEPTH - 1)
     return members[_encoded_key(key)]
@@ -80,7 +88,7 @@ def _skip(data: bytes, at: int, depth: int) -> int:
 
 
 def _members(data: bytes, at: int, count: int, depth: int) -> tuple[dict[bytes, bytes], int]:
-    """A map's members, still encoded, and where they end."""
+    """Return a map's members, still encoded, and the offset at which they end."""
     members = {}
     for _ in range(count):
         if data[at] >> 5 > _TEXT:  # Python would take True and 1.0 for the key 1
@@ -96,7 +104,7 @@ def _members(data: bytes, at: int, count: int, depth: int) -> tuple[dict[bytes, 
 
 
 def _head(data: bytes, at: int) -> tuple[int, int, int]:
-    """An item's major type and argument, and where they end."""
+    """Return an item's major type and argument, and the offset at which they end."""
     major, additional = data[at] >> 5, data[at] & 0x1F
     if additional < 24:
         return major, additional, at + 1

@@ -1,4 +1,4 @@
-"""The steps that makeCredential (§ 6.1.2) and getAssertion (§ 6.2.2) have in common."""
+"""Holds the steps that makeCredential (§ 6.1.2) and getAssertion (§ 6.2.2) have in common."""
 
 from enum import IntFlag
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from qey.storage.contents.credential import Found, Origin
 
 
 class Flag(IntFlag):
-    """Of authenticator data."""
+    """Names the bits in the flags of authenticator data (WebAuthn § 6.1)."""
 
     USER_PRESENT = 0x01
     USER_VERIFIED = 0x04
@@ -38,7 +38,10 @@ class Options(NamedTuple):
 
 
 def answer_empty_pin_auth(context: Context, auth: PinAuth, step: Step) -> None:
-    """A zero-length pinUvAuthParam is how a platform asks for a mere touch."""
+    """Collect a touch and end the request, if its pinUvAuthParam is empty.
+
+    That is how a platform asks for a mere touch.
+    """
     if auth.param == b"":
         context.require_touch(Approval(Action.SELECT), Status.OPERATION_DENIED, step(2))
         status = Status.PIN_INVALID if context.store.pin.is_set else Status.PIN_NOT_SET
@@ -51,7 +54,7 @@ def check_pin_protocol(context: Context, auth: PinAuth, step: Step) -> None:
 
 
 def wants_built_in_uv(context: Context, options: Options, auth: PinAuth, step: Step) -> bool:
-    """The "uv" option, which a pinUvAuthParam overrides."""
+    """Return the "uv" option, which a pinUvAuthParam overrides."""
     wanted = bool(options.uv) and auth.param is None
     if wanted and not context.has_built_in_uv:
         raise CtapError(Status.INVALID_OPTION, "the key has no built-in user verification", step)
@@ -77,7 +80,10 @@ def verify_token(
     permission: Permission,
     step: Step,
 ) -> Token | None:
-    """The token that verifies the user, now tied to this RP; None leaves the "uv" bit false."""
+    """Check the request's token, tie it to this RP, and return it.
+
+    None leaves the "uv" bit false.
+    """
     if auth.param is None or not context.protected:
         return None
     token = context.authorize(auth, client_data_hash, permission, step)
@@ -96,7 +102,10 @@ def verify_on_the_key(context: Context, approval: Approval, step: Step) -> None:
 
 
 def unlock(context: Context, step: Step) -> None:
-    """For what is sealed. This verifies nobody, so the request's flags and hmac-secret stay."""
+    """Get the PIN on the screen to open what is sealed, or refuse if there is no screen.
+
+    This verifies nobody, so the request's flags and hmac-secret stay.
+    """
     if not context.has_built_in_uv:
         raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
     verify_on_the_key(context, Approval(Action.UNLOCK), step)
@@ -113,7 +122,7 @@ def spend_token(context: Context) -> None:
 
 
 def backup_flags(context: Context, found: Found) -> int:
-    """WebAuthn § 6.1.3"""
+    """Return the flags that say if a credential can be and is backed up (WebAuthn § 6.1.3)."""
     if found.credential.origin is not Origin.CTAP2:
         return 0
     return Flag.BACKUP_ELIGIBLE | context.device.is_backed_up(found) * Flag.BACKED_UP
@@ -129,7 +138,7 @@ def authenticator_data(
     attested: bytes = b"",
     extensions: dict[str, Any],
 ) -> bytes:
-    """WebAuthn § 6.1"""
+    """Assemble the authenticator data, which a signature covers (WebAuthn § 6.1)."""
     flags = (
         present * Flag.USER_PRESENT
         | verified * Flag.USER_VERIFIED

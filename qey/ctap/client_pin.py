@@ -1,4 +1,4 @@
-"""authenticatorClientPIN: § 6.5.5."""
+"""Answers authenticatorClientPIN (§ 6.5.5), which sets and checks the PIN and issues tokens."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -96,7 +96,7 @@ HANDLER = Handler(client_pin, Member, Subcommand)
 
 
 def _get_pin_retries(context: Context, request: Request) -> Reply:
-    """§ 6.5.5.2"""
+    """Report how many tries of the PIN are left (§ 6.5.5.2)."""
     reply: Reply = {Response.pinRetries: context.store.pin.retries}
     if context.device.pin.needs_replug:
         reply[Response.powerCycleState] = True
@@ -104,7 +104,7 @@ def _get_pin_retries(context: Context, request: Request) -> Reply:
 
 
 def _get_uv_retries(context: Context, request: Request) -> Reply:
-    """§ 6.5.5.3"""
+    """Report how many tries are left on the key's own screen (§ 6.5.5.3)."""
     verification.display(context, COMMAND_CODES)
     return {Response.uvRetries: verification.uv_retries(context)}
 
@@ -183,7 +183,10 @@ def _get_token_using_pin(context: Context, request: Request) -> Reply:
 
 
 def _get_token_using_uv(context: Context, request: Request) -> Reply:
-    """The PIN verifies the user and no more: each signature is still shown, and approved."""
+    """Issue a token for a PIN that is entered on the key (§ 6.5.5.7.3).
+
+    The PIN verifies the user and no more: each signature is still shown, and approved.
+    """
     step = Step("6.5.5.7.3")(3)
     verification.display(context, COMMAND_CODES)
     peer, protocol, permissions = _check_token_request(context, request, step)
@@ -197,7 +200,10 @@ def _get_token_using_uv(context: Context, request: Request) -> Reply:
 def _check_token_request(
     context: Context, request: Request, step: Step
 ) -> tuple[dict[Any, Any], PinProtocol, Permission]:
-    """Steps 1 to 4, which are the same with the PIN and with built-in verification."""
+    """Check a request for a token.
+
+    These are steps 1 to 4, which are the same with the PIN and with built-in verification.
+    """
     requested = _mandatory(request.permissions, Member.permissions, step(1))
     permissions = Permission(requested & DEFINED_PERMISSIONS)
     if permissions & _FOR_ONE_RP:
@@ -272,7 +278,7 @@ def _check_new_pin(context: Context, encoded: bytes, step: Step) -> str:
 
 
 def _approval(permissions: Permission, rp_id: str | None) -> Approval:
-    """All that a token is for."""
+    """Describe for the owner everything that a token will allow."""
     if rp_id == NO_SITE:
         permissions &= ~_FOR_ONE_RP
     grants = [action for each, action in _ACTIONS.items() if each in permissions]

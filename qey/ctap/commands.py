@@ -1,4 +1,4 @@
-"""Command codes (§ 8.1), and what the authenticator knows of each command."""
+"""Numbers the commands (§ 8.1), and declares what the authenticator knows of each."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -25,7 +25,7 @@ class Command(IntEnum):
 
 
 class Handler(NamedTuple):
-    """A command's function, and the names that the trace gives to the numbers in its request."""
+    """Pairs a command's function with the names that the trace gives to its numbers."""
 
     run: Callable[[Context, Params], Reply]
     members: type[IntEnum] | None = None  # with none, whatever follows the code is ignored

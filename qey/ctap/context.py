@@ -1,4 +1,4 @@
-"""What a command works with."""
+"""Gives a command the device, the application's state and its caller."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -21,8 +21,9 @@ T = TypeVar("T")
 
 
 class Context:
-    """One is made for each request. It joins the request's caller to the device and to the
-    application's state, and gives the device's answers the status codes of CTAP.
+    """Joins one request's caller to the device and to the application's state.
+
+    It also gives the device's answers the status codes of CTAP.
     """
 
     def __init__(self, device: Device, state: State, caller: Caller) -> None:
@@ -35,7 +36,7 @@ class Context:
 
     @property
     def protected(self) -> bool:
-        """Whether the key is "protected by some form of user verification" (§ 5)."""
+        """Tell whether the key is "protected by some form of user verification" (§ 5)."""
         return self.store.pin.is_set
 
     @property
@@ -72,7 +73,10 @@ class Context:
         return ALGORITHMS[credential.algorithm].expand(self.device.engine, credential.seed)
 
     def encode(self, reply: Reply) -> bytes:
-        """The message that carries a reply. A command that stores something tries this first."""
+        """Encode a reply as a message, and refuse if it is too long.
+
+        A command that stores something tries this first.
+        """
         message = bytes([Status.OK]) + (cbor.encode(reply) if reply else b"")
         if len(message) > self.state.max_message_size:
             self.forget()  # a listing must not go on with a gap in it
@@ -88,17 +92,23 @@ class Context:
         self.state.last_touch.note(approval.action)
 
     def require_consent_to_pin(self, approval: Approval, step: Step, *, at_stake: bool) -> None:
-        """Before it takes a PIN from the platform. With no display, only if much is at stake."""
+        """Ask for a touch before taking a PIN from the platform.
+
+        A key with no display asks only if much is at stake.
+        """
         if self.caller.display or at_stake:
             self.require_touch(approval._replace(for_pin=True), Status.OPERATION_DENIED, step)
 
     def confirm_on_screen(self, approval: Approval, step: Step) -> None:
-        """What destroys has a page and a press of its own, whatever the token allows."""
+        """Ask for a press, if the key has a screen.
+
+        What destroys has a page and a press of its own, whatever the token allows.
+        """
         if self.caller.display:
             self.require_touch(approval, Status.USER_ACTION_TIMEOUT, step)
 
     def answered(self, answer: T | Declined, timeout_status: Status, step: Step) -> T:
-        """What the owner said, unless they declined or the host has withdrawn the question."""
+        """Return the owner's answer, or refuse if they declined or the host has cancelled."""
         if self.caller.cancelled:
             raise CtapError(
                 Status.KEEPALIVE_CANCEL, "the host cancelled the request", Step("11.2.9.1.5")

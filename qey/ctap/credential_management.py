@@ -1,4 +1,4 @@
-"""authenticatorCredentialManagement (§ 6.8) and its prototype (§ 6.13)."""
+"""Answers authenticatorCredentialManagement (§ 6.8) and its prototype (§ 6.13)."""
 
 from collections.abc import Callable, Iterator
 from enum import IntEnum
@@ -71,7 +71,10 @@ class Request(NamedTuple):
         return cls(*subcommands.Request.parse(params), permission)
 
     def authenticated_params(self, step: Step) -> Params:
-        """A missing pinUvAuthParam is reported before any other missing parameter."""
+        """Return the subcommand's parameters, if a pinUvAuthParam comes with them.
+
+        A missing pinUvAuthParam is reported before any other missing parameter.
+        """
         self.auth.required(step)
         return self.params
 
@@ -92,7 +95,10 @@ def credential_management(context: Context, params: Params) -> Reply:
 
 
 def prototype_credential_management(context: Context, params: Params) -> Reply:
-    """It also takes getPinToken's token, but not one that was asked for another purpose."""
+    """Answer the preview of the command, which older clients send (§ 6.13).
+
+    It also takes getPinToken's token, but not one that was asked for another purpose.
+    """
     either = Permission.CREDENTIAL_MANAGEMENT | Permission.CREDENTIAL_MANAGEMENT_PREVIEW
     return _dispatch(context, Request.parse(params, either))
 
@@ -151,7 +157,10 @@ def _enumerate_credentials_get_next(context: Context, request: Request) -> Reply
 
 
 def _delete_credential(context: Context, request: Request) -> Reply:
-    """A site has other ways in, but an age key's files and an SSH key's servers may have none."""
+    """Delete a credential (§ 6.8.5), with a touch if it is an SSH or age key.
+
+    A site has other ways in, but an age key's files and an SSH key's servers may have none.
+    """
     step = Step("6.8.5")
     found = _authorize_changing(context, request, step)
     if (purpose := found.credential.purpose) != Purpose.SIGN_IN:

@@ -1,4 +1,4 @@
-"""authenticatorGetAssertion and authenticatorGetNextAssertion: §§ 6.2 and 6.3."""
+"""Answers authenticatorGetAssertion (§ 6.2) and authenticatorGetNextAssertion (§ 6.3)."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -80,7 +80,7 @@ class Request(NamedTuple):
 
 
 class _Accepted(NamedTuple):
-    """A request that has passed its checks, and the credentials still to answer it."""
+    """Holds a request that has passed its checks, and the credentials still to answer it."""
 
     request: Request
     present: bool
@@ -152,13 +152,13 @@ def _process_options(request: Request, step: Step) -> bool:
 
 
 def _allowance(context: Context, request: Request) -> Allowance | None:
-    """An earlier touch that still serves this SSH or age key. WebAuthn never has one."""
+    """Find an earlier touch that still serves this SSH or age key. WebAuthn never has one."""
     signing_in = request.extensions.purpose == Purpose.SIGN_IN
     return None if signing_in else context.device.allowances.covering(request.allow_list)
 
 
 def _enforce_always_uv(context: Context, request: Request, step: Step, *, uv: bool) -> bool:
-    """Return the "uv" option.
+    """Apply alwaysUv, and return the "uv" option as it then stands.
 
     Where the PIN is needed only to unlock, the request goes on as on an unlocked key. To verify its
     user would change its hmac-secret, and a disk that opens with a touch alone would stay shut.
@@ -228,7 +228,7 @@ def _answer_probe(context: Context, request: Request) -> Reply | None:
 
 
 def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
-    """Whether the PIN would give this request what a locked key has not found for it."""
+    """Tell whether the PIN would give this request what a locked key has not found for it."""
     vault, ids = context.vault(), request.allow_list
     if request.extensions.purpose != Purpose.SIGN_IN:
         if request.extensions.open_only or (found and ids is not None):
@@ -256,7 +256,10 @@ def _unlock(context: Context, request: Request, step: Step, *, present: bool) ->
 
 
 def _locate(context: Context, request: Request, *, verified: bool) -> tuple[int, Iterator[Found]]:
-    """Step 7: the applicable credentials, counted. One from the list, or all, newest first."""
+    """Count and return the applicable credentials (step 7).
+
+    That is one from the allowList, or else all the site's passkeys, newest first.
+    """
     purpose = request.extensions.purpose
     # credProtect hides no SSH or age key. Its extension asks for the PIN when the key is used.
     sees_all = verified or purpose != Purpose.SIGN_IN

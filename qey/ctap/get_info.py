@@ -1,4 +1,4 @@
-"""authenticatorGetInfo: § 6.4."""
+"""Answers authenticatorGetInfo (§ 6.4), which tells a platform what the key can do."""
 
 import contextlib
 import os

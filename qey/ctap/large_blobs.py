@@ -1,4 +1,4 @@
-"""authenticatorLargeBlobs: § 6.10."""
+"""Answers authenticatorLargeBlobs (§ 6.10), which keeps one array of data for all sites."""
 
 import hashlib
 from enum import IntEnum
@@ -55,14 +55,14 @@ class Request(NamedTuple):
 
 
 class _Pending(NamedTuple):
-    """An array of which a part has been written."""
+    """Holds an array of which a part has been written."""
 
     expected_length: int
     received: bytes
 
 
 def large_blobs(context: Context, params: Params) -> Reply:
-    """§ 6.10.2"""
+    """Read or write one fragment of the array, by the steps of § 6.10.2."""
     request = Request.parse(params)
     if request.offset is None:
         raise CtapError(Status.INVALID_PARAMETER, "offset is missing", step(1))
@@ -154,7 +154,7 @@ def _commit(context: Context, array: bytes, step: Step) -> None:
 
 
 def _follows_its_sign_in(context: Context, content: bytes) -> bool:
-    """Whether the write is a site's own, just after its touch, and keeps all other sites' blobs."""
+    """Tell whether a write follows its site's touch, and keeps all other sites' blobs."""
     keys = context.state.last_touch.spend_sign_in()
     if not keys:
         return False

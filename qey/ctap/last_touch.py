@@ -1,4 +1,4 @@
-"""A browser's own touch, which counts once for the step that it sends next without a word."""
+"""Lets a browser's touch count once for the step that it sends next without asking for one."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,10 @@ _TIME_TO_WRITE_A_BLOB = 30.0
 
 
 class LastTouch:
-    """It is not tied to a channel, since a platform may open a new one for each step."""
+    """Remembers what the last touch was for, and when it came.
+
+    It is not tied to a channel, since a platform may open a new one for each step.
+    """
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -27,13 +30,13 @@ class LastTouch:
         self._large_blob_keys.append(large_blob_key)
 
     def spend_selection(self) -> bool:
-        """Whether the owner has just chosen this key."""
+        """Use up the touch, and tell whether the owner has just chosen this key with it."""
         counts = self._is(Action.SELECT, _TIME_TO_CHOOSE_A_PIN)
         self.clear()
         return counts
 
     def spend_sign_in(self) -> list[bytes]:
-        """The large-blob keys that a sign-in has just given out."""
+        """Use up the touch, and return the large-blob keys that its sign-in has just given out."""
         keys = self._large_blob_keys if self._is(Action.SIGN_IN, _TIME_TO_WRITE_A_BLOB) else []
         self.clear()
         return keys

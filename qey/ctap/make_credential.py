@@ -1,4 +1,4 @@
-"""authenticatorMakeCredential: § 6.1."""
+"""Answers authenticatorMakeCredential (§ 6.1), which registers a credential with a site."""
 
 import os
 from enum import IntEnum
@@ -132,7 +132,10 @@ def _check_purpose(request: Request) -> Purpose:
 
 
 def _choose_algorithm(pub_key_cred_params: list[Any], purpose: Purpose, step: Step) -> int:
-    """The first that is supported, in the relying party's order. Every element is validated."""
+    """Choose the first algorithm that is supported, in the relying party's order.
+
+    Every element is validated.
+    """
     offered = []
     for element in pub_key_cred_params:
         fields = Params(element, missing=Status.INVALID_CBOR)
@@ -161,7 +164,10 @@ def _goes_unverified(context: Context, request: Request, *, uv: bool) -> bool:
 
 
 def _approval(request: Request, credential: Credential) -> Approval:
-    """Never with rp.name, which nothing checks; and with the user's name only if it is stored."""
+    """Describe the registration for the owner.
+
+    It never shows rp.name, which nothing checks, and shows the user's name only if that is stored.
+    """
     if workarounds.only_collects_a_touch(request.rp_id_hash):
         return Approval(Action.SELECT)
     purpose = request.extensions.purpose
@@ -204,7 +210,10 @@ def _check_exclude_list(context: Context, request: Request, step: Step, *, verif
 
 
 def _create(context: Context, request: Request, credential: Credential, *, verified: bool) -> Reply:
-    """Nothing is stored until the reply is known to fit, not even an empty key's first secret."""
+    """Make the credential's id and the reply, and store a passkey.
+
+    Nothing is stored until the reply is known to fit, not even an empty key's first secret.
+    """
     keeps_nothing = workarounds.only_collects_a_touch(request.rp_id_hash)
     if keeps_nothing or context.store.empty:
         stand_in = Found(os.urandom(ID_SIZE), credential, secret=0)
@@ -230,7 +239,7 @@ def _create(context: Context, request: Request, credential: Credential, *, verif
 
 
 def _truncate_rp_id(rp_id: str) -> str:
-    """§ 6.8.7: keep the protocol and the end. Any domain name fits whole."""
+    """Shorten an RP id to its protocol and its end (§ 6.8.7). Any domain name fits whole."""
     whole = rp_id.encode()
     if len(whole) <= _MAX_STORED_RP_ID_SIZE:
         return rp_id
@@ -263,14 +272,17 @@ def _respond(request: Request, registration: Registration) -> Reply:
 
 
 def _attested_credential_data(credential_id: bytes, public_key: CoseKey) -> bytes:
-    """WebAuthn § 6.5.1"""
+    """Encode the AAGUID, the id and the public key as WebAuthn § 6.5.1 lays them out."""
     return AAGUID + len(credential_id).to_bytes(2) + credential_id + cbor.encode(public_key)
 
 
 def _attest(
     request: Request, algorithm: int, pair: KeyPair, auth_data: bytes
 ) -> tuple[str, dict[str, Any]]:
-    """Packed self-attestation, unless CTAP 2.3's attestationFormatsPreference puts none first."""
+    """Return the attestation's format and statement.
+
+    It is packed, unless CTAP 2.3's attestationFormatsPreference puts none first.
+    """
     for name in request.attestation_formats:
         if name == "packed":
             break

@@ -1,4 +1,4 @@
-"""Typed access to a request's maps, and the structures that several commands share."""
+"""Reads a request's maps with their types, and the structures that several commands share."""
 
 import hashlib
 from enum import IntEnum
@@ -17,7 +17,10 @@ PUBLIC_KEY = "public-key"
 
 
 class Params:
-    """A CBOR map. Keys that nobody asks for are ignored, as § 8 requires."""
+    """Reads the members of a CBOR map, and checks their types.
+
+    Keys that nobody asks for are ignored, as § 8 requires.
+    """
 
     def __init__(
         self, value: Any, missing: Status = Status.MISSING_PARAMETER, encoded: bytes = b""
@@ -56,7 +59,7 @@ class Params:
         return self.required_unsigned(key) if key in self.map else None
 
     def nested(self, key: MapKey) -> "Params":
-        """An optional map of further parameters, empty if it is absent."""
+        """Read an optional map of further parameters, which is empty if it is absent."""
         return Params(self.optional(key, dict) or {})
 
     def strings(self, key: MapKey) -> list[str]:
@@ -66,12 +69,15 @@ class Params:
         return items
 
     def as_sent(self, key: MapKey) -> bytes:
-        """The very bytes of a request's member, which a MAC covers; none if it is absent."""
+        """Return the very bytes of a member, which a MAC covers, or none if it is absent."""
         return cbor.encoded_member(self._encoded, key) if key in self.map else b""
 
 
 def spec_name(key: MapKey) -> str:
-    """Of a key that the code asks for, and so never text from the host."""
+    """Return the specification's name for a member.
+
+    The key is one that a command asks for, and so never text from the host.
+    """
     return key if isinstance(key, str) else key.name
 
 
@@ -82,7 +88,7 @@ def _wrong_type(key: MapKey) -> CtapError:
 
 
 class PinAuth(NamedTuple):
-    """pinUvAuthParam and pinUvAuthProtocol"""
+    """Holds a request's pinUvAuthParam and pinUvAuthProtocol."""
 
     param: bytes | None
     protocol: int | None
@@ -100,7 +106,7 @@ class PinAuth(NamedTuple):
 
 
 def structure(value: Any) -> Params:
-    """A structure defined outside CTAP, in which a missing member is a wrong type (§ 8)."""
+    """Read a structure defined outside CTAP, in which a missing member is a wrong type (§ 8)."""
     return Params(value, missing=Status.CBOR_UNEXPECTED_TYPE)
 
 
@@ -117,7 +123,7 @@ def hash_rp_id(rp_id: str) -> bytes:
 
 
 def parse_descriptor(value: Any) -> bytes | None:
-    """The id in a PublicKeyCredentialDescriptor, or None if its type is unknown."""
+    """Return the id in a PublicKeyCredentialDescriptor, or None if its type is unknown."""
     fields = structure(value)
     credential_id = fields.required("id", bytes)
     fields.strings("transports")
@@ -125,7 +131,7 @@ def parse_descriptor(value: Any) -> bytes | None:
 
 
 def parse_descriptors(values: list[Any] | None) -> list[bytes] | None:
-    """The ids in a list of descriptors. An empty list counts as absent."""
+    """Return the ids in a list of descriptors. An empty list counts as absent."""
     if not values:
         return None
     return [found for found in map(parse_descriptor, values) if found is not None]
@@ -146,6 +152,6 @@ def user_entity(user: User, *, with_names: bool) -> dict[str, Any]:
 
 
 def _name(fields: Params, member: str) -> str:
-    """A name, shortened between two characters: WebAuthn § 6.4.1."""
+    """Read a name, and shorten a long one between two characters (WebAuthn § 6.4.1)."""
     name = fields.optional(member, str) or ""
     return name.encode()[:MAX_NAME_SIZE].decode(errors="ignore")

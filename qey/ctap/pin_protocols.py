@@ -1,4 +1,4 @@
-"""PIN/UV auth protocols one and two: §§ 6.5.6 and 6.5.7."""
+"""Implements the PIN/UV auth protocols one and two (§§ 6.5.6 and 6.5.7)."""
 
 import hashlib
 import hmac
@@ -29,7 +29,7 @@ def _cbc_decrypt(key: bytes, iv: bytes, ciphertext: bytes) -> bytes | None:
 
 
 class PinProtocol:
-    """Protocol one, which is also the base of protocol two."""
+    """Implements protocol one, which is also the base of protocol two."""
 
     number: ClassVar[int] = 1
     _mac_size: ClassVar[int] = 16
@@ -96,7 +96,10 @@ class SharedSecret(NamedTuple):
 
 
 def _parse_point(peer: dict[Any, Any]) -> ec.EllipticCurvePublicKey | None:
-    """A P-256 COSE_Key. Its ``alg`` is not checked: it names no algorithm that is really used."""
+    """Read a COSE_Key as a point of P-256, or return None if it is not one.
+
+    Its ``alg`` is not checked: it names no algorithm that is really used.
+    """
     key_type, curve, x, y = map(peer.get, (Label.kty, Label.crv, Label.x, Label.y))
     if (type(key_type), type(curve), type(x), type(y)) != (int, int, bytes, bytes):
         return None

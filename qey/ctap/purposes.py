@@ -1,4 +1,7 @@
-"""Credentials that are not for signing in. Each kind has an RP id and an algorithm to itself."""
+"""Keeps SSH and age keys apart from the credentials that sign in.
+
+Each kind has an RP id and an algorithm to itself.
+"""
 
 from qey.crypto.age_key import AgeKey
 from qey.crypto.algorithms import CoseKey, KeyType, Label
@@ -15,7 +18,7 @@ step = Step('"SSH and age keys" of docs/protocol.md')
 
 
 def of_rp(rp_id_hash: bytes) -> Purpose:
-    """The only purpose that a credential can be made for under this RP."""
+    """Return the only purpose that a credential can be made for under this RP."""
     return _BY_RP.get(rp_id_hash, Purpose.SIGN_IN)
 
 
@@ -29,7 +32,10 @@ def cose_key(credential: Credential) -> CoseKey:
 
 
 def check_new(store: Store, purpose: Purpose, user_id: bytes, discoverable: bool) -> None:
-    """A passkey takes the place of its account's last. Here that would lose servers or files."""
+    """Refuse a new SSH or age key that is not discoverable, or whose user id is taken.
+
+    A passkey takes the place of its account's last, but here that would lose servers or files.
+    """
     if not discoverable:
         raise CtapError(Status.INVALID_OPTION, "an SSH or age key must be discoverable", step)
     if store.credentials.vault().row_with_handle(purpose, user_id):

@@ -1,4 +1,4 @@
-"""authenticatorReset: § 6.6."""
+"""Answers authenticatorReset (§ 6.6), which erases the key."""
 
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
@@ -15,7 +15,10 @@ step = Step("6.6")
 
 
 def reset(context: Context, params: Params) -> Reply:
-    """A Pi boots for longer than the window lasts, so it opens when the host first sees the key."""
+    """Erase the key, for a touch and within 10 seconds of its plugging in.
+
+    A Pi boots for longer than that, so the time starts when the host first sees the key.
+    """
     opened = context.device.power.connected_at
     if opened is None or context.device.clock() - opened > WINDOW:
         raise CtapError(Status.NOT_ALLOWED, "a reset must come within 10 s of plugging in", step)

@@ -1,4 +1,4 @@
-"""authenticatorSelection: § 6.9."""
+"""Answers authenticatorSelection (§ 6.9), by which the user picks a key with a touch."""
 
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context

@@ -1,4 +1,4 @@
-"""Status codes (§ 8.2), and how a command refuses."""
+"""Lists the status codes (§ 8.2), and defines how a command refuses."""
 
 from enum import IntEnum
 
@@ -39,7 +39,7 @@ class Status(IntEnum):
 
 
 class Step:
-    """A place in the specification: ``Step("6.1.2")(5, 3)`` is § 6.1.2, step 5.3.
+    """Names a place in the specification: ``Step("6.1.2")(5, 3)`` is § 6.1.2, step 5.3.
 
     It is a whole section where the specification numbers no steps.
     """
@@ -72,4 +72,4 @@ class Refusal(Exception):
 
 
 class CtapError(Refusal):
-    """A refusal of CTAP2, with a ``Status``, or with one of Qey's own codes."""
+    """Refuses a request of CTAP2, with a ``Status`` or with one of Qey's own statuses."""

@@ -1,4 +1,4 @@
-"""The request that credentialManagement (§ 6.8) and config (§ 6.11) have in common."""
+"""Reads the request that credentialManagement (§ 6.8) and config (§ 6.11) have in common."""
 
 from enum import IntEnum
 from typing import NamedTuple

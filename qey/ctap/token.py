@@ -1,4 +1,4 @@
-"""The pinUvAuthToken and its state: §§ 6.5.2.1 and 6.5.3.2."""
+"""Keeps the pinUvAuthToken and its state (§§ 6.5.2.1 and 6.5.3.2)."""
 
 import os
 from enum import IntFlag
@@ -28,7 +28,9 @@ DEFINED_PERMISSIONS = 0x7F
 
 
 class Token:
-    """A token in use. A PIN proves no presence, so its userPresent flag is always false.
+    """Holds the token that is in use, with its permissions and its time limits.
+
+    A PIN proves no presence, so its userPresent flag is always false.
 
     Its userVerified flag is cleared only together with the permissions that look at it, so the
     permissions stand for both.
@@ -72,5 +74,9 @@ class Token:
             raise CtapError(Status.PIN_AUTH_INVALID, "the token is tied to another RP", step)
 
     def consume(self) -> None:
-        """clearUserVerifiedFlag() and clearPinUvAuthTokenPermissionsExceptLbw()"""
+        """Take away every permission but that for large blobs, as a touch does.
+
+        The specification calls this clearUserVerifiedFlag() and
+        clearPinUvAuthTokenPermissionsExceptLbw().
+        """
         self._permissions &= Permission.LARGE_BLOB_WRITE

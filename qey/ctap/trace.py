@@ -1,4 +1,4 @@
-"""``qey run --trace``: one line for each request, reply and refusal.
+"""Writes one line for each request, reply and refusal, for ``qey run --trace``.
 
 Whatever is not listed here stays hidden, so a new member is safe until someone lists it.
 """
@@ -40,9 +40,9 @@ class Trace:
         if self._write:
             self._write(f"request {command.name} {_members(handler, handler.members, members)}")
 
-    def unknown_request(self, code: int) -> None:
+    def unknown_request(self, command: int) -> None:
         if self._write:
-            self._write(f"request {code:#04x}")
+            self._write(f"request {command:#04x}")
 
     def reply(self, reply: Reply) -> None:
         if self._write:
@@ -87,7 +87,10 @@ def _name(names: type[IntEnum] | None, number: Any) -> str:
 
 
 def _value(value: Any, words: set[str] | None) -> str:
-    """Numbers, truth values, and those words; with no list of words, any text."""
+    """Format a value, showing only numbers, truth values and the given words.
+
+    With no list of words, any text is shown.
+    """
     if isinstance(value, int):
         return str(value).lower()
     if isinstance(value, str) and (words is None or value in words):

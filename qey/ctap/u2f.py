@@ -1,4 +1,7 @@
-"""CTAP1/U2F. Section numbers are those of FIDO U2F Raw Message Formats 1.2."""
+"""Answers the messages of CTAP1, which is U2F.
+
+Section numbers are those of FIDO U2F Raw Message Formats 1.2.
+"""
 
 import os
 from enum import IntEnum
@@ -23,7 +26,7 @@ class Instruction(IntEnum):
 
 
 class Control(IntEnum):
-    """§ 5.1"""
+    """Names the values of an authentication's control byte (§ 5.1)."""
 
     ENFORCE_USER_PRESENCE_AND_SIGN = 0x03
     CHECK_ONLY = 0x07
@@ -31,7 +34,7 @@ class Control(IntEnum):
 
 
 class StatusWord(IntEnum):
-    """§ 3.3, and three more from ISO 7816-4."""
+    """Names the status words of § 3.3, and three more from ISO 7816-4."""
 
     NO_ERROR = 0x9000
     WRONG_LENGTH = 0x6700
@@ -45,7 +48,7 @@ class StatusWord(IntEnum):
 
 
 class ApduError(Refusal):
-    """A refusal of U2F, with a ``StatusWord``."""
+    """Refuses a request of U2F, with a ``StatusWord``."""
 
 
 def process(context: Context, apdu: bytes) -> bytes:
@@ -68,7 +71,10 @@ def process(context: Context, apdu: bytes) -> bytes:
 
 
 def _request_data(body: bytes) -> bytes:
-    """§ 3.1: short or extended lengths, with or without Le. Some clients spell out an Lc of 0."""
+    """Return the data of an APDU with short or extended lengths, with or without Le (§ 3.1).
+
+    Some clients spell out an Lc of 0.
+    """
     extended = len(body) > 2 and body[0] == 0
     lc_size, le_size = (3, 2) if extended else (1, 1)
     if len(body) in (0, lc_size):  # nothing, or Le alone
@@ -106,7 +112,10 @@ def _register(context: Context, data: bytes) -> bytes:
 
 
 def _authenticate(context: Context, control: int, data: bytes) -> bytes:
-    """U2F verifies no user, so credProtect hides from it what it hides from CTAP2."""
+    """Sign with a key handle, or only say whether it is this key's (§ 5.1).
+
+    U2F verifies no user, so credProtect hides from it what it hides from CTAP2.
+    """
     step = Step("5.1 of U2F")
     if len(data) < 65 or len(data) != 65 + data[64]:
         raise ApduError(StatusWord.WRONG_LENGTH, "the key handle's length is wrong", step)
@@ -137,7 +146,10 @@ def _version(data: bytes) -> bytes:
 
 
 def _require_touch(context: Context, approval: Approval, data: bytes, step: Step) -> None:
-    """U2F never waits: the client repeats its request until the touch has come."""
+    """Refuse until the key has been touched for this request.
+
+    U2F never waits: the client repeats its request until the touch has come.
+    """
     if not context.caller.poll_touch(approval, data):
         raise ApduError(StatusWord.CONDITIONS_NOT_SATISFIED, "the key is not touched yet", step)
     context.state.last_touch.note(approval.action)

@@ -1,4 +1,4 @@
-"""User verification in CTAP's terms: its status codes, and the "uv" option of a screen."""
+"""Verifies the user in CTAP's terms: with its status codes, and a screen's "uv" option."""
 
 from qey.ctap import workarounds
 from qey.ctap.context import Context
@@ -16,7 +16,10 @@ def require_attempt_left(context: Context, step: Step) -> None:
 
 
 def require_consent_to_try(context: Context, approval: Approval, step: Step) -> None:
-    """A touch that does not come costs no try."""
+    """Ask for a touch before a PIN is tried, on a screen or at the last tries.
+
+    A touch that does not come costs no try.
+    """
     context.require_consent_to_pin(approval, step, at_stake=context.device.pin.is_at_last_tries)
 
 
@@ -35,7 +38,7 @@ def uv_retries(context: Context) -> int:
 
 
 def perform_built_in_uv(context: Context, approval: Approval, step: Step) -> None:
-    """§ 6.5.3.1, with internalRetry."""
+    """Ask for the PIN on the key's screen (§ 6.5.3.1, with internalRetry)."""
     if uv_retries(context) == 0:
         raise CtapError(Status.UV_BLOCKED, "the key's own entry cannot be used now", step)
     answer = display(context, step).verify(approval)

@@ -1,4 +1,4 @@
-"""What the key does only because some client needs it, with the client and its reason.
+"""Holds what the key does only because some client needs it, with the client and its reason.
 
 The commands follow the specification, and call on this module where a client makes them depart from
 it. ``tests/ctap/test_hosts.py`` replays these clients' habits, and ``tests/clients`` runs them.

@@ -1,1 +1,4 @@
-"""CTAPHID: reports, channels, keepalives and the transports that carry them. Knows no CBOR."""
+"""Implements CTAPHID: reports, channels, keepalives and the transports that carry them.
+
+It knows no CBOR.
+"""

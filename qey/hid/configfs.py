@@ -1,4 +1,4 @@
-"""The USB gadget as Linux's configfs describes it, for the installer and for the card image."""
+"""Describes the USB gadget to Linux's configfs, for the installer and for the card image."""
 
 from qey.hid.transport import REPORT_DESCRIPTOR, REPORT_SIZE
 

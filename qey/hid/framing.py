@@ -1,4 +1,4 @@
-"""Messages as 64-byte reports: § 11.2.4."""
+"""Cuts messages into 64-byte reports (§ 11.2.4)."""
 
 import struct
 from enum import IntEnum
@@ -18,7 +18,7 @@ _CONTINUATION = struct.Struct(f">4s B {NEXT_PAYLOAD}s")  # CID, SEQ, DATA
 
 
 class Command(IntEnum):
-    """§ 11.2.9"""
+    """Numbers the commands of CTAPHID (§ 11.2.9)."""
 
     PING = 0x01
     MSG = 0x03
@@ -31,7 +31,7 @@ class Command(IntEnum):
 
 
 class Error(IntEnum):
-    """§ 11.2.9.1.6"""
+    """Numbers the errors that CTAPHID_ERROR can carry (§ 11.2.9.1.6)."""
 
     INVALID_CMD = 0x01
     INVALID_LEN = 0x03
@@ -43,7 +43,10 @@ class Error(IntEnum):
 
 
 def split(channel: bytes, command: int, payload: bytes) -> list[bytes]:
-    """An initialization packet and its continuation packets, for at most MAX_MESSAGE bytes."""
+    """Cut a message into an initialization packet and its continuation packets.
+
+    It may have at most MAX_MESSAGE bytes.
+    """
     first, rest = payload[:FIRST_PAYLOAD], payload[FIRST_PAYLOAD:]
     packets = [_INITIALIZATION.pack(channel, INITIAL | command, len(payload), first)]
     for sequence, at in enumerate(range(0, len(rest), NEXT_PAYLOAD)):
@@ -51,5 +54,5 @@ def split(channel: bytes, command: int, payload: bytes) -> list[bytes]:
     return packets
 
 
-def error(channel: bytes, code: Error) -> list[bytes]:
-    return split(channel, Command.ERROR, bytes([code]))
+def error(channel: bytes, reason: Error) -> list[bytes]:
+    return split(channel, Command.ERROR, bytes([reason]))

@@ -1,4 +1,4 @@
-"""The Pi's USB port, through Linux's HID gadget function."""
+"""Carries reports over the Pi's USB port, through Linux's HID gadget function."""
 
 import contextlib
 import os
@@ -106,7 +106,10 @@ class GadgetTransport:
         return self._file
 
     def _try_device(self) -> None:
-        """Ever less often, because the state can go on saying configured with the host gone."""
+        """Try to open the device, ever less often.
+
+        The state can go on saying configured with the host gone.
+        """
         self._on_configured()
         self._next_attempt = time.monotonic() + self._pause
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
@@ -121,7 +124,7 @@ class GadgetTransport:
 
 
 def _controller_state(controllers: Path) -> Path:
-    """The state file of the first controller, which is the one that the gadget is bound to."""
+    """Find the state file of the first controller, to which the gadget is bound."""
     state = min(controllers.glob("*/state"), default=None)
     if state is None:
         raise QeyError(

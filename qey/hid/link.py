@@ -1,4 +1,4 @@
-"""CTAPHID joined to a transport and to the clock."""
+"""Joins CTAPHID to a transport and to the clock."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ _MAX_REPORTS_AT_ONCE = 256
 
 
 class Link:
-    """Commands run on the caller's thread.
+    """Gives the host's requests to the caller, on whose thread the commands run.
 
     Whenever that thread is at work, a second one attends to the host: it reads reports and sends
     keepalives, whether the first waits for a touch, for the card or for the CPU. A lock gives the
@@ -29,7 +29,7 @@ class Link:
         threading.Thread(target=self._attend, name="keepalive", daemon=True).start()
 
     def wait(self) -> Wait:
-        """The caller is going to sleep on this, so the second thread may sleep too."""
+        """Return what the caller is to sleep on, and let the second thread sleep too."""
         with self._lock:
             self._running.clear()
             if self._hid.request:
@@ -41,7 +41,7 @@ class Link:
             return wait
 
     def stand_by(self) -> None:
-        """The caller has other work, until its next ``wait``."""
+        """Have the second thread attend to the host, until the caller's next ``wait``."""
         self._running.set()
 
     def next_request(self) -> Request | None:

@@ -1,4 +1,4 @@
-"""CTAPHID's channels and transactions: § 11.2. Does no I/O, and is told the time."""
+"""Keeps CTAPHID's channels and transactions (§ 11.2). It does no I/O, and is told the time."""
 
 import os
 from collections.abc import Callable
@@ -20,7 +20,7 @@ Reports = list[bytes]
 
 
 class Request:
-    """A whole CBOR or MSG message, from its arrival until its reply."""
+    """Holds a whole CBOR or MSG message, from its arrival until its reply."""
 
     def __init__(
         self, channel: bytes, command: int, payload: bytes, resyncs: int, now: float
@@ -36,7 +36,7 @@ class Request:
 
 
 class _Incoming:
-    """A message of which some packets have arrived."""
+    """Holds a message of which some packets have arrived."""
 
     def __init__(self, channel: bytes, command: int, length: int) -> None:
         self.channel = channel
@@ -48,7 +48,10 @@ class _Incoming:
 
 
 class _Channels:
-    """Ids count up from a random start: none is ever evicted, and none outlives a connection."""
+    """Allocates the ids of channels.
+
+    Ids count up from a random start: none is ever evicted, and none outlives a connection.
+    """
 
     def __init__(self) -> None:
         self._first = self._next = 1 + int.from_bytes(os.urandom(4)) // 2
@@ -64,7 +67,10 @@ class _Channels:
 
 
 class CtapHid:
-    """Each method returns the reports to send, all for one channel."""
+    """Gathers a host's reports into requests, and answers those of CTAPHID itself.
+
+    Each method returns the reports to send, all for one channel.
+    """
 
     def __init__(self, wink: Callable[[], None]) -> None:
         self._wink = wink
@@ -81,11 +87,11 @@ class CtapHid:
 
     @property
     def deadline(self) -> float | None:
-        """When a half-received message times out."""
+        """Return the time at which a half-received message times out."""
         return self._incoming.deadline if self._incoming else None
 
     def tick(self, now: float) -> Reports:
-        """What is due unprompted: a time-out (§ 11.2.5.2) or a keepalive (§ 11.2.9.1.7)."""
+        """Return what is due unprompted: a time-out (§ 11.2.5.2) or a keepalive (§ 11.2.9.1.7)."""
         if self._incoming and now >= self._incoming.deadline:
             return self._abandon(self._incoming, Error.MSG_TIMEOUT)
         if self.request and now >= self.request.keepalive_due:
@@ -93,12 +99,12 @@ class CtapHid:
         return []
 
     def announce(self, request: Request, needs_touch: bool, now: float) -> Reports:
-        """A change of status is sent at once."""
+        """Note whether the request waits for a touch, and send that status at once."""
         request.needs_touch = needs_touch
         return self._keepalive(request, now) if request is self.request else []
 
     def finish(self, request: Request, reply: bytes) -> Reports:
-        """The reply, unless the request was dropped while it ran."""
+        """Return the reply's reports, unless the request was dropped while it ran."""
         if request is not self.request:
             return []
         self.request = None
@@ -134,7 +140,7 @@ class CtapHid:
         return self._collect(_Incoming(channel, command, length), report[7:], now)
 
     def _continue(self, channel: bytes, sequence: int, report: bytes, now: float) -> Reports:
-        """§ 11.2.5.4"""
+        """Add a continuation packet to its message, if it is the next in order (§ 11.2.5.4)."""
         incoming = self._incoming
         if incoming is None or channel != incoming.channel:
             return []
@@ -167,7 +173,7 @@ class CtapHid:
         return split(channel, command, payload)
 
     def _cancel(self, channel: bytes) -> Reports:
-        """§ 11.2.9.1.5: never answered itself."""
+        """Mark the channel's request as cancelled, and send no answer to that (§ 11.2.9.1.5)."""
         if self.request and (channel, Command.CBOR) == (self.request.channel, self.request.command):
             self.request.cancelled = True
         return []
@@ -179,9 +185,9 @@ class CtapHid:
         status = _UP_NEEDED if request.needs_touch else _PROCESSING
         return split(request.channel, Command.KEEPALIVE, status)
 
-    def _abandon(self, incoming: _Incoming, code: Error) -> Reports:
+    def _abandon(self, incoming: _Incoming, reason: Error) -> Reports:
         self._incoming = None
-        return error(incoming.channel, code)
+        return error(incoming.channel, reason)
 
     def _drop_transaction(self) -> None:
         if self.request:

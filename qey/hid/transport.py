@@ -1,4 +1,4 @@
-"""What carries reports between the host and the key."""
+"""Defines what carries reports between the host and the key."""
 
 import math
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ REPORT_DESCRIPTOR = bytes.fromhex(
 
 
 class Disconnected(Exception):
-    """The host is gone or has stopped reading, so its channels and its request are void."""
+    """Says that the host is gone or has stopped reading, so its channels and request are void."""
 
 
 class Wait(NamedTuple):
-    """What ends a sleep: a file that can be read, one that has changed in sysfs, or the time."""
+    """Says what ends a sleep: a file that can be read, one that changes in sysfs, or the time."""
 
     readable: Sequence[int] = ()
     changed: Sequence[int] = ()
@@ -30,10 +30,10 @@ class Wait(NamedTuple):
 
 
 class Transport(Protocol):
-    """Used by one thread at a time."""
+    """Carries reports to and from the host. One thread at a time may use it."""
 
     def wait(self) -> Wait:
-        """Until then, ``receive`` has nothing to do."""
+        """Return what must happen before ``receive`` has anything to do."""
 
     def receive(self, timeout: float) -> bytes | None:
         """Return the next 64-byte report, or None after at most ``timeout`` seconds.

@@ -1,4 +1,4 @@
-"""The emulator's transport: one datagram is one report, on the loopback interface only."""
+"""Carries the emulator's reports, one to a datagram, on the loopback interface only."""
 
 import select
 import socket

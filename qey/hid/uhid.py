@@ -1,4 +1,4 @@
-"""A HID device on the same Linux computer, so that its browsers can use the emulated key.
+"""Makes a HID device on this Linux computer, so that its browsers can use the emulated key.
 
 The events are those of the kernel's ``linux/uhid.h``.
 """

@@ -1,1 +1,1 @@
-"""The running key: its start, its wiring and its board. It runs on the Pi, or in the emulator."""
+"""Starts the key, and wires it to its board. It runs on the Pi, or in the emulator."""

@@ -1,4 +1,4 @@
-"""The key as the card image starts it, with the settings of the boot drive."""
+"""Starts the key on the card image, with the settings of the boot drive."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The device, its applications, and the parts that the loop serves."""
+"""Puts together the device, its applications, and the parts that the loop serves."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""One request's way to the person at the key, while its host is kept waiting."""
+"""Takes a request's questions to the person at the key, while its host is kept waiting."""
 
 from typing import Protocol
 
@@ -10,7 +10,7 @@ _STAKES = dict.fromkeys(ERASING, Stake.ERASES) | dict.fromkeys(FILLING, Stake.FI
 
 
 class Host(Protocol):
-    """Where a request came from, on any interface."""
+    """Stands for the host that a request came from, on any interface."""
 
     @property
     def channel(self) -> object: ...
@@ -19,7 +19,7 @@ class Host(Protocol):
     def cancelled(self) -> bool: ...
 
     def begin_waiting(self) -> None:
-        """Tell it that the key waits for its owner."""
+        """Tell the host that the key waits for its owner."""
 
     def end_waiting(self, *, answered: bool) -> None: ...
 
@@ -35,7 +35,10 @@ class HostCaller:
 
 
 class ButtonCaller(HostCaller):
-    """The LED tells only what is at stake, so the words are ignored."""
+    """Asks for a touch with the LED and the button.
+
+    The LED tells only what is at stake, so the words are ignored.
+    """
 
     display = None
 

@@ -1,4 +1,4 @@
-"""The FIDO interface: requests from CTAPHID, each with its way to the person at the key."""
+"""Serves CTAPHID's requests, and gives each its way to the person at the key."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Application(Protocol):
 
 
 class FidoInterface:
-    """A ``Part``."""
+    """Answers the requests of the FIDO interface, as a ``Part`` of the loop."""
 
     def __init__(
         self,

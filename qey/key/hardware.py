@@ -1,4 +1,4 @@
-"""The board and the screen that the settings ask for, as far as they are there."""
+"""Opens the board and the screen that the settings ask for, as far as they are there."""
 
 import contextlib
 import os
@@ -26,7 +26,10 @@ class Hardware(NamedTuple):
 
 
 def open_hardware(settings: Settings) -> Hardware:
-    """A dead display looks like none, and must lock nobody out: its #5 is then the button."""
+    """Open the board, and the screen if there is one.
+
+    A dead display looks like none, and must lock nobody out: its #5 is then the button.
+    """
     if settings.screen == "terminal":
         from qey.key.screen.terminal import Terminal
 

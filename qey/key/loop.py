@@ -1,4 +1,4 @@
-"""The one loop of a running key."""
+"""Runs the key's one loop, in which its interfaces and its screen take turns."""
 
 import select
 from collections.abc import Callable, Sequence
@@ -10,20 +10,23 @@ _LONGEST_SLEEP = 2.0  # for the watchdog, and for Ctrl-C on Windows
 
 
 class Part(Protocol):
-    """A USB interface, or the screen."""
+    """Takes turns in the loop, as a USB interface or the screen does."""
 
     def wait(self) -> Wait:
-        """What it needs the loop to wake for."""
+        """Return what this part needs the loop to wake for."""
 
     def work(self) -> None:
         """Do what is due, if anything. An interface answers one request, however long it takes."""
 
     def stand_by(self) -> None:
-        """Another part is about to work. Keep the host waiting, until the next ``wait``."""
+        """Keep the host waiting while another part works, until the next ``wait``."""
 
 
 def run(parts: Sequence[Part], alive: Callable[[], None]) -> NoReturn:
-    """Parts take turns on one thread, so the device and its store have one user at a time."""
+    """Let the parts take turns for ever.
+
+    They share one thread, so the device and its store have one user at a time.
+    """
     while True:
         alive()
         turn(parts)

@@ -1,4 +1,4 @@
-"""``qey run``: starting a key, in the order that gets it on USB soonest."""
+"""``qey run`` starts a key, in the order that gets it on USB soonest."""
 
 import contextlib
 import gc
@@ -76,7 +76,9 @@ def run(
     trace: bool = False,
     show_to_host: Callable[[], None] = lambda: None,
 ) -> NoReturn:
-    """Given a sentence that says what is bad, the key is out of order.
+    """Start the key, and serve until it is stopped.
+
+    Given a sentence that says what is bad, the key is out of order.
 
     The slow steps follow ``show_to_host``, while the host is finding the key. A request that comes
     meanwhile gets keepalives, and is answered once the self-test has passed.
@@ -135,7 +137,10 @@ def run(
 
 
 def _runtime_file(settings: Settings, name: str) -> Path | None:
-    """One that lasts until the Pi's power goes. An emulator's power-up is its process."""
+    """Return the path of a file that lasts until the Pi's power goes, or None for an emulator.
+
+    An emulator's power-up is its process.
+    """
     if settings.transport != "gadget":
         return None
     directory = Path(os.environ.get("RUNTIME_DIRECTORY", "/run/qey"))
@@ -144,7 +149,7 @@ def _runtime_file(settings: Settings, name: str) -> Path | None:
 
 
 def _ready_after(settings: Settings) -> float:
-    """Seconds from the kernel's start to the first time that the key was ready."""
+    """Return the seconds from the kernel's start to the first time that the key was ready."""
     first = _runtime_file(settings, "first-ready")
     if first is None:
         return time.monotonic() - _LOADED
@@ -156,7 +161,7 @@ def _ready_after(settings: Settings) -> float:
 
 
 def _connect(settings: Settings, power: PowerUp, board: Board) -> tuple[Transport, str]:
-    """The transport, and where it can be found."""
+    """Open the transport, and return it with the words that say where it can be found."""
     if settings.transport == "gadget":
         from qey.hid.gadget import GadgetTransport
 
@@ -186,7 +191,10 @@ def _summary(engine: engines.Engine, holdings: Holdings) -> str:
 
 
 def _show_fault(hardware: Hardware, fault: Fault, error: QeyError | OSError) -> None:
-    """A key on USB has no terminal, and goes dark when the process ends."""
+    """Log why the key stops, and show that for a while.
+
+    A key on USB has no terminal, and goes dark when the process ends.
+    """
     _warn(f"Stopping: {cause(error)}")
     hardware.board.fault(fault)
     if hardware.screen:
@@ -195,13 +203,19 @@ def _show_fault(hardware: Hardware, fault: Fault, error: QeyError | OSError) -> 
 
 
 def _stop_with_thread(failure: threading.ExceptHookArgs) -> None:
-    """Without its keepalives or its button the key is no key. To stop at once is always safe."""
+    """End the process, because one of its threads has failed.
+
+    Without its keepalives or its button the key is no key. To stop at once is always safe.
+    """
     _warn(f"Stopping: a thread failed with {failure.exc_type.__name__}.")
     os._exit(1)
 
 
 def _trace(line: str) -> None:
-    """In UTF-8 whatever the locale, and out before the reply is sent: programs read it."""
+    """Write a line of the trace.
+
+    Programs read it, so it is in UTF-8 whatever the locale, and out before the reply is sent.
+    """
     sys.stderr.buffer.write(f"{line}\n".encode())
     sys.stderr.buffer.flush()
 

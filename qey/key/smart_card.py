@@ -1,4 +1,4 @@
-"""The smart-card interface: APDUs from a reader, each with its way to the person at the key."""
+"""Serves a reader's APDUs, and gives each its way to the person at the key."""
 
 import threading
 from collections.abc import Callable
@@ -15,7 +15,10 @@ from qey.smartcard.context import Later
 
 
 class SmartCardInterface:
-    """A ``Part``. Long work goes to a thread, and the loop serves the others meanwhile."""
+    """Answers the APDUs of the smart-card interface, as a ``Part`` of the loop.
+
+    Long work goes to a thread, and the loop serves the others meanwhile.
+    """
 
     def __init__(
         self, reader: Reader, device: Device, caller_for: Callable[[Host], Caller]
@@ -32,7 +35,7 @@ class SmartCardInterface:
         return Wait(seconds=0.0) if self._card.must_leave else Wait([self._reader.fileno()])
 
     def stand_by(self) -> None:
-        """The reader's own threads keep its host waiting."""
+        """Do nothing, since the reader's own threads keep its host waiting."""
 
     def work(self) -> None:
         if not self._is_reached and (trouble := self._reader.trouble()):
@@ -80,7 +83,7 @@ class _CardHost:
         return self._exchange.cancelled
 
     def begin_waiting(self) -> None:
-        """A smart card has no way to say so."""
+        """Do nothing, since a smart card has no way to say that it waits for its owner."""
 
     def end_waiting(self, *, answered: bool) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Opening what the key holds, and deciding whether it is fit for use."""
+"""Opens what the key holds, and decides whether it is fit for use."""
 
 import contextlib
 from typing import TYPE_CHECKING
@@ -20,7 +20,9 @@ SMART_CARD, NO_SMART_CARD = "smart card", "The smart card has not started."
 
 
 class Holdings:
-    """With a fault the key is out of order, and its store, if any, serves only for a rescue.
+    """Holds the key's store and its recipient for backups, or the fault that prevents that.
+
+    With a fault the key is out of order, and its store, if any, serves only for a rescue.
 
     A key on USB has no other way to say what is wrong, so it comes up whatever is. An emulator has
     a terminal, so it raises, unless it has a recovery code to be rescued with, or a TPM that can
@@ -34,7 +36,7 @@ class Holdings:
         bad_settings: str | None = None,
         bad_store: str | None = None,
     ) -> None:
-        """The quick half, which comes before USB. ``start`` is the other."""
+        """Do the quick half of the opening, which comes before USB. ``start`` does the other."""
         self._settings = settings
         self._on_usb = settings.transport == "gadget"
         self.store: Store | None = None
@@ -74,7 +76,10 @@ class Holdings:
             self._fail(error, Fault.STORE)
 
     def open_reader(self) -> "Reader | None":
-        """Only if the smart card is on. An emulator's ``vpcd`` turns it on, unless it is off."""
+        """Open the reader, if the smart card is on.
+
+        An emulator's ``vpcd`` turns it on, unless it is off.
+        """
         chosen, port = self.store and self.store.policy.smart_card, self._settings.vpcd
         if self.fault or chosen is False or not (port or (chosen and self._on_usb)):
             return None
@@ -100,11 +105,14 @@ class Holdings:
             self.troubles["recovery"] = str(error)
 
     def _require_durable(self) -> None:
-        """Even a rescue checks PINs, so it too needs a card that remembers the attempts."""
+        """Refuse, on USB, a card that forgets what is written to it.
+
+        Even a rescue checks PINs, so it too needs a card that remembers the attempts.
+        """
         if self._on_usb:
             disk.require_durable(self._settings.state)
 
-    def _has_code(self) -> bool:
+    def _has_recovery_code(self) -> bool:
         if self.recovery:
             return True
         with contextlib.suppress(QeyError, OSError):
@@ -113,7 +121,7 @@ class Holdings:
         return False
 
     def _fail(self, error: QeyError | OSError, fault: Fault) -> None:
-        comes_up = self._on_usb or self._has_code() or isinstance(error, TpmInUse)
+        comes_up = self._on_usb or self._has_recovery_code() or isinstance(error, TpmInUse)
         if isinstance(error, StoreBusy) or not comes_up:
             raise error
         self.fault, self.cause = fault, cause(error)

@@ -1,1 +1,1 @@
-"""What no owner needs: the benchmarks, the demo and the test site."""
+"""Holds what no owner needs: the benchmarks, the demo and the test site."""

@@ -1,4 +1,4 @@
-"""``qey demo``: the whole life of a credential, with python-fido2 as browser and as site."""
+"""``qey demo`` shows the whole life of a credential, with python-fido2 as browser and as site."""
 
 import argparse
 import secrets

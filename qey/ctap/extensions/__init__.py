@@ -1,4 +1,7 @@
-"""The extensions: § 12, hmac-secret-mc and thirdPartyPayment of CTAP 2.3, and Qey's own two."""
+"""Lists the extensions, and runs those that a request asks for.
+
+They are those of § 12, hmac-secret-mc and thirdPartyPayment of CTAP 2.3, and Qey's own two.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,7 +36,7 @@ IDENTIFIERS = sorted(extension.identifier for extension in EXTENSIONS)
 
 
 class Inputs:
-    """The extensions that one request asks for, each with its input."""
+    """Holds the extensions that one request asks for, each with its input."""
 
     def __init__(self, inputs: Params, read: Callable[[Extension], Any]) -> None:
         self._values: dict[Extension, Any] = {}

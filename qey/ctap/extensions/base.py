@@ -1,4 +1,4 @@
-"""What an extension is, and the two drafts that it may change."""
+"""Defines an extension, and the two drafts of a reply that it may change."""
 
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,7 +10,7 @@ from qey.storage.contents.credential import Credential, Found
 
 
 class Registration:
-    """A credential in the making: it has its touch and its id, and is not stored yet."""
+    """Holds a credential in the making, which has its touch and its id but is not stored yet."""
 
     def __init__(self, context: Context, rp_id_hash: bytes, made: Found, *, verified: bool) -> None:
         self.context = context
@@ -25,7 +25,7 @@ class Registration:
 
 
 class Intent(NamedTuple):
-    """What a getAssertion is about to do with its first credential, before the touch."""
+    """Says what a getAssertion is about to do with its first credential, before the touch."""
 
     credential: Credential
     client_data_hash: bytes
@@ -35,7 +35,7 @@ class Intent(NamedTuple):
 
 
 class Assertion:
-    """One credential's answer, before it is signed."""
+    """Holds one credential's answer, before it is signed."""
 
     def __init__(self, context: Context, found: Found, *, present: bool, verified: bool) -> None:
         self.context = context
@@ -51,12 +51,17 @@ class Assertion:
 
     @property
     def attended(self) -> bool:
-        """Any program can make a request that is neither, so that gets no secret."""
+        """Tell whether the request has a touch or the PIN.
+
+        Any program can make a request that has neither, so that gets no secret.
+        """
         return self.present or self.verified
 
 
 class Extension:
-    """Each half reads its input with the request, and acts on it after the touch.
+    """Defines an extension, with one half for a registration and one for a sign-in.
+
+    Each half reads its input with the request, and acts on it after the touch.
 
     A half whose input is None does not act, so no output is sent that was not asked for.
     Browsers refuse any such output.
@@ -74,13 +79,13 @@ class Extension:
         return credential
 
     def register(self, value: Any, registration: Registration) -> None:
-        """§ 6.1.2, step 15"""
+        """Act on the input, once a registration has its touch (§ 6.1.2, step 15)."""
 
     def sign_in_input(self, inputs: Params) -> Any:
         return None
 
     def open_only(self, value: Any) -> bool:
-        """Whether a locked key is to answer with what is not sealed, and not ask for its PIN."""
+        """Tell whether a locked key answers with what is not sealed, and asks for no PIN."""
         return False
 
     def explain(self, value: Any, approval: Approval) -> Approval:
@@ -88,7 +93,7 @@ class Extension:
         return approval
 
     def admit(self, value: Any, intent: Intent) -> None:
-        """May refuse, so that nobody touches the key for a request that cannot succeed."""
+        """Refuse a request that cannot succeed, before anybody touches the key for it."""
 
     def sign_in(self, value: Any, assertion: Assertion) -> None:
-        """§ 6.2.2, step 10, for each credential that answers."""
+        """Act on the input, for each credential that answers (§ 6.2.2, step 10)."""

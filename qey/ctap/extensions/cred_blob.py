@@ -1,4 +1,4 @@
-"""credBlob: § 12.2."""
+"""Implements credBlob (§ 12.2), which keeps a site's few bytes with a passkey."""
 
 from qey.ctap.extensions.base import Assertion, Extension, Registration
 from qey.ctap.params import Params
@@ -13,7 +13,10 @@ class CredBlob(Extension):
         return inputs.optional(self.identifier, bytes)
 
     def register(self, blob: bytes, registration: Registration) -> None:
-        """Only a passkey has a row to keep it in."""
+        """Keep the blob if it fits, and say whether it was kept.
+
+        Only a passkey has a row to keep it in.
+        """
         kept = registration.credential.discoverable and len(blob) <= MAX_CRED_BLOB_SIZE
         if kept:
             registration.cred_blob = blob

@@ -1,4 +1,4 @@
-"""credProtect: § 12.1."""
+"""Implements credProtect (§ 12.1), which hides a credential from a user who is not verified."""
 
 from qey.ctap.extensions.base import Extension, Registration
 from qey.ctap.params import Params
@@ -7,7 +7,10 @@ from qey.storage.contents.credential import Credential, CredProtect
 
 
 class CredProtectExtension(Extension):
-    """It has no input at sign-in: the level decides which credentials a request finds."""
+    """Gives a new credential its level of protection.
+
+    It has no input at sign-in: the level decides which credentials a request finds.
+    """
 
     identifier = "credProtect"
     purpose = None

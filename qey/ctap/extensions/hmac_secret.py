@@ -1,4 +1,7 @@
-"""hmac-secret (§ 12.5), and hmac-secret-mc of CTAP 2.3, which takes salts at registration."""
+"""Implements hmac-secret (§ 12.5), which derives a site's secrets from its salts.
+
+hmac-secret-mc of CTAP 2.3 takes the salts at registration.
+"""
 
 import hmac
 from enum import IntEnum
@@ -70,7 +73,10 @@ class HmacSecret(Extension):
         return inputs.optional(self.identifier, bool)
 
     def register(self, wanted: bool, registration: Registration) -> None:
-        """Every credential has the secrets, since they are derived from its seed."""
+        """Confirm that the new credential supports the extension.
+
+        Every credential has the secrets, since they are derived from its seed.
+        """
         if wanted:
             registration.outputs[self.identifier] = True
 
@@ -96,7 +102,10 @@ class HmacSecretMc(Extension):
 
 
 def _answer(identifier: str, request: SaltRequest, draft: Assertion | Registration) -> None:
-    """A key that lacks the secret gives no value rather than another one, and still signs in."""
+    """Add the output for the request's salts.
+
+    A key that lacks the secret gives no value rather than another one, and still signs in.
+    """
     salts, vault = request.open(draft.context), draft.context.vault()
     if cred_random := vault.cred_random(draft.credential, verified=draft.verified):
         draft.outputs[identifier] = salts.output(cred_random)

@@ -1,4 +1,7 @@
-"""largeBlobKey: § 12.3. Its output is a member of the reply, outside what is signed."""
+"""Implements largeBlobKey (§ 12.3), which gives out the key to a passkey's large blob.
+
+Its output is a member of the reply, outside what is signed.
+"""
 
 from qey.ctap.extensions.base import Assertion, Extension, Registration
 from qey.ctap.params import Params

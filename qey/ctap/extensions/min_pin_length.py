@@ -1,4 +1,4 @@
-"""minPinLength: § 12.4."""
+"""Implements minPinLength (§ 12.4), which tells chosen sites the minimum length of the PIN."""
 
 from qey.ctap.extensions.base import Extension, Registration
 from qey.ctap.params import Params

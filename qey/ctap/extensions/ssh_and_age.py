@@ -1,4 +1,4 @@
-"""qey-ssh and qey-age, which are Qey's own: see docs/protocol.md."""
+"""Implements qey-ssh and qey-age, which are Qey's own extensions: see docs/protocol.md."""
 
 import hashlib
 from typing import NamedTuple
@@ -20,7 +20,10 @@ from qey.storage.contents.credential import Credential, CredProtect
 
 
 class Use(NamedTuple):
-    """With no data, the request is for a description of each key."""
+    """Holds what a request wants an SSH or age key to do.
+
+    With no data, the request is for a description of each key.
+    """
 
     data: bytes | None
     reply_key: bytes | None
@@ -29,12 +32,15 @@ class Use(NamedTuple):
 
 
 class _KeyExtension(Extension):
-    """A description needs neither touch nor PIN. A result needs what the key was made to need."""
+    """Makes, describes and uses the keys of one purpose.
+
+    A description needs neither touch nor PIN. A result needs what the key was made to need.
+    """
 
     data_size: int
 
     def registration_input(self, inputs: Params) -> int | None:
-        """The seconds for which a touch is to last."""
+        """Read the seconds for which a touch is to last."""
         if type(inputs.map[self.identifier]) is not dict:
             return 0 if inputs.required(self.identifier, bool) else None
         seconds = inputs.nested(self.identifier).unsigned(Creation.touchLasts) or 0
@@ -109,7 +115,10 @@ class Ssh(_KeyExtension):
 
 
 class Age(_KeyExtension):
-    """With no touch, it says only whether a file is for the key."""
+    """Decrypts the key of an age file.
+
+    With no touch, it says only whether a file is for the key.
+    """
 
     identifier = kinds.AGE.extension
     purpose = Purpose.AGE

@@ -1,4 +1,4 @@
-"""Reading what an SSH key is asked to sign."""
+"""Reads what an SSH key is asked to sign, so that the owner can be told."""
 
 from qey.device.owner import Action, Approval
 
@@ -9,7 +9,10 @@ _MAX_SHOWN = 64
 
 
 def explain(message: bytes | None, approval: Approval) -> Approval:
-    """No data is both: "SSHS" as the length of a session id would be over a gigabyte."""
+    """Add to an approval whether the data is a file's signature or a login, and for what.
+
+    No data is both: "SSHS" as the length of a session id would be over a gigabyte.
+    """
     if message is None:
         return approval._replace(notes=("The key cannot see what it signs.",))
     if message.startswith(_FILE_SIGNATURE):
@@ -24,7 +27,10 @@ def explain(message: bytes | None, approval: Approval) -> Approval:
 
 
 def _string(data: bytes) -> tuple[bytes, bytes]:
-    """RFC 4251's, and what follows. Both are empty if it is cut short."""
+    """Split off one string in the form of RFC 4251, and return it with what follows.
+
+    Both are empty if it is cut short.
+    """
     end = 4 + int.from_bytes(data[:4])
     return (data[4:end], data[end:]) if end <= len(data) else (b"", b"")
 

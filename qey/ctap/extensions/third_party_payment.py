@@ -1,4 +1,4 @@
-"""thirdPartyPayment, of CTAP 2.3."""
+"""Implements thirdPartyPayment of CTAP 2.3, which marks a credential as one for payments."""
 
 from qey.ctap.extensions.base import Assertion, Extension
 from qey.ctap.params import Params

@@ -1,1 +1,1 @@
-"""The button and the LED, real or stood in for."""
+"""Drives the button and the LED, or stands in for them."""

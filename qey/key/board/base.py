@@ -1,10 +1,10 @@
-"""What the key asks of a board, and the two boards that need no person."""
+"""Defines what the key asks of a board, and the two boards that need no person."""
 
 from enum import Enum, auto
 
 
 class Fault(Enum):
-    """What the owner must look at. Each has an LED code of its own."""
+    """Names what the owner must look at. Each has an LED code of its own."""
 
     STORE = auto()
     SETTINGS = auto()
@@ -13,7 +13,7 @@ class Fault(Enum):
 
 
 class Stake(Enum):
-    """What a touch would do. The LED tells each from the others."""
+    """Says what a touch would do. The LED tells each from the others."""
 
     ORDINARY = auto()
     ERASES = auto()
@@ -21,7 +21,7 @@ class Stake(Enum):
 
 
 class Prompt:
-    """One request for a touch.
+    """Holds one request for a touch.
 
     The board sets ``touched`` for a press that begins after the prompt is shown and lasts for
     ``hold`` seconds, unless ``time.monotonic()`` passes ``deadline`` first. The key may move
@@ -36,7 +36,10 @@ class Prompt:
 
 
 class Board:
-    """A board with no LED, whose button is never pressed. Every method returns at once."""
+    """Stands for a board with no LED, whose button is never pressed.
+
+    Every method returns at once.
+    """
 
     def ready(self) -> None:
         """Show that the key can answer, and withdraw any prompt."""
@@ -45,7 +48,7 @@ class Board:
         """Show ``prompt`` in place of any other, until it is touched or its deadline passes."""
 
     def cable(self, answered: bool) -> None:
-        """Whether a computer has answered on USB. May be called from any thread."""
+        """Show whether a computer has answered on USB. May be called from any thread."""
 
     def wink(self) -> None:
         """Draw attention to this key for a moment. May be called from any thread."""

@@ -1,4 +1,4 @@
-"""The board that the ``presence`` setting names."""
+"""Opens the board that the ``presence`` setting names."""
 
 import contextlib
 import sys

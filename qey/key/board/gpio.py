@@ -1,4 +1,4 @@
-"""An LED and a button on the Pi's header: what the LED shows, and what counts as a touch.
+"""Drives an LED on the Pi's header, and decides what counts as a touch of its button.
 
 The button is polled, because RPi.GPIO's edge detection fails on current kernels.
 """
@@ -56,7 +56,10 @@ class TouchDetector:
 
 
 class GpioBoard(Board):
-    """One thread owns the pins. It sleeps for as long as the LED is steady."""
+    """Drives the LED and watches the button on the header's pins.
+
+    One thread owns the pins. It sleeps for as long as the LED is steady.
+    """
 
     def __init__(
         self, led_pin: int, button_pin: int, claim: Callable[[int, int], Pins] = RpiGpioPins

@@ -1,4 +1,4 @@
-"""The header's pins through Linux's GPIO device: version 2 of <linux/gpio.h>.
+"""Reaches the header's pins through Linux's GPIO device: version 2 of <linux/gpio.h>.
 
 The gpiod library does the same, but its import would be a twentieth of the boot.
 """
@@ -23,7 +23,10 @@ _SET_VALUES = 0xC010B40F, struct.Struct("QQ")
 
 
 class Lines:
-    """Pins of one kind, which are this process's until they are released. Raises OSError."""
+    """Holds pins of one kind for this process until they are released.
+
+    It raises OSError if it cannot have them.
+    """
 
     def __init__(self, pins: Sequence[int], kind: int) -> None:
         self._pins, self._all = pins, (1 << len(pins)) - 1

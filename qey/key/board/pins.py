@@ -1,4 +1,4 @@
-"""The pins of the LED, the button and the screen's switches, through RPi.GPIO or the kernel."""
+"""Opens the pins of the LED, the button and the switches, through RPi.GPIO or the kernel."""
 
 import contextlib
 import importlib
@@ -17,20 +17,20 @@ class Pins(Protocol):
     def light(self, lit: bool) -> None: ...
 
     def pressed(self) -> bool:
-        """The button pulls its pin to ground."""
+        """Tell whether the button is down, and so pulls its pin to ground."""
 
     def release(self) -> None: ...
 
 
 class Switches(Protocol):
     def down(self) -> set[int]:
-        """The pins that are pulled to ground."""
+        """Return the pins that are pulled to ground."""
 
     def release(self) -> None: ...
 
 
 class _RpiGpio:
-    """Through the RPi.GPIO interface, which Raspberry Pi OS has."""
+    """Reads pins through the RPi.GPIO interface, which Raspberry Pi OS has."""
 
     def __init__(self, inputs: Collection[int], outputs: Collection[int] = ()) -> None:
         self._inputs, self._all = inputs, [*outputs, *inputs]
@@ -70,7 +70,7 @@ class RpiGpioPins(_RpiGpio):
 
 
 class _Gpiod:
-    """Through Linux's GPIO device."""
+    """Reads pins through Linux's GPIO device."""
 
     def __init__(self, pins: Collection[int]) -> None:
         try:
@@ -86,7 +86,10 @@ class _Gpiod:
 
 
 class GpiodPins(_Gpiod):
-    """The board's own LED follows, where the key may write to it."""
+    """Drives the LED and reads the button through Linux's GPIO device.
+
+    The board's own LED follows, where the key may write to it.
+    """
 
     def __init__(self, led: int, button: int) -> None:
         super().__init__([button])
@@ -117,7 +120,10 @@ class GpiodPins(_Gpiod):
 
 
 class WithSecondButton:
-    """Either button is the button. The second counts once it has been seen up: it may be stuck."""
+    """Lets either of two buttons give a touch.
+
+    The second counts once it has been seen up: it may be stuck.
+    """
 
     def __init__(self, pins: Pins, second: Switches) -> None:
         self._pins, self._second = pins, second

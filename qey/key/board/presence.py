@@ -1,4 +1,4 @@
-"""Collecting a touch from a board, in the two ways that CTAP2 and U2F want."""
+"""Collects a touch from a board, in the two ways that CTAP2 and U2F want."""
 
 import time
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Presence:
         return prompt.touched
 
     def poll(self, purpose: bytes) -> bool:
-        """Whether a touch has come since this very request was first made. It counts once."""
+        """Tell whether a touch has come since this very request was first made. It counts once."""
         now = time.monotonic()
         if self._polled is None or self._polled[0] != purpose or now >= self._polled[1].deadline:
             self._polled = (purpose, Prompt(now + U2F_PATIENCE))

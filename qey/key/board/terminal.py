@@ -1,4 +1,4 @@
-"""The Enter key as the button."""
+"""Lets the Enter key stand in for the button."""
 
 import contextlib
 import os
@@ -15,7 +15,10 @@ _WARNINGS = {
 
 
 class TerminalBoard(Board):
-    """Input is read all the time, so an Enter from before a prompt approves nothing."""
+    """Asks for a touch on the terminal, and takes Enter for one.
+
+    Input is read all the time, so an Enter from before a prompt approves nothing.
+    """
 
     def __init__(self) -> None:
         self._prompt: Prompt | None = None

@@ -1,1 +1,1 @@
-"""The screen, and the joystick and buttons beside it. See docs/screen.md."""
+"""Drives the screen, and the joystick and buttons beside it. See docs/screen.md."""

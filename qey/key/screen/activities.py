@@ -1,4 +1,4 @@
-"""The screen as a part of the loop."""
+"""Runs the screen as a part of the loop."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,9 @@ Activity = Dialog[object]
 
 
 class Activities:
-    """An activity is a generator that yields the owner's own pages, one after another.
+    """Shows the owner's own pages between requests.
+
+    An activity is a generator that yields the owner's own pages, one after another.
 
     When it ends, ``at_rest`` gives the next. If a request changes the device meanwhile, it is
     dropped where it stands, since what it has read or asked may no longer hold.
@@ -38,7 +40,7 @@ class Activities:
         return Wait(seconds=_POLL_INTERVAL if self._page else 0.0)
 
     def stand_by(self) -> None:
-        """Presses are noted, with their time, by the panel's own thread."""
+        """Do nothing, since the panel's own thread notes each press with its time."""
 
     def work(self) -> None:
         if self._changes() != self._seen:

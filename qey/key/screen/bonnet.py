@@ -1,4 +1,4 @@
-"""Adafruit's 128x64 OLED bonnet: an SSD1306 on the I2C bus, and seven switches to ground."""
+"""Drives Adafruit's 128x64 OLED bonnet: an SSD1306 on I2C, and seven switches to ground."""
 
 import contextlib
 import errno
@@ -70,7 +70,10 @@ class Debouncer:
 
 
 class Bonnet:
-    """A ``Panel``. It owns the bus and the switches from here on."""
+    """Draws on the bonnet and watches its switches, as a ``Panel``.
+
+    It owns the bus and the switches from here on.
+    """
 
     buttons = "#5", "#6"  # as the board prints them
     is_instant = False

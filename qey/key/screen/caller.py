@@ -1,4 +1,4 @@
-"""One request's way to the person at a key that has a screen."""
+"""Takes a request's questions to the person at a key that has a screen."""
 
 import math
 import time
@@ -24,7 +24,10 @@ _POLL_INTERVAL = 0.01
 
 
 class ScreenCaller(HostCaller):
-    """It is its own ``Display``. The board's LED blinks, and its button counts for nothing."""
+    """Asks the owner on the screen, and so is its own ``Display``.
+
+    The board's LED blinks, and its button counts for nothing.
+    """
 
     def __init__(
         self, screen: Screen, board: Board, device: Device, touch_timeout: float, host: Host
@@ -62,16 +65,21 @@ class ScreenCaller(HostCaller):
         return self._hold(dialogs.first_pin(min_length, optional=optional))
 
     def enter_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
-        return self._hold(dialogs.enter_code(name, f"Code, to {purpose}", computer=True))
+        return self._hold(dialogs.enter_recovery_code(name, f"Code, to {purpose}", computer=True))
 
     def choose_code(self, *, existing: bool) -> RecoveryCode | Declined:
-        return self._hold(dialogs.existing_code() if existing else dialogs.new_code())
+        return self._hold(
+            dialogs.existing_recovery_code() if existing else dialogs.new_recovery_code()
+        )
 
     def tell(self, title: str, *sentences: str) -> None:
         self._hold(ask(notice(title, *sentences)))
 
     def _hold(self, dialog: Dialog[T]) -> T | Declined:
-        """Nothing is done with an answer once the host has withdrawn the question."""
+        """Show a dialog's pages in turn, and return its result.
+
+        Nothing is done with an answer once the host has withdrawn the question.
+        """
         while True:
             try:
                 page = next(dialog)

@@ -1,4 +1,4 @@
-"""The questions that a request or the menu can ask, each as one page or a few."""
+"""Builds the questions that a request or the menu can ask, each as one page or a few."""
 
 import hmac
 from collections import Counter
@@ -8,7 +8,7 @@ from functools import partial
 from qey.device.device import Device
 from qey.device.owner import Action, Approval, Declined, protecting
 from qey.key.screen import words
-from qey.key.screen.entries import CodeEntry, PinEntry, code_rows
+from qey.key.screen.entries import PinEntry, RecoveryCodeEntry, recovery_code_rows
 from qey.key.screen.pages import (
     PATIENCE,
     PATIENCE_FOR_PAPER,
@@ -49,7 +49,7 @@ def choose_account(
 
 
 def told_apart(items: Sequence[list[str]], users: Sequence[User]) -> list[list[str]]:
-    """Where two read the same, each gets its user id."""
+    """Add its user id to each item that reads the same as another."""
     alike = Counter(map(tuple, items))
     return [
         rows + words.labelled("id", user.id.hex()) if alike[tuple(rows)] > 1 else rows
@@ -91,7 +91,7 @@ def verify(device: Device, approval: Approval, *, computer: bool) -> Dialog[byte
 
 
 def change_pin(device: Device, *, computer: bool) -> Dialog[Declined | None]:
-    """Or set the first."""
+    """Change the PIN, or set the first."""
     old_hash = yield from _present_pin(device, Action.CHANGE_PIN, computer=computer)
     if isinstance(old_hash, Declined):
         return old_hash
@@ -157,29 +157,36 @@ def _twice(note: str, objection: Objection, *, computer: bool) -> Dialog[str | D
         note = "The two differed"
 
 
-def enter_code(name: bytes, title: str, *, computer: bool) -> Dialog[RecoveryCode | Declined]:
-    def accepts(code: RecoveryCode) -> bool:
-        return hmac.compare_digest(code.recipient().name, name)
+def enter_recovery_code(
+    name: bytes, title: str, *, computer: bool
+) -> Dialog[RecoveryCode | Declined]:
+    def accepts(recovery_code: RecoveryCode) -> bool:
+        return hmac.compare_digest(recovery_code.recipient().name, name)
 
-    return ask(CodeEntry(title, accepts, computer=computer))
+    return ask(RecoveryCodeEntry(title, accepts, computer=computer))
 
 
-def new_code() -> Dialog[RecoveryCode | Declined]:
-    """The key takes it only once it has been entered back."""
-    code = RecoveryCode.new()
-    rows = [*code_rows(str(code).replace(" ", "")), "Keep it from the key"]
+def new_recovery_code() -> Dialog[RecoveryCode | Declined]:
+    """Show a new recovery code, and return it once it is on paper.
+
+    The key takes it only once it has been entered back.
+    """
+    recovery_code = RecoveryCode.new()
+    rows = [*recovery_code_rows(str(recovery_code).replace(" ", "")), "Keep it from the key"]
     while True:
         hint = "{a} done   {b} no"
         page = Question("Write this on paper", rows, hint, patience=PATIENCE_FOR_PAPER)
         if isinstance(shown := (yield from ask(page)), Declined):
             return shown
-        confirmed = yield from enter_code(code.recipient().name, FROM_THE_PAPER, computer=False)
+        confirmed = yield from enter_recovery_code(
+            recovery_code.recipient().name, FROM_THE_PAPER, computer=False
+        )
         if confirmed is not Declined.DENIED:  # B shows it again
             return confirmed
 
 
-def existing_code() -> Dialog[RecoveryCode | Declined]:
-    return ask(CodeEntry("Your recovery code", lambda code: True, computer=False))
+def existing_recovery_code() -> Dialog[RecoveryCode | Declined]:
+    return ask(RecoveryCodeEntry("Your recovery code", lambda recovery_code: True, computer=False))
 
 
 def _flaw(min_length: int) -> Objection:

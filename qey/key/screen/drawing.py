@@ -1,4 +1,4 @@
-"""From a frame to pixels, in the Terminus font of Debian's console-setup-linux.
+"""Turns a frame into pixels, in the Terminus font of Debian's console-setup-linux.
 
 A drawing library would cost more of the boot than all the rest of the screen.
 """
@@ -19,7 +19,10 @@ _PITCH, _BAR = 10, 11
 
 
 def pixels(frame: Frame) -> bytes:
-    """As the SSD1306 holds them: 8 pages of 128 columns, with the lowest bit at the top."""
+    """Draw a frame as the SSD1306 holds it.
+
+    That is 8 pages of 128 columns, with the lowest bit at the top.
+    """
     columns = [0] * WIDTH
     if frame.title:
         body_top = _BAR + 1
@@ -38,13 +41,16 @@ def pixels(frame: Frame) -> bytes:
 
 @functools.cache
 def font() -> bytes:
-    """Raises OSError."""
+    """Read and unpack the font's file, or raise OSError."""
     return zlib.decompress(FONT.read_bytes(), wbits=31)
 
 
 @functools.cache
 def _glyph(character: str) -> tuple[int, ...]:
-    """Its columns. The font has ASCII in its own places, with a byte for each row."""
+    """Return a character's columns of pixels.
+
+    The font has ASCII in its own places, with a byte for each row.
+    """
     header, _, size = _PSF2.unpack_from(font())
     place = ord(character) if character.isascii() else _places()[character]
     rows = font()[header + place * size :][:size]
@@ -58,7 +64,10 @@ def _glyph(character: str) -> tuple[int, ...]:
 
 @functools.cache
 def _places() -> dict[str, int]:
-    """From the table after the glyphs, which lists the characters that each stands for."""
+    """Map each character to its glyph's place.
+
+    The table after the glyphs lists the characters that each stands for.
+    """
     header, count, size = _PSF2.unpack_from(font())
     entries = font()[header + count * size :].split(b"\xff")
     singles = (entry.partition(b"\xfe")[0].decode() for entry in entries)

@@ -1,4 +1,4 @@
-"""The pages on which a PIN or a recovery code is entered with the joystick."""
+"""Defines the pages on which a PIN or a recovery code is entered with the joystick."""
 
 import string
 from collections.abc import Callable, Sequence
@@ -17,7 +17,9 @@ _IN_A_ROW = 3 * recovery_code.GROUP
 
 
 class PinEntry(Page[str]):
-    """Up and down turn a wheel, and right takes its character, or the first if it is unturned.
+    """Takes a PIN from the joystick.
+
+    Up and down turn a wheel, and right takes its character, or the first if it is unturned.
 
     So a digit costs three and a half presses. ``objection`` says why an entry will not do.
     """
@@ -119,7 +121,10 @@ class PinEntry(Page[str]):
         self._turned = None
 
     def _confirm(self) -> None:
-        """With the character that the wheel shows, so that none is lost for want of a press."""
+        """End the entry, unless there is an objection to it.
+
+        The character that the wheel shows is included, so that none is lost for want of a press.
+        """
         pin = self._text if self._turned is None else self._text + self._character()
         if objection := self._objection(pin):
             self._note = objection
@@ -127,8 +132,10 @@ class PinEntry(Page[str]):
             self.end(pin)
 
 
-class CodeEntry(Page[RecoveryCode]):
-    """Two presses give a character: the first picks its group of six, and the second picks it.
+class RecoveryCodeEntry(Page[RecoveryCode]):
+    """Takes a recovery code from the joystick.
+
+    Two presses give a character: the first picks its group of six, and the second picks it.
 
     That takes every switch but B, which steps back. After a slip the whole code is shown, and one
     place is entered again.
@@ -163,7 +170,9 @@ class CodeEntry(Page[RecoveryCode]):
             hint = "{a} go {b} no" + " <computer" * self._computer
             return Frame(self._title, tuple(sentences(self._objection or how)), hint)
         places = [f"[{c}]" if at == self._at else c for at, c in enumerate(self._places)]
-        return Frame(self._title, (*code_rows(places), self._objection), "< > move  {a} mend")
+        return Frame(
+            self._title, (*recovery_code_rows(places), self._objection), "< > move  {a} mend"
+        )
 
     def _picking(self) -> Frame:
         up, down, left, right, push, a = (*self._choices, *[""] * 6)[:6]
@@ -232,7 +241,7 @@ class CodeEntry(Page[RecoveryCode]):
         self._at = (self._at + places) % len(self._places)
 
 
-def code_rows(places: Sequence[str]) -> list[str]:
+def recovery_code_rows(places: Sequence[str]) -> list[str]:
     groups = [
         "".join(places[at : at + recovery_code.GROUP])
         for at in range(0, recovery_code.LENGTH, recovery_code.GROUP)

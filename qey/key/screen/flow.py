@@ -1,4 +1,6 @@
-"""Which page is on the screen, and which presses count for it. Does no I/O, and is told the time.
+"""Decides which page is on the screen, and which presses count for it.
+
+It does no I/O, and is told the time.
 
 A request's page covers the owner's own. A press is judged by when it began:
 
@@ -70,7 +72,10 @@ class Flow:
 
     @property
     def top(self) -> Page[Any] | None:
-        """Any but the owner's own goes as soon as it has ended."""
+        """Return the page that belongs on the screen.
+
+        Any but the owner's own goes as soon as it has ended.
+        """
         above = (self._interruption, self.requested, self._between_steps)
         return next((each for each in above if each and each.outcome is None), self.own)
 
@@ -78,11 +83,11 @@ class Flow:
         self.requested, self._between_steps = page, None
 
     def answered(self) -> None:
-        """The owner has said yes to a request."""
+        """Note that the owner has said yes to a request, and show that the key is working."""
         self._between_steps = Interlude(_WORKING, BETWEEN_STEPS)
 
     def to_draw(self) -> Page[Any] | None:
-        """The page on top, once an entry that is leaving the glass has been dealt with."""
+        """Return the page on top, once an entry that is leaving the glass has been dealt with."""
         page, entry = self.top, self._being_entered
         if page and entry and entry is not page:
             self._being_entered = page if page.takes_over(entry) else None
@@ -93,7 +98,7 @@ class Flow:
         return self.top
 
     def drawn(self, page: Page[Any], now: float) -> None:
-        """Its frame has reached the glass, whole."""
+        """Note that a page's frame has reached the glass, whole."""
         self._frame_drawn_at = now
         if page is self.shown:
             return
@@ -105,7 +110,10 @@ class Flow:
         self._deadline = now + page.patience
 
     def failed(self) -> None:
-        """A frame could not be drawn, so older words may still stand."""
+        """Note that a frame could not be drawn, and deny any request.
+
+        Older words may still stand on the glass.
+        """
         self.shown, self._guard_next = None, True
         if self.requested:
             self.requested.end(Declined.DENIED)
@@ -126,7 +134,10 @@ class Flow:
             self._being_entered = page if page.outcome is None and page.half_entered else None
 
     def tick(self, now: float) -> None:
-        """Call it when no event is waiting."""
+        """Act on a press that has been held long enough, or on a page's time-out.
+
+        Call it when no event is waiting.
+        """
         page = self.top
         if page is None or page is not self.shown:
             return

@@ -1,4 +1,4 @@
-"""What the owner can do on the key alone, between requests."""
+"""Offers what the owner can do on the key alone, between requests."""
 
 import math
 from collections.abc import Callable
@@ -68,7 +68,7 @@ class Home:
             ("Check the paper", self._set_up.check_paper, device.recovery is not None),
             (
                 "New recovery code",
-                self._new_code,
+                self._new_recovery_code,
                 in_order and not self._store.recovery_codes.file_holds,
             ),
             ("Protection", self._set_up.change_protection, in_order and not empty),
@@ -80,7 +80,10 @@ class Home:
             yield from list(items.values())[chosen]() or ()
 
     def _verify(self, action: Action) -> Dialog[bool]:
-        """The idle page tells of a PIN that cannot be tried."""
+        """Ask for the PIN, and return whether it was given.
+
+        The idle page tells of a PIN that cannot be tried.
+        """
         answer = yield from dialogs.verify(self._device, Approval(action), computer=False)
         return not isinstance(answer, Declined)
 
@@ -88,9 +91,9 @@ class Home:
         if (yield from dialogs.change_pin(self._device, computer=False)) is None:
             yield notice("Done", "The key has its new PIN.")
 
-    def _new_code(self) -> Dialog[None]:
+    def _new_recovery_code(self) -> Dialog[None]:
         if not self._store.pin.is_set or (yield from self._verify(Action.CONFIGURE)):
-            yield from self._set_up.choose_code()
+            yield from self._set_up.choose_recovery_code()
 
     def _passkeys(self) -> Dialog[None]:
         if not (yield from self._verify(Action.LIST)):

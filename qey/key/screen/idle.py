@@ -1,4 +1,4 @@
-"""The page that says how the key is."""
+"""Builds the page that says how the key is."""
 
 from qey.device.device import Device
 from qey.key.screen import words

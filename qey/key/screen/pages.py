@@ -1,4 +1,7 @@
-"""What can be on the screen. A page has a frame, and a table of what each switch does to it."""
+"""Defines what can be on the screen.
+
+A page has a frame, and a table of what each switch does to it.
+"""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from enum import Enum
@@ -30,7 +33,10 @@ Moves = Mapping[Switch, Callable[[], None]]
 
 
 class Page(Generic[T]):
-    """It ends when it has an outcome. B declines, unless it has another move."""
+    """Shows a frame, and answers the switches.
+
+    It ends when it has an outcome. B declines, unless it has another move.
+    """
 
     hold = 0.0  # seconds for which A must be down
     destroys = False  # so it is guarded like a request's, though it is the owner's own
@@ -48,7 +54,7 @@ class Page(Generic[T]):
         raise NotImplementedError
 
     def type(self, text: str) -> None:
-        """A whole entry at once, from the emulator's pipe."""
+        """Take a whole entry at once, from the emulator's pipe."""
 
     def press(self, switch: Switch) -> None:
         if move := self.moves().get(switch):
@@ -65,7 +71,7 @@ class Page(Generic[T]):
         return False
 
     def covered(self) -> None:
-        """Another page has taken the glass, and this one may come back."""
+        """Note that another page has taken the glass, and this one may come back."""
 
     def end(self, outcome: T | Declined) -> None:
         if self.outcome is None:
@@ -93,7 +99,7 @@ class Dark(Page[bool]):
 
 
 class Interlude(Page[bool]):
-    """It takes up presses that were meant for another page. It ends with its time, or with B."""
+    """Takes up presses that were meant for another page. It ends with its time, or with B."""
 
     def __init__(self, frame: Frame, patience: float) -> None:
         super().__init__(patience)
@@ -107,7 +113,10 @@ class Interlude(Page[bool]):
 
 
 class Question(Page[bool]):
-    """With ``must_read``, A turns the page until the last row has been shown."""
+    """Asks for a yes or a no.
+
+    With ``must_read``, A turns the page until the last row has been shown.
+    """
 
     def __init__(
         self,
@@ -146,7 +155,9 @@ class Question(Page[bool]):
 
 
 class Choice(Page[int]):
-    """One item at a time, below rows that all share. A push shows more of a long one.
+    """Lets the owner choose among items, shown one at a time below rows that all share.
+
+    A push shows more of a long one.
 
     Each is first shown at the row that tells it from the others.
     """

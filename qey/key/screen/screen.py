@@ -1,4 +1,4 @@
-"""The flow joined to a panel, to its switches and to the clock."""
+"""Joins the flow to a panel, to its switches and to the clock."""
 
 import contextlib
 import queue
@@ -15,7 +15,7 @@ from qey.key.screen.words import Frame
 
 
 class Panel(Protocol):
-    """The glass, and a thread that notes each press when it begins."""
+    """Shows frames, and has a thread that notes each press when it begins."""
 
     buttons: tuple[str, str]  # what A and B are marked as
     is_instant: bool  # a frame can be read, and answered, before ``draw`` has returned
@@ -30,7 +30,9 @@ class Panel(Protocol):
 
 
 class Screen:
-    """The thread that runs commands draws, so it knows when a frame is on the glass.
+    """Shows pages on a panel, and gives them its presses.
+
+    The thread that runs commands draws, so it knows when a frame is on the glass.
 
     A request keeps that thread until its page has ended. The owner's own page is only put up, and
     the loop steps it along between requests.
@@ -44,7 +46,7 @@ class Screen:
         self._polled: tuple[bytes, Question, float] | None = None
 
     def show(self, page: Page[Any]) -> None:
-        """The owner's own."""
+        """Put up a page of the owner's own, which no request waits for."""
         self._flow.own = page
 
     def ask(self, page: Page[Any], pause: Callable[[], bool]) -> None:
@@ -58,7 +60,10 @@ class Screen:
             self._flow.answered()
 
     def poll(self, approval: Approval, request: bytes) -> bool:
-        """U2F's way. It has no status for a denial, so a denied request is asked no more."""
+        """Tell whether a U2F request is approved yet, without waiting.
+
+        U2F has no status for a denial, so a denied request is asked no more.
+        """
         now = self._clock()
         if self._polled and self._polled[0] == request and now < self._polled[2]:
             page = self._polled[1]
@@ -74,7 +79,7 @@ class Screen:
         return approved
 
     def show_last_words(self, cause: str) -> None:
-        """For a key that is about to stop."""
+        """Show why the key is about to stop."""
         with contextlib.suppress(OSError):
             self._panel.draw(
                 notice("Qey cannot start", cause).frame()._replace(hint="", more=False)

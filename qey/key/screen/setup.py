@@ -1,4 +1,4 @@
-"""Setting up a key with no computer: its protection, its recovery code and its PIN."""
+"""Sets up a key with no computer: its protection, its recovery code and its PIN."""
 
 from qey.device.device import Device
 from qey.device.owner import Declined
@@ -11,7 +11,10 @@ from qey.storage.errors import TpmInUse
 
 
 class SetUp:
-    """Each step is stored once it is whole. It skips any choice that the settings already make."""
+    """Leads the owner through the setting up of a key.
+
+    Each step is stored once it is whole. It skips any choice that the settings already make.
+    """
 
     def __init__(self, device: Device, *, mode_is_set: bool) -> None:
         self._device = device
@@ -26,7 +29,7 @@ class SetUp:
         if way == ways.index("From a backup"):
             yield notice("On the computer", "Run: qey restore FILE", "Enter the code here.")
             return
-        if not (device.store.recovery_codes.file_holds or (yield from self.choose_code())):
+        if not (device.store.recovery_codes.file_holds or (yield from self.choose_recovery_code())):
             return
         if (yield from dialogs.change_pin(device, computer=False)) is None:
             yield notice("Done", "The key is set up.")
@@ -46,7 +49,7 @@ class SetUp:
             yield notice("Done", f"The protection is {mode.name}.")
 
     def _pick(self, modes: list[Mode]) -> Dialog[Mode | None]:
-        """One that the key can have. Raises TpmError."""
+        """Let the owner pick a protection that the key can have. It may raise TpmError."""
         while True:
             chosen = yield from ask(Menu("Protection", [each.headline for each in modes]))
             if isinstance(chosen, Declined):
@@ -71,12 +74,12 @@ class SetUp:
             raise obstacle
         return True
 
-    def choose_code(self) -> Dialog[bool]:
-        """Return whether the owner has settled it, if only by doing without."""
+    def choose_recovery_code(self) -> Dialog[bool]:
+        """Offer a recovery code, and return whether that is settled, if only by doing without."""
         replacing = self._device.recovery is not None
         ways = {
-            "Make a new code": dialogs.new_code,
-            "Enter one I have": dialogs.existing_code,
+            "Make a new code": dialogs.new_recovery_code,
+            "Enter one I have": dialogs.existing_recovery_code,
             "Keep the old one" if replacing else "No backups": None,
         }
         chosen = yield from ask(Menu("Recovery code", list(ways)))
@@ -88,11 +91,11 @@ class SetUp:
             return (yield from ask(Question("No backups?", rows, destroys=True))) is True
         if way is None:
             return True
-        code = yield from way()
-        if isinstance(code, Declined):
+        recovery_code = yield from way()
+        if isinstance(recovery_code, Declined):
             yield notice("Nothing changed", "The key has not taken that code.")
             return False
-        self._device.keep_recovery(code.recipient())
+        self._device.keep_recovery(recovery_code.recipient())
         if replacing:
             yield notice("Done", "Keep the old paper until you have made a new backup.")
         return True
@@ -100,6 +103,8 @@ class SetUp:
     def check_paper(self) -> Dialog[None]:
         assert self._device.recovery is not None
         name = self._device.recovery.name
-        entered = yield from dialogs.enter_code(name, dialogs.FROM_THE_PAPER, computer=False)
+        entered = yield from dialogs.enter_recovery_code(
+            name, dialogs.FROM_THE_PAPER, computer=False
+        )
         if not isinstance(entered, Declined):
             yield notice("The paper is right", "It has this key's recovery code.")

@@ -1,4 +1,4 @@
-"""The emulator's screen: drawn on a terminal, or as lines of text on pipes."""
+"""Draws the emulator's screen on a terminal, or as lines of text on pipes."""
 
 import contextlib
 import os
@@ -30,7 +30,10 @@ _LEGEND = "Arrows and space: the joystick. a, b: the buttons."
 
 
 class Terminal:
-    """A ``Panel``, on standard output: standard error is the log, where no site may appear."""
+    """Acts as a ``Panel`` on standard output.
+
+    Standard error is the log, where no site may appear.
+    """
 
     buttons = "A", "B"
     is_instant = True

@@ -1,4 +1,7 @@
-"""Where the bonnet is, and whether it is there. A key without one imports no more than this."""
+"""Says where the bonnet is, and whether it is there.
+
+A key without one imports no more than this.
+"""
 
 import os
 import sys
@@ -11,7 +14,10 @@ _NO_OPERATION = b"\x00\xe3"
 
 
 def open_bus() -> int:
-    """A descriptor that writes to the display. Raises OSError unless the display acknowledges."""
+    """Open a descriptor that writes to the display.
+
+    It raises OSError unless the display acknowledges.
+    """
     bus = os.open(BUS, os.O_RDWR)
     try:
         if sys.platform == "linux":

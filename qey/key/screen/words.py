@@ -1,4 +1,4 @@
-"""What the screen says. Only the key's own words start a row, or stand in its two bars."""
+"""Decides what the screen says. Only the key's own words start a row, or stand in its two bars."""
 
 import re
 import textwrap
@@ -78,7 +78,7 @@ _ON_ONE_SITE = (Action.REGISTER, Action.SIGN_IN)
 
 
 class Frame(NamedTuple):
-    """A bar, up to four rows and another bar. With no title it is dark."""
+    """Holds a bar, up to four rows and another bar. With no title it is dark."""
 
     title: str = ""
     body: tuple[str, ...] = ()
@@ -87,7 +87,7 @@ class Frame(NamedTuple):
     more: bool = False  # the body goes on below
 
     def labelled(self, buttons: tuple[str, str]) -> "Frame":
-        """With the names that this panel's buttons bear."""
+        """Return the frame with the names that this panel's buttons bear in its hint."""
         hint = self.hint.format(a=buttons[0], b=buttons[1])
         return self._replace(hint=hint.ljust(COLUMNS - 1) + "v" if self.more else hint)
 
@@ -108,12 +108,15 @@ def pin_title(approval: Approval) -> str:
 
 
 def fits_pin_title(approval: Approval) -> bool:
-    """Whether one title can name all that the PIN will allow."""
+    """Tell whether one title can name all that the PIN will allow."""
     return len(approval.grants) <= 1 or approval.grants == _ON_ONE_SITE
 
 
 def body(approval: Approval) -> list[str]:
-    """The end of the site and the start of the name are on the first page. The rest may run on."""
+    """Lay out the rows that describe an approval.
+
+    The end of the site and the start of the name are on the first page. The rest may run on.
+    """
     listed = approval.for_pin or not fits_pin_title(approval)
     lines = [_ACTIONS[each][0] for each in approval.grants or [approval.action] if listed]
     later = [f"Lasts {approval.lasts} s"] if approval.lasts else []
@@ -133,7 +136,10 @@ def body(approval: Approval) -> list[str]:
 
 
 def site(rp_id: str, rows: int = _MOST_SITE_ROWS) -> list[str]:
-    """Broken from its end and after dots, so that the last row holds who owns a domain."""
+    """Break an RP id into rows, so that the last holds who owns a domain.
+
+    It is broken from its end, and after dots.
+    """
     text, width = _NOT_IN_A_SITE.sub(_escape, rp_id[-rows * COLUMNS :]), COLUMNS - len(_SITE)
     broken = [""]
     for label in reversed(_LABEL.findall(text)):
@@ -154,7 +160,7 @@ def name(user: str) -> list[str]:
 
 
 def account(user: User) -> list[str]:
-    """With its display name too, which may be all that tells it from another."""
+    """Lay out a user's name and display name, which may be all that tells two accounts apart."""
     other = user.name and user.display_name not in ("", user.name)
     return name(user.name or user.display_name) + (
         labelled("aka", user.display_name) if other else []
@@ -162,14 +168,14 @@ def account(user: User) -> list[str]:
 
 
 def labelled(label: str, text: str) -> list[str]:
-    """Another's text, whole, after a word of the key's."""
+    """Lay out text that is not the key's own, whole, after a label that is."""
     indent = len(label) + 1
     first, *rest = _rows(_drawable(normalized(text)), COLUMNS - indent) or [""]
     return [f"{label} {first}", *(" " * indent + row for row in rest)]
 
 
 def sentences(*texts: str) -> list[str]:
-    """The key's own."""
+    """Wrap the key's own sentences into rows."""
     return [row for text in texts for row in textwrap.wrap(_drawable(text), COLUMNS)]
 
 

@@ -1,4 +1,4 @@
-"""``qey bench``: measuring a key, the paper's table and the signature schemes."""
+"""``qey bench`` measures a key, the paper's table and the signature schemes."""
 
 import argparse
 

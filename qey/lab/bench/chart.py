@@ -1,4 +1,4 @@
-"""Points with error bars, drawn with matplotlib, which is an optional extra."""
+"""Draws points with error bars, by matplotlib, which is an optional extra."""
 
 import importlib.util
 import itertools
@@ -44,7 +44,7 @@ class Panel(NamedTuple):
     logarithmic: bool = False
 
     def lanes(self) -> dict[str, list[tuple[str, Point]]]:
-        """For each group, the series that have a point in it."""
+        """Map each group to the series that have a point in it."""
         lanes: dict[str, list[tuple[str, Point]]] = {}
         for name, points in (*self.measured.items(), *self.references.items()):
             for group, point in points.items():

@@ -1,4 +1,4 @@
-"""``qey bench compare``: one chart of the files that a benchmark wrote on several machines."""
+"""``qey bench compare`` draws one chart of the files that several machines wrote."""
 
 import argparse
 import csv

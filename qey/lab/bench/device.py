@@ -1,4 +1,4 @@
-"""``qey bench device``: registration and sign-in on a key, as its host sees them."""
+"""``qey bench device`` times registration and sign-in on a key, as its host sees them."""
 
 import argparse
 import statistics
@@ -101,7 +101,10 @@ def _listed(info: Info) -> list[str]:
 
 
 def _pin_if_needed(ctap: Ctap2) -> PinSession | None:
-    """A key may make a non-discoverable credential without its PIN, and says if it will."""
+    """Ask for the PIN, unless the key can do without it.
+
+    A key may make a non-discoverable credential without its PIN, and says if it will.
+    """
     options = ctap.info.options
     pin_is_needed = options.get("clientPin") and not options.get("makeCredUvNotRqd")
     if not (pin_is_needed or options.get("alwaysUv")):
@@ -150,7 +153,10 @@ def _table(rows: Sequence[Row]) -> str:
 
 
 def chart(rows: Sequence[Row]) -> Chart:
-    """The paper's figures are left to its own chart, where they compare."""
+    """Chart the round trips of each operation.
+
+    The paper's figures are left to its own chart, where they compare.
+    """
     return Chart(
         "Round trips to a key",
         [_panel(each, [row for row in rows if row["operation"] == each]) for each in OPERATIONS],

@@ -1,4 +1,4 @@
-"""ECDSA on P-384 in Python, verified as usual and as René Struik's "fast ECDSA".
+"""Verifies ECDSA on P-384 in Python, as usual and as René Struik's "fast ECDSA".
 
 This is a measurement. Nothing else may verify by it, and pyproject.toml holds the package to that.
 """
@@ -31,7 +31,7 @@ class Signed(NamedTuple):
     point: Point  # R, whose x is r
 
     def scalars(self) -> tuple[int, int, Point]:
-        """u1, u2 and Q of R = u1 G + u2 Q."""
+        """Return u1, u2 and Q of R = u1 G + u2 Q."""
         digest, inverse = int.from_bytes(hashlib.sha384(self.message).digest()), pow(self.s, -1, _N)
         numbers = self.public_key.public_numbers()
         public = PointJacobi(NIST384p.curve, numbers.x, numbers.y, 1)
@@ -43,7 +43,10 @@ class Signed(NamedTuple):
 
 
 class Verifier:
-    """Both kinds add up pairs of multiples in Solinas's joint sparse form, and count each step."""
+    """Verifies signatures in the ordinary way and in the fast one.
+
+    Both kinds add up pairs of multiples in Solinas's joint sparse form, and count each step.
+    """
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
@@ -57,7 +60,10 @@ class Verifier:
         return bool(point != INFINITY and point.x() % _N == signed.r)
 
     def fast(self, signed: Signed) -> bool:
-        """With u = v u2 and both half as long, v u1 G + u Q - v R is nothing if R is right."""
+        """Verify with the signer's point R, which lets the scalars be halved.
+
+        With u = v u2 and both half as long, v u1 G + u Q - v R is nothing if R is right.
+        """
         point = signed.point
         if not (signed.is_in_range and NIST384p.curve.contains_point(point.x(), point.y())):
             return False
@@ -70,7 +76,7 @@ class Verifier:
         return bool(self._sum([((low, _G), (high, self._high_g)), ((u, public), of_r)]) == INFINITY)
 
     def _sum(self, pairs: Sequence[tuple[tuple[int, Point], tuple[int, Point]]]) -> Point:
-        """All share one run of doublings."""
+        """Add up pairs of multiples of points, with one run of doublings for all."""
         tables, digits = [], []
         for (a, p), (b, q) in pairs:
             table = {(1, 0): p, (0, 1): q, (1, 1): self._add(p, q), (1, -1): self._add(p, -q)}
@@ -94,7 +100,7 @@ class Verifier:
 
 
 def _short_multiple(scalar: int) -> tuple[int, int]:
-    """Euclid's algorithm, stopped halfway."""
+    """Find u = v * scalar with both half as long, by Euclid's algorithm stopped halfway."""
     (earlier_u, earlier_v), (u, v) = (_N, 0), (scalar, 1)
     while u >> _HALF:
         times = earlier_u // u
@@ -103,7 +109,10 @@ def _short_multiple(scalar: int) -> tuple[int, int]:
 
 
 def _joint_sparse_form(a: int, b: int) -> Iterator[tuple[int, int]]:
-    """The lowest place first. Half of the places are zero in both."""
+    """Yield the digits of two scalars in joint sparse form, the lowest place first.
+
+    Half of the places are zero in both.
+    """
 
     def digit(own: int, other: int) -> int:
         nearest = 2 - own % 4 if own % 2 else 0
@@ -115,7 +124,10 @@ def _joint_sparse_form(a: int, b: int) -> Iterator[tuple[int, int]]:
 
 
 def sign() -> Signed:
-    """By cryptography, which does not give R. So that is worked out, and not counted."""
+    """Sign a random message with a new key.
+
+    cryptography does not give R, so that is worked out, and not counted.
+    """
     key, message = ec.generate_private_key(ec.SECP384R1()), os.urandom(32)
     r, s = utils.decode_dss_signature(key.sign(message, _ECDSA))
     u1, u2, public = (signed := Signed(key.public_key(), message, r, s, None)).scalars()
@@ -123,7 +135,7 @@ def sign() -> Signed:
 
 
 def variations(good: Signed, another: Signed) -> Iterator[Signed]:
-    """The first is good too."""
+    """Yield altered copies of a good signature, of which only the first is good too."""
     yield good._replace(s=_N - good.s, point=-good.point)
     yield good._replace(message=another.message)
     yield good._replace(public_key=another.public_key)

@@ -1,4 +1,4 @@
-"""``qey bench fast-verify``: ECDSA on P-384, verified as usual and as "fast ECDSA"."""
+"""``qey bench fast-verify`` counts the steps of ordinary and of "fast" ECDSA on P-384."""
 
 import argparse
 import statistics

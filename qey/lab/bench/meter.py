@@ -1,4 +1,4 @@
-"""Timing one request from its reports, as they pass between python-fido2 and the key."""
+"""Times one request by its reports, as they pass between python-fido2 and the key."""
 
 import time
 from typing import NamedTuple
@@ -9,7 +9,10 @@ from fido2.hid.base import CtapHidConnection
 
 
 class Exchange(NamedTuple):
-    """One request and its reply. Keepalives count for neither bytes nor reports."""
+    """Records the time and the size of one request and its reply.
+
+    Keepalives count for neither bytes nor reports.
+    """
 
     ms: float
     touch_error_ms: float  # so much of ``ms`` may still be waiting for the touch
@@ -20,7 +23,7 @@ class Exchange(NamedTuple):
 
 
 class Meter(CtapHidConnection):
-    """A connection that notes when each report of the latest request and its reply passed."""
+    """Notes when each report of the latest request and its reply passes on a connection."""
 
     def __init__(self, connection: CtapHidConnection) -> None:
         self._connection = connection
@@ -44,7 +47,7 @@ class Meter(CtapHidConnection):
         self._connection.close()
 
     def latest(self) -> Exchange:
-        """From the first report out to the last one in, less the time the key said it waited.
+        """Time the latest request from first report to last, less the key's wait for a touch.
 
         The key waits from its first keepalive that asks for a touch. After a real wait it says
         when the touch has come. Otherwise the time up to the next report is in doubt: it is

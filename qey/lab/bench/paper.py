@@ -1,4 +1,4 @@
-"""``qey bench paper``: the Qey paper's table, measured on this machine."""
+"""``qey bench paper`` measures the Qey paper's table on this machine."""
 
 import argparse
 from collections.abc import Iterator, Sequence
@@ -74,7 +74,7 @@ def _summary(timings: Timings) -> Row:
 
 
 def _lines(rows: Sequence[Row]) -> Iterator[list[Cell]]:
-    """As the paper's table has it: the algorithms side by side."""
+    """Lay out the rows as the paper's table does, with the algorithms side by side."""
     for operation in OPERATIONS:
         by_engine: dict[str, list[Cell]] = {}
         for row in rows:

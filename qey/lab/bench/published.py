@@ -1,4 +1,4 @@
-"""The figures of the Qey paper: means of about 30 runs of its prototype, on a Pi Zero 2 W.
+"""Holds the Qey paper's figures: means of about 30 runs of its prototype, on a Pi Zero 2 W.
 
 Mitra and Sethuraman, "The Qey: Implementation and performance study of post quantum cryptography
 in FIDO2", arXiv:2510.21353.
@@ -30,5 +30,5 @@ _WITHOUT_LIBOQS = (
 
 
 def on_missing_engine(measured: Iterable[str]) -> list[str]:
-    """A paragraph to print if the paper's engine is not among those measured."""
+    """Return a paragraph to print if the paper's engine is not among those measured."""
     return [] if "liboqs" in measured else [_WITHOUT_LIBOQS]

@@ -1,4 +1,4 @@
-"""What every benchmark shares: its output flags, and the way from its rows to text and files."""
+"""Gives every benchmark its output flags, and turns its rows into text and files."""
 
 import argparse
 import contextlib
@@ -23,7 +23,7 @@ Row = Mapping[str, Any]  # a line of the JSON and the CSV, so its keys are publi
 
 
 class Timings(NamedTuple):
-    """Raw samples in the order of their measuring, and the members that say what they are of."""
+    """Holds raw samples in the order of their measuring, and says what they are of."""
 
     of: Row
     ms: Sequence[float]
@@ -44,7 +44,7 @@ def positive(text: str) -> int:
 
 
 def point(row: Row, middle: str, prefix: str = "") -> chart.Point:
-    """With a bar from the 5th to the 95th percentile, unless it is from a file that has none."""
+    """Make a row's point, with a bar from its 5th to its 95th percentile if it has those."""
     low, high = row.get(f"{prefix}p5_ms"), row.get(f"{prefix}p95_ms")
     bar = (_above_zero(low), _above_zero(high)) if low and high else None
     return chart.Point(_above_zero(row[middle]), bar)
@@ -76,7 +76,10 @@ def set_benchmark(
 
 
 def check_outputs(chart_path: Path | None, *others: Path | None) -> None:
-    """Fail now, not after minutes of measuring. No file is changed or left behind."""
+    """Check that the outputs can be written, before minutes are spent on measuring.
+
+    No file is changed or left behind.
+    """
     if chart_path:
         chart.require_drawable(chart_path)
     paths = [path for path in (chart_path, *others) if path]
@@ -93,7 +96,7 @@ def check_outputs(chart_path: Path | None, *others: Path | None) -> None:
 
 
 def machine(engines: Iterable[Engine] = ()) -> str:
-    """The hardware, and the version of all that is measured."""
+    """Describe the hardware, and the version of all that is measured."""
     parts = [_hardware(), f"{platform.system()} {platform.release()}"]
     parts += [f"Python {platform.python_version()}"]
     parts += [f"{name} {importlib.metadata.version(name)}" for name in ("cryptography", "fido2")]
@@ -106,7 +109,7 @@ def today() -> str:
 
 
 def _hardware() -> str:
-    """A Pi names its board; other Linux machines name their CPU."""
+    """Name the hardware: a Pi by its board, and another Linux machine by its CPU."""
     with contextlib.suppress(OSError):
         described = Path("/proc/cpuinfo").read_text(errors="replace")
         for field in ("Model", "model name"):
@@ -116,7 +119,10 @@ def _hardware() -> str:
 
 
 def _publish(report: Report, args: argparse.Namespace) -> None:
-    """Each row says where and when it was measured, so that files can be joined."""
+    """Print the report, and write the files that were asked for.
+
+    Each row says where and when it was measured, so that files can be joined.
+    """
     origin = {"machine": report.machine, "date": today()}
     source = "{machine}, {date}.".format_map(origin)
     rows = [{**row, **origin} for row in report.rows]

@@ -1,4 +1,4 @@
-"""``qey bench schemes``: the signature schemes themselves, on this CPU."""
+"""``qey bench schemes`` times the signature schemes themselves, on this CPU."""
 
 import argparse
 import itertools
@@ -106,7 +106,10 @@ def _chosen(beginnings: Sequence[str]) -> list[Scheme]:
 
 
 def _measure_scheme(scheme: Scheme, batches: int) -> _Measured:
-    """The challenge sizes take turns, so that a CPU that warms up does not favour the first."""
+    """Time one scheme's key generation, signing and verification.
+
+    The challenge sizes take turns, so that a CPU that warms up does not favour the first.
+    """
     signer = scheme.generate()
     verify = scheme.verifier(signer.public_key)
     generating = []
@@ -127,7 +130,7 @@ def _measure_scheme(scheme: Scheme, batches: int) -> _Measured:
 
 
 def _batch(operation: Callable[[], object]) -> list[float]:
-    """The time in ms of each of as many calls as fill a batch, and of one at the least."""
+    """Time as many calls as fill a batch, and one at the least, each in milliseconds."""
     marks = [time.perf_counter()]
     while marks[-1] - marks[0] < _BATCH_SECONDS:
         operation()
@@ -140,7 +143,10 @@ def _calls(batches: _Batches) -> list[float]:
 
 
 def _middle(batches: _Batches) -> float:
-    """A batch's mean takes in ML-DSA's retries, and their median leaves out a disturbed batch."""
+    """Return the median of the batches' means.
+
+    A batch's mean takes in ML-DSA's retries, and their median leaves out a disturbed batch.
+    """
     return statistics.median(map(statistics.fmean, batches))
 
 

@@ -1,4 +1,4 @@
-"""A directory for throwaway stores, on a disk that syncs as the real store's does."""
+"""Makes a directory for throwaway stores, on a disk that syncs as the real store's does."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from qey.storage.medium import disk
 
 @contextlib.contextmanager
 def directory(parent: Path | None) -> Iterator[Path]:
-    """A new directory in ``parent``, removed however the benchmark is stopped, short of a kill."""
+    """Make a directory in ``parent``, and remove it however the benchmark ends, short of a kill."""
     parent = parent or _default_parent()
     try:
         made = tempfile.TemporaryDirectory(prefix="qey-bench-", dir=parent)
@@ -38,7 +38,10 @@ def is_durable(path: Path) -> bool:
 
 
 def _default_parent() -> Path:
-    """On a Pi, /tmp may be in memory, while /var/tmp is on the card beside /var/lib/qey."""
+    """Choose a writable place on a real disk.
+
+    On a Pi, /tmp may be in memory, while /var/tmp is on the card beside /var/lib/qey.
+    """
     usual = [] if sys.platform == "win32" else ["/var/tmp"]
     for place in map(Path, [*usual, tempfile.gettempdir(), os.path.expanduser("~")]):
         if os.access(place, os.W_OK) and is_durable(place):

@@ -1,4 +1,4 @@
-"""The signature schemes that ``qey bench schemes`` compares, behind one interface."""
+"""Puts the signature schemes that ``qey bench schemes`` compares, behind one interface."""
 
 import functools
 import os
@@ -46,7 +46,7 @@ def schemes() -> list[Scheme]:
 
 
 def _rsa(bits: int) -> Scheme:
-    """As WebAuthn's RS256. The public key is the modulus."""
+    """Define RSA as WebAuthn's RS256 uses it. The public key is the modulus."""
     exponent, method = 65537, (padding.PKCS1v15(), SHA256())
 
     def generate() -> Signer:
@@ -101,7 +101,10 @@ def _ml_dsa(name: str, engine: Engine) -> Scheme:
 
 
 def _oqs_verifier(name: str, engine: LiboqsEngine, public_key: bytes) -> Verify:
-    """A key never verifies, so its engines cannot; this borrows the library that one loaded."""
+    """Make a function that verifies with liboqs.
+
+    A key never verifies, so its engines cannot; this borrows the library that one loaded.
+    """
     scheme = engine.oqs.Signature(name)
 
     def verify(signature: bytes, message: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Registering and signing in through python-fido2, with every request timed and checked."""
+"""Registers and signs in through python-fido2, with every request timed and checked."""
 
 import contextlib
 import os
@@ -24,7 +24,10 @@ COSE_IDS = {algorithm.name: number for number, algorithm in ALGORITHMS.items() i
 
 
 class Site:
-    """A site and its browser in one. Only the request itself is timed, not the PIN or checks."""
+    """Plays a site and its browser in one.
+
+    Only the request itself is timed, not the PIN or checks.
+    """
 
     def __init__(self, ctap: Ctap2, meter: Meter) -> None:
         self.ctap = ctap

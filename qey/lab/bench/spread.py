@@ -1,4 +1,4 @@
-"""The middle and the spread of a series of times."""
+"""Computes the middle and the spread of a series of times."""
 
 import math
 import statistics
@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 
 class Spread(NamedTuple):
-    """Its names are members of the JSON and the CSV."""
+    """Summarises a series of times. Its names are members of the JSON and the CSV."""
 
     samples: int
     mean_ms: float
@@ -29,5 +29,5 @@ class Spread(NamedTuple):
 
 
 def percentile(values: Sequence[float], per_cent: int) -> float:
-    """By nearest rank, so it is always a value that was measured."""
+    """Return a percentile by nearest rank, so that it is always a value that was measured."""
     return sorted(values)[math.ceil(per_cent * len(values) / 100) - 1]

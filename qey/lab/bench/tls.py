@@ -1,4 +1,4 @@
-"""``qey bench tls``: whole TLS 1.2 handshakes in memory, by certificate and key exchange."""
+"""``qey bench tls`` times whole TLS 1.2 handshakes in memory, by certificate and key exchange."""
 
 import argparse
 import contextlib
@@ -111,7 +111,7 @@ def _certificate(key: _Key) -> x509.Certificate:
 
 
 def _contexts(key: _Key, certificate: x509.Certificate, suite: str) -> list[ssl.SSLContext]:
-    """The client's and the server's."""
+    """Make the client's and the server's contexts for one cipher suite."""
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
     client, server = both = list(
@@ -132,7 +132,10 @@ def _contexts(key: _Key, certificate: x509.Certificate, suite: str) -> list[ssl.
 
 
 def _ffdhe2048() -> bytes:
-    """RFC 7919 defines its prime by the digits of e. In DER it is a pair, as a signature is."""
+    """Build the parameters of the group ffdhe2048, in PEM.
+
+    RFC 7919 defines its prime by the digits of e. In DER it is a pair, as a signature is.
+    """
     e = sum((1 << 1918 + 64) // math.factorial(n) for n in range(320)) >> 64
     prime = 2**2048 - 2**1984 + (e + 560316) * 2**64 - 1
     text = ssl.DER_cert_to_PEM_cert(utils.encode_dss_signature(prime, 2))
@@ -140,7 +143,7 @@ def _ffdhe2048() -> bytes:
 
 
 def _handshake(client: ssl.SSLContext, server: ssl.SSLContext) -> tuple[float, float]:
-    """The seconds of both ends, and those of the server."""
+    """Make one handshake, and return the seconds of both ends and those of the server."""
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
     ends = [client.wrap_bio(down, up, server_hostname=_NAME), server.wrap_bio(up, down, True)]
     seconds = [0.0, 0.0]

@@ -1,4 +1,4 @@
-"""``qey rp``: a relying party on this computer, to try post-quantum sign-in on."""
+"""``qey rp`` serves a relying party on this computer, to try post-quantum sign-in on."""
 
 import argparse
 

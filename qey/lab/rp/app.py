@@ -1,4 +1,4 @@
-"""The site's routes."""
+"""Defines the site's routes."""
 
 import secrets
 import threading
@@ -23,7 +23,10 @@ def create_app(port: int) -> Flask:
 
     @app.after_request
     def name_this_launch(response: Response) -> Response:
-        """By this the page knows a restart, and another program that has taken the port."""
+        """Put this launch's id in every reply.
+
+        By this the page knows a restart, and another program that has taken the port.
+        """
         response.headers["Qey-Site"] = launch
         return response
 

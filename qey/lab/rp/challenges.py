@@ -1,4 +1,4 @@
-"""Ceremonies that have begun, each waiting for its one answer."""
+"""Keeps the ceremonies that have begun, each until its one answer."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,10 @@ CAPACITY = 256
 
 
 class Challenges(Generic[T]):
-    """When it is full, the oldest challenge gives way."""
+    """Keeps a limited number of open challenges, each for a limited time.
+
+    When it is full, the oldest challenge gives way.
+    """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

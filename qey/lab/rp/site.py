@@ -1,4 +1,4 @@
-"""The relying party: its accounts, and WebAuthn's two ceremonies. It knows no HTTP."""
+"""Keeps the relying party's accounts, and runs WebAuthn's two ceremonies. It knows no HTTP."""
 
 import contextlib
 import hashlib
@@ -50,7 +50,10 @@ class _SignIn(NamedTuple):
 
 
 class Site:
-    """Each account has one credential. One thread at a time may use it."""
+    """Registers accounts, each with one credential, and signs them in.
+
+    One thread at a time may use it.
+    """
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
@@ -75,7 +78,7 @@ class Site:
         return dict(options.public_key)
 
     def complete_registration(self, answer: Json) -> Json:
-        """WebAuthn § 7.1"""
+        """Verify a registration, and make its account (WebAuthn § 7.1)."""
         with _verifying():
             response = RegistrationResponse.from_dict(answer)
             state, name = self._registrations.take(response.response.client_data.challenge)
@@ -90,7 +93,10 @@ class Site:
         return _report(self._accounts[name], auth_data, signature=None) | {"replaced": replaced}
 
     def begin_sign_in(self, name: str | None, *, pin: bool) -> Json:
-        """Without a name, the key is asked for any passkey that it has for this site."""
+        """Make the options for a sign-in.
+
+        Without a name, the key is asked for any passkey that it has for this site.
+        """
         if name is not None:
             name = _clean(name)
             if name not in self._accounts:
@@ -105,7 +111,10 @@ class Site:
         return dict(options.public_key)
 
     def complete_sign_in(self, answer: Json) -> Json:
-        """WebAuthn § 7.2. fido2.server leaves the user handle and the counter to its caller."""
+        """Verify a sign-in (WebAuthn § 7.2).
+
+        fido2.server leaves the user handle and the counter to its caller.
+        """
         with _verifying():
             response = AuthenticationResponse.from_dict(answer)
             state, name = self._sign_ins.take(response.response.client_data.challenge)
@@ -156,7 +165,9 @@ def _requirement(wanted: bool) -> str:
 
 
 def _handle(name: str) -> bytes:
-    """The same after a restart, so that the key replaces the passkey which the site forgot.
+    """Derive a user handle from the name.
+
+    It is the same after a restart, so that the key replaces the passkey which the site forgot.
 
     A real site keeps a random one, which says nothing about the name (WebAuthn § 14.6.1).
     """
@@ -181,7 +192,10 @@ def _clean(name: str) -> str:
 
 @contextlib.contextmanager
 def _verifying() -> Iterator[None]:
-    """python-fido2 raises ValueError for a wrong answer, and anything for a malformed one."""
+    """Turn python-fido2's errors into refusals.
+
+    It raises ValueError for a wrong answer, and anything for a malformed one.
+    """
     try:
         yield
     except Refused:

@@ -3,7 +3,7 @@
 import pytest
 
 from qey.device.owner import Declined
-from qey.key.screen.entries import CodeEntry
+from qey.key.screen.entries import RecoveryCodeEntry
 from qey.key.screen.flow import Flow, Press, Release
 from qey.key.screen.pages import Choice, Question, Switch
 
@@ -87,7 +87,7 @@ def test_a_does_not_choose_an_item_that_was_not_yet_drawn(flow):
 
 
 def test_a_switch_that_is_kept_down_picks_once_in_a_code(flow):
-    flow.own = CodeEntry("Title", bool, computer=False)
+    flow.own = RecoveryCodeEntry("Title", bool, computer=False)
     flow.drawn(flow.own, 5)
     for press in Press(Switch.A, 6), Press(Switch.UP, 7), Press(Switch.UP, 7, repeated=True):
         flow.take(press)
