@@ -4,7 +4,6 @@ import hashlib
 from enum import IntEnum
 from typing import NamedTuple
 
-from qey.ctap import blob_entries
 from qey.ctap.commands import Command, Handler
 from qey.ctap.context import Context
 from qey.ctap.params import Params, PinAuth, Reply
@@ -155,6 +154,8 @@ def _commit(context: Context, array: bytes, step: Step) -> None:
 
 def _follows_its_sign_in(context: Context, content: bytes) -> bool:
     """Tell whether a write follows its site's touch, and keeps all other sites' blobs."""
+    from qey.ctap import blob_entries  # few sites write one, and it would slow every start
+
     keys = context.state.last_touch.spend_sign_in()
     if not keys:
         return False

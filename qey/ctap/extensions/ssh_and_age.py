@@ -7,7 +7,6 @@ from qey.crypto import age_key, ssh_key
 from qey.crypto.age_key import AgeKey
 from qey.crypto.ssh_key import SshKey
 from qey.ctap import purposes
-from qey.ctap.extensions import ssh_data
 from qey.ctap.extensions.base import Assertion, Extension, Intent
 from qey.ctap.params import Params
 from qey.ctap.purposes import step
@@ -104,6 +103,8 @@ class Ssh(_KeyExtension):
         super().admit(use, intent)
 
     def explain(self, use: Use, approval: Approval) -> Approval:
+        from qey.ctap.extensions import ssh_data  # it would slow every start
+
         return ssh_data.explain(use.message, approval)
 
     def admit_data(self, data: bytes, reply_key: bytes | None, intent: Intent) -> None:
