@@ -54,7 +54,7 @@ def read_csv(text: str, delimiter: str, file_name: object) -> Iterator[Item]:
 
 
 def _headings(cells: list[str]) -> list[str]:
-    return [each.strip().lower() for each in cells]
+    return [each.strip().lower().replace(" ", "_") for each in cells]
 
 
 def _read_field(title: object, user: object, totp: str) -> Iterator[Item]:

@@ -78,7 +78,7 @@ def _algorithm(value: object) -> str:
 def _number(given: Mapping[str, object], member: str, usual: int) -> int:
     if (value := given.get(member)) in _ABSENT:
         return usual
-    if not re.fullmatch("[0-9]{1,19}", text := str(value).strip()):
+    if not re.fullmatch("[0-9]{1,19}", text := str(value).strip().removesuffix(".0")):
         raise _Flaw(f'its "{member}" is not a whole number')
     return int(text)
 

@@ -46,10 +46,11 @@ def test_each_app_gives_the_same_accounts(app, start, newline):
     [
         CSV.replace(",", ";"),
         CSV.replace(",", "\t"),
+        CSV.replace("login_username", "Login Username").replace("LOGIN_TOTP", " Login Totp"),
         "sep=;\n" + CSV.replace(",", ";") + ";;;;\n",
         "".join('"' + line.replace(",", '","') + '"\n' for line in CSV.splitlines()),
     ],
-    ids=["semicolons", "tabs", "a line above", "quotes"],
+    ids=["semicolons", "tabs", "words", "a line above", "quotes"],
 )
 def test_a_table_is_read_as_a_spreadsheet_saves_it(text):
     assert parsed(text) == found.Found(ACCOUNTS)

@@ -22,6 +22,7 @@ ADA = Account("ada", SECRET)
         (f"totp/ada?{S}&amp;digits=8&amp;amp;period=60", {"id": "60/ada", "digits": 8}),
         (f"totp/ada?{S}&algorithm=Algorithm.sha256", {"algorithm": "SHA256"}),
         (f"totp/ada?{S}&algorithm=null&digits=null&period=null&counter=null", {}),
+        (f"totp/ada?{S}&period=60.0", {"id": "60/ada"}),
         (f"hotp/ada?{S}&period=x", {"is_hotp": True}),
         (f"totp/Steam:ada?{S}&issuer=Steam&digits=5", {"id": "Steam:ada"}),
         (f"totp/steam?{S}", {"id": "Steam:Steam"}),
