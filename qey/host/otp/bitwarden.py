@@ -32,7 +32,7 @@ def csv_delimiter(text: str) -> str | None:
     for line in text[: csv.field_size_limit()].splitlines()[:_MAX_HEADING_LINES]:
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter))
-            if len(cells) > 1 and TOTP_COLUMN in _headings(cells):
+            if TOTP_COLUMN in _headings(cells):
                 return delimiter
     return None
 

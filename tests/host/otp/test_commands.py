@@ -1,12 +1,15 @@
 """``qey otp``, ``qey challenge`` and ``qey smartcard``, as processes."""
 
 import plistlib
+import sys
 
 import pytest
 
 from qey.errors import QeyError
 from qey.host.client import libccid
 from qey.host.client.emulator import Emulator
+from qey.host.commands.otp_choice import choose
+from qey.shared.otp import Account
 from tests.host.otp.samples import BASE_32, FILES, LINKS, google_page
 from tests.host.support import PIN, Terminal, needs_terminal, qey
 
@@ -79,6 +82,12 @@ def test_a_terminal_chooses_among_several_matches(new_key):
         with Terminal(new_key, "otp", "code", "github work") as terminal:
             terminal.answer("Which one?", answer)
             assert terminal.status() == status and result in terminal.screen
+
+
+def test_a_terminal_is_offered_no_choice_that_would_fill_its_screen(monkeypatch):
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    with pytest.raises(QeyError, match="21 accounts match"):
+        choose([Account(f"Site:{number}", b"") for number in range(21)])
 
 
 def test_they_are_in_info_a_restore_and_a_spare(new_key, code, tmp_path):

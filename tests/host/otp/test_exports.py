@@ -78,6 +78,12 @@ def test_the_bytes_of_free_otp_are_signed():
 def test_proton_may_keep_a_secret_of_steam_in_base_64():
     text = FILES["Proton"].replace(f"//{BASE_32}", f"//{base64.b64encode(SECRET).decode()[:-1]}")
     assert text != FILES["Proton"] and parsed(text).accounts[-1] == STEAM
+    assert parsed(text.replace("steam://", "steam://!!!!")).unfit == [Unfit("me", "it is damaged")]
+
+
+def test_a_secret_that_is_no_text_is_named():
+    result = parsed(FILES["andOTP"].replace(f'"{BASE_32}"', f'["{BASE_32}"]', 1))
+    assert result.unfit == [Unfit(USUAL.name, "it has no secret")]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +100,8 @@ def test_bitwardens_title_and_user_fill_in_what_a_link_lacks(label, name):
         "see phone",
         "call john soon",
         "it is on my other phone now",
+        "look on my other phone now",
+        "use the old authenticator",
         "microsoft authenticator",
         "authenticator backup",
         "GoogleAuthenticator",
@@ -134,6 +142,15 @@ def test_damage_in_googles_export_costs_only_what_it_touches(damage, name):
     assert result.accounts == [USUAL] and result.unfit[0].name.startswith(name)
 
 
+def test_googles_link_is_read_with_its_plus_signs_unescaped():
+    link = google_link(google_payload((b"\xfb\xef\xbe" * 4 + b"\0" + b"\xfb\xef\xbe" * 4, b"me")))
+    assert "%2B" in link and parsed(link.replace("%2B", "+")) == parsed(link)
+
+
+def test_an_empty_export_of_google_is_named():
+    assert [each.why for each in parsed(google_link(b"")).unfit] == ["it is empty"]
+
+
 def test_the_pages_of_each_export_are_counted_apart():
     first, third = google_page(1, 3, "a"), google_page(3, 3, "c")
     other = google_page(2, 3, "b", export=8)
@@ -158,6 +175,7 @@ REFUSED = {
     "lines or values": lambda: "[" + "[]," * (exports.MAX_PARTS // 2) + "[]]",
     "or values": lambda: CSV + "," * exports.MAX_PARTS,
     "at most 10,000 entries": lambda: LINKS[0] + "\nx" * found.MAX_ENTRIES,
+    "Qey can find": lambda: "a" * 200_000,
     "no accounts": lambda: "",
     "has no accounts": lambda: "BMW\nand other notes",
 }
