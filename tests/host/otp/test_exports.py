@@ -143,7 +143,7 @@ def test_damage_in_googles_export_costs_only_what_it_touches(damage, name):
 
 
 def test_googles_link_is_read_with_its_plus_signs_unescaped():
-    link = google_link(google_payload((b"\xfb\xef\xbe" * 4 + b"\0" + b"\xfb\xef\xbe" * 4, b"me")))
+    link = google_link(google_payload((b"ab" + base64.b64decode("++++" * 4), b"me")))
     assert "%2B" in link and parsed(link.replace("%2B", "+")) == parsed(link)
 
 
