@@ -64,7 +64,7 @@ def _read_field(title: object, user: object, totp: str) -> Iterator[Item]:
     elif totp.strip():
         bare = entry(title, user, "totp", totp, {})
         if isinstance(bare, Account) and not _looks_like_secret(totp, bare.secret):
-            bare = Unfit(bare.name, "it has words where a secret belongs")
+            bare = Unfit(bare.name, "it has words, or too few letters, where a secret belongs")
         yield bare
 
 

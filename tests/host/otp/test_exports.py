@@ -108,8 +108,8 @@ def test_bitwardens_title_and_user_fill_in_what_a_link_lacks(label, name):
     ],
 )
 def test_a_note_in_the_field_for_a_secret_is_named(note):
-    unfit = Unfit("My bank:ada", "it has words where a secret belongs")
-    assert parsed(vault(totp=note)) == found.Found(unfit=[unfit])
+    [unfit] = parsed(vault(totp=note)).unfit
+    assert unfit.name == "My bank:ada" and "it has words" in unfit.why
 
 
 @pytest.mark.parametrize("secret", ["gezd gnbv gy3t qojq", "GEZDG-NBVGY-3TQOJ-Q"])
