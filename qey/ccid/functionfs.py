@@ -105,13 +105,15 @@ class UsbReader(Reader):
                 time.sleep(_PAUSE)
                 continue
             with self._lock:
-                before = self._ccid.exchange
+                before, session = self._ccid.exchange, self._ccid.session
                 self._outgoing.put(
                     self._ccid.receive(packet, len(packet) == size, time.monotonic())
                 )
                 if self._ccid.exchange not in (None, before):
                     assert self._ccid.exchange is not None
                     self._offer(self._ccid.exchange)
+                elif self._ccid.session != session:
+                    self.wake()
 
     def _write(self) -> None:
         """Send the queued messages, and ask the host for more time while a command runs.

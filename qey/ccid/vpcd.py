@@ -70,6 +70,7 @@ class VirtualReader(Reader):
 
     def _end_session(self) -> None:
         self._session += 1
+        self.wake()
         if self._exchange:
             self._exchange.cancelled, self._exchange = True, None
 

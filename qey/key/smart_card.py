@@ -32,7 +32,7 @@ class SmartCardInterface:
         self._at_work: tuple[Exchange, Later, list[Any]] | None = None
 
     def wait(self) -> Wait:
-        return Wait(seconds=0.0) if self._card.must_leave else Wait([self._reader.fileno()])
+        return Wait([self._reader.fileno()], seconds=self._card.seconds_until_leaving)
 
     def stand_by(self) -> None:
         """Do nothing, since the reader's own threads keep its host waiting."""
@@ -40,9 +40,8 @@ class SmartCardInterface:
     def work(self) -> None:
         if not self._is_reached and (trouble := self._reader.trouble()):
             self._troubles[SMART_CARD] = f"{NO_SMART_CARD} {trouble}"
-        self._card.notice_expiry()
-        if self._card.must_leave:
-            self._card.must_leave = False
+        if not self._card.seconds_until_leaving:
+            self._card.leave()
             self._reader.take_card_out()
         exchange = self._reader.next_exchange()
         session = exchange.session if exchange else self._reader.session

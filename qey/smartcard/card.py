@@ -11,6 +11,7 @@ from qey.smartcard.challenge import ChallengeResponse
 from qey.smartcard.context import Application, Context, Later
 from qey.smartcard.oath import Oath
 from qey.smartcard.openpgp.application import OpenPgpCard
+from qey.smartcard.sharing import Sharing
 from qey.storage.errors import Locked, StoreFull
 
 _CHAINING = 0x10
@@ -20,10 +21,16 @@ _SHORT_REPLY = 256
 
 
 class Card:
-    """One application is selected at a time, and forgets its passwords when it ceases to be.
+    """Passes each command to its application, and cuts long replies into pieces.
 
-    gpg believes that a PIN holds for as long as the card stays in its reader. So when the key
-    withdraws its permissions, ``must_leave`` asks the reader to take the card out for a moment.
+    Programs share the card, and each selects its application before it uses it, except gpg. That
+    selects OpenPGP once, and believes that the selection and its PIN hold for as long as the card
+    stays in its reader. So OpenPGP, once selected, stays open beside whichever application is
+    selected after it, and gets the commands that are its own. No other has the same instructions,
+    and no password of one counts in another.
+
+    For the same reason the card leaves its reader for a moment whenever gpg's belief has become
+    false: when a PIN is withdrawn or expires, and when another program has reset the card.
     """
 
     def __init__(self, device: Device) -> None:
@@ -31,20 +38,34 @@ class Card:
         self._openpgp = OpenPgpCard(device.clock)
         self._applications: list[Application] = [Oath(), ChallengeResponse(), self._openpgp]
         self._selected: Application | None = None
+        self._is_openpgp_open = False
         self._chain: Apdu | None = None
         self._unsent = b""
         self._is_at_work = False
-        self.must_leave = False
+        self._is_pin_withdrawn = False
+        self._sharing = Sharing(device.clock)
         device.on_withdrawal.append(self._withdraw)
 
     def reset(self) -> None:
-        self._deselect()
+        """Forget every selection and password, as a card does when its power is cut."""
+        for application in self._applications:
+            application.forget()
+        self._sharing.note_reset()
+        self._selected, self._is_openpgp_open = None, False
         self._chain, self._unsent = None, b""
 
-    def notice_expiry(self) -> None:
-        """Have the card taken out if the admin PIN has expired, so that gpg asks for it again."""
-        if self._openpgp.admin_has_expired:
-            self._withdraw()
+    @property
+    def seconds_until_leaving(self) -> float:
+        """Say when the reader is to take the card out. It is infinite if nothing calls for that."""
+        if self._is_pin_withdrawn or self._openpgp.admin_has_expired:
+            return 0.0
+        return self._sharing.seconds_until_leaving
+
+    def leave(self) -> None:
+        """Start afresh, as the reader takes the card out."""
+        self._is_pin_withdrawn = False
+        self._sharing.note_leaving()
+        self.reset()
 
     def process(self, raw: bytes, caller: Caller) -> bytes | Later:
         """Answer a command APDU with a response APDU."""
@@ -55,6 +76,7 @@ class Card:
         if self._device.condition.fault:
             raise Refusal(Sw.FAULT)
         apdu = Apdu.parse(raw)
+        self._sharing.note_command(apdu)
         if apdu.cla & ~_CHAINING:
             raise Refusal(Sw.CLASS_NOT_SUPPORTED)
         if unsent and not apdu.data and apdu.ins in (_GET_RESPONSE, _SEND_REMAINING):
@@ -71,7 +93,7 @@ class Card:
             return self._reply(apdu, answer)
 
         def work() -> Callable[[], Any]:
-            """An exception waits for the loop's thread, like a result."""
+            """Do the work, and keep its result or its exception for the loop's thread."""
             try:
                 result = answer.work()
             except Exception as error:
@@ -88,29 +110,28 @@ class Card:
     def _run(self, context: Context, apdu: Apdu) -> bytes | Later:
         if (apdu.ins, apdu.p1) == (_SELECT, _BY_NAME):
             return self._select(context, apdu.data)
+        if self._is_openpgp_open and self._openpgp.has_instruction(apdu.ins):
+            return self._openpgp.run(context, apdu)
         if self._selected is None:
             raise Refusal(Sw.NOT_FOUND if apdu.ins == _SELECT else Sw.INSTRUCTION_NOT_SUPPORTED)
         return self._selected.run(context, apdu)
 
     def _select(self, context: Context, aid: bytes) -> bytes:
-        """Another program's search for an application that is not here disturbs nobody."""
+        """Select an application. A search for one that is not here disturbs nobody."""
         chosen = next((each for each in self._applications if each.has_aid(aid)), None)
         if chosen is None:
             raise Refusal(Sw.NOT_FOUND)
-        if chosen is not self._selected:
-            self._deselect()
-        self._selected = chosen
-        return chosen.select(context)
-
-    def _deselect(self) -> None:
-        if self._selected:
+        if self._selected and self._selected not in (chosen, self._openpgp):
             self._selected.forget()
-        self._selected = None
+        self._selected = chosen
+        self._is_openpgp_open |= chosen is self._openpgp
+        return chosen.select(context)
 
     def _withdraw(self) -> None:
         self._unsent = b""
-        if self._selected and self._selected.forget() and not self._is_at_work:
-            self.must_leave = True
+        counted_on = [application.forget() for application in self._applications]
+        if any(counted_on) and not self._is_at_work:
+            self._is_pin_withdrawn = True
 
     def _reply(self, apdu: Apdu, data: bytes) -> bytes:
         most = MAX_DATA_SIZE if apdu.extended else _SHORT_REPLY

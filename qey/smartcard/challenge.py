@@ -15,7 +15,10 @@ _RETRIES_LAST = 10.0  # seconds, in which KeePassXC asks twenty times more after
 
 
 class ChallengeResponse:
-    """It gives no serial number, so a database takes a twin or a restored key for the same one."""
+    """Answers a challenge with one of two secrets.
+
+    It gives no serial number, so a database takes a twin or a restored key for the same one.
+    """
 
     def __init__(self) -> None:
         self._declined: tuple[bytes, float] | None = None
@@ -24,7 +27,7 @@ class ChallengeResponse:
         return aid in (_AID, _AID + b"\x01")
 
     def select(self, context: Context) -> bytes:
-        """The version, a count of changes, and two bits for each slot: in use, and with a touch."""
+        """Give the version, a count of changes, and two bits a slot: in use, and with a touch."""
         slots = Challenges(context.device, context.approve).slots()
         flags = sum(0b101 << slot - 1 for slot in slots)
         return _VERSION + bytes([len(slots)]) + flags.to_bytes(2, "little")

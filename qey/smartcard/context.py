@@ -9,14 +9,14 @@ from qey.smartcard.apdu import Apdu, Refusal, Sw
 
 
 class Later(NamedTuple):
-    """Work that takes long, for another thread. ``then`` makes the reply, back on the loop's."""
+    """Hands long work to another thread. ``then`` makes the reply, back on the loop's."""
 
     work: Callable[[], Any]
     then: Callable[[Any], bytes]
 
 
 class Context:
-    """One is made for each command, and gives the owner's answers the card's status words."""
+    """Asks the owner on behalf of one command, and turns a refusal into a status word."""
 
     def __init__(self, device: Device, caller: Caller) -> None:
         self.device = device
@@ -28,7 +28,7 @@ class Context:
             raise Refusal(status)
 
     def unlock(self) -> None:
-        """For a protocol that cannot carry the PIN. With no screen, only another way can."""
+        """Have the screen unlock the key, for a protocol that cannot carry the PIN, or refuse."""
         if self.store.pin.locked and (display := self.caller.display):
             display.verify(Approval(Action.UNLOCK))
         if self.store.needs_pin:

@@ -15,7 +15,7 @@ def encode(tag: int, value: bytes = b"") -> bytes:
 
 
 def header(data: bytes, at: int) -> tuple[int, int, int]:
-    """A tag of up to two bytes, a length of up to 65,535, and where they end."""
+    """Read a tag of up to two bytes and a length of up to 65,535, and say where they end."""
     tag, at = _take(data, at, 1)
     if tag & _LONG_TAG == _LONG_TAG:
         tag, at = _take(data, at - 1, 2)
@@ -28,7 +28,7 @@ def header(data: bytes, at: int) -> tuple[int, int, int]:
 
 
 def parse(data: bytes, bare: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """The tag ``bare`` has no length, and a value of one byte."""
+    """Yield each tag with its value. The tag ``bare`` has no length, and a value of one byte."""
     at = 0
     while at < len(data):
         tag, length, at = (data[at], 1, at + 1) if data[at] == bare else header(data, at)
@@ -39,7 +39,7 @@ def parse(data: bytes, bare: int | None = None) -> Iterator[tuple[int, bytes]]:
 
 
 class Members(dict[int, bytes]):
-    """By tag. One that is missing, or there twice, is wrong data."""
+    """Maps tags to their values. A tag that is missing, or there twice, is wrong data."""
 
     def __init__(self, data: bytes, bare: int | None = None) -> None:
         found = list(parse(data, bare))

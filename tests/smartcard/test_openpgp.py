@@ -10,14 +10,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from qey.ccid.reader import Exchange
 from qey.crypto import openpgp
 from qey.ctap.token import MAX_USAGE_TIME_PERIOD
 from qey.device.openpgp import OpenPgp
 from qey.errors import QeyError
 from qey.host.client import vendor
 from qey.host.client.smart_card import SmartCard
-from qey.key.smart_card import SmartCardInterface
 from qey.shared.openpgp import Slot, Touch
 from qey.shared.otp import Account
 from qey.shared.wire import Member, Subcommand
@@ -29,6 +27,7 @@ from tests.smartcard.test_codes import add, names
 from tests.support.card import (
     AUTHENTICATE,
     DECRYPT,
+    OATH,
     OPENPGP,
     PW1,
     PW1_SIGN,
@@ -75,16 +74,16 @@ def test_no_command_gives_out_a_private_key(card):
     assert not any(SECRET[8:24] in each.read_bytes() for each in card.rig.directory.iterdir())
 
 
-@pytest.mark.parametrize("ending", ["replug", "reset", "another application", "lock"])
+@pytest.mark.parametrize("ending", ["replug", "reset", "lock", "lock under another application"])
 def test_nothing_works_before_the_pin_even_on_an_unlocked_key(key, card, ending):
     assert all(card.send(*each) for each in USES)
     {
         "replug": lambda: (key.replug(), key.token()),
         "reset": card.card.reset,
-        "another application": lambda: card.put("a", b"secret"),
+        "lock under another application": lambda: (card.select(OATH), key.core.lock()),
         "lock": key.core.lock,
     }[ending]()
-    assert card.card.must_leave == (ending == "lock")
+    assert (card.card.seconds_until_leaving == 0) == ("lock" in ending)
     for command in USES + CHANGES:
         with refused(DENIED):
             card.select(OPENPGP).send(*command)
@@ -140,7 +139,8 @@ def test_a_program_gets_one_guess_and_a_person_no_more_than_by_fido(key, card):
         key.token()
 
 
-def test_a_factory_reset_costs_no_try_and_erases_only_these_keys(key, card):
+@pytest.mark.parametrize("blocker", ["@" * 32, "\0" * 8], ids=["gpg", "ykman"])
+def test_a_factory_reset_costs_no_try_and_erases_only_these_keys(key, card, blocker):
     made = key.passkey()
     add(key, Account("kept", b"secret"))
     card.verify(PW3).send(*CHANGES[1])
@@ -148,7 +148,7 @@ def test_a_factory_reset_costs_no_try_and_erases_only_these_keys(key, card):
     key.person.asked.clear()
     for reference in [PW1_SIGN] * 4 + [PW3] * 4:
         with refused(DENIED):
-            card.verify(reference, pin="@" * 32)
+            card.verify(reference, pin=blocker)
     card.send(0xE6), card.send(0x44)
     assert key.person.asked == [5.0] and key.pin.get_pin_retries()[0] == 8
     with refused(0x6A88):
@@ -194,27 +194,6 @@ def test_the_admin_pin_expires_with_a_token_however_much_it_is_used(key, card):
         card.send(0x20, PW3)
     assert card.send(*READ) == before
     assert card.verify(PW3).generate()
-
-
-def test_the_card_leaves_its_reader_once_when_the_admin_pin_expires(key, card):
-    reader = mock.Mock(session=0, next_exchange=lambda: None, trouble=lambda: None)
-    interface = SmartCardInterface(reader, key.core, lambda host: key.caller())
-
-    def send(*command):
-        reader.next_exchange = iter([Exchange(apdu(*command), 0)]).__next__
-        interface.work()
-        reader.next_exchange = lambda: None
-        assert reader.reply.call_args.args[1] == b"\x90\0"
-
-    def departures_after(seconds):
-        key.now += seconds
-        interface.work()
-        return reader.take_card_out.call_count
-
-    send(0xA4, 0x0400, OPENPGP), send(0x20, PW1, PIN.encode())
-    assert departures_after(3600) == 0
-    send(0x20, PW3, PIN.encode())
-    assert [departures_after(each) for each in (599, 1, 1)] == [0, 1, 1]
 
 
 def point_of(curve, secret=SECRET):

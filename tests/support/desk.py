@@ -147,7 +147,8 @@ class Desk(WithGpg):
         return self
 
     def has_card(self):
-        return self.run("opensc-tool", "--reader", "0", "--atr").returncode == 0
+        """Ask pcscd alone, since any command to the card would count as another program's."""
+        return bool(re.search(r"(?m)^0 +Yes ", self.run("opensc-tool", "--list-readers").stdout))
 
     def gpg_has_card(self):
         if not (self.home / "gpg-bin").exists():

@@ -23,6 +23,9 @@ from qey.smartcard.openpgp.passwords import (
 _TEMPLATES = {0xB6: Slot.SIGN, 0xB8: Slot.DECRYPT, 0xA4: Slot.AUTHENTICATE}
 _SIGNATURE, _DECIPHER, _GENERATE, _READ, _KEY_IMPORT = 0x9E9A, 0x8086, 0x8000, 0x8100, 0x3FFF
 _HEADER_LIST, _KEY_TEMPLATE, _KEY_DATA, _PUBLIC_KEY, _CIPHER = 0x4D, 0x7F48, 0x5F48, 0x7F49, 0xA6
+# ykman chooses its commands by this. At 4.3.0 it sets touches, and leaves out what the card lacks:
+# a count of tries that can be set, and attestation.
+_COMMANDS_VERSION = bytes([4, 3, 0])
 
 
 class Instruction(IntEnum):
@@ -38,6 +41,7 @@ class Instruction(IntEnum):
     PUT_DATA = 0xDA
     PUT_KEY = 0xDB
     TERMINATE_DF = 0xE6
+    GET_VERSION = 0xF1  # not in the specification: ykman does nothing without it
 
 
 class OpenPgpCard:
@@ -47,6 +51,9 @@ class OpenPgpCard:
 
     def has_aid(self, aid: bytes) -> bool:
         return aid.startswith(AID)
+
+    def has_instruction(self, ins: int) -> bool:
+        return ins in list(Instruction)
 
     def select(self, context: Context) -> bytes:
         return b""
@@ -74,6 +81,7 @@ class OpenPgpCard:
             Instruction.INTERNAL_AUTHENTICATE: command.authenticate,
             Instruction.TERMINATE_DF: command.terminate,
             Instruction.ACTIVATE_FILE: lambda apdu: b"",
+            Instruction.GET_VERSION: lambda apdu: _COMMANDS_VERSION,
         }
         if apdu.ins not in handlers:
             raise Refusal(Sw.INSTRUCTION_NOT_SUPPORTED)

@@ -28,6 +28,7 @@ _PERSONAL = {
 # Each has three tags in a row, one for each key.
 _ATTRIBUTES, _FINGERPRINT, _CA_FINGERPRINT, _CREATED, _TOUCH = 0xC1, 0xC7, 0xCA, 0xCE, 0xD6
 _PW_STATUS = 0xC4
+_NO_ATTESTATION_KEY = bytes([0x81, 0])  # ykman fails unless it is told of this fourth key
 _CONSTRUCTED = {
     0x65: (0x5B, 0x5F2D, 0x5F35),
     0x6E: (0x4F, 0x5F52, 0x7F66, 0x7F74, 0x73),
@@ -40,6 +41,7 @@ _FIXED = {
     0x7F74: tlv.encode(0x81, bytes([_BUTTON])),
     # Keys can be imported, and PW1's status and the attributes can be changed.
     0xC0: bytes([0x34, 0, 0, 0, 0, 0]) + _MAX_TEXT_SIZE.to_bytes(2) + bytes(2),
+    0xD9: bytes([0, _BUTTON]),  # the touch for the attestation key
     0x7F21: b"",  # there is no room for a certificate
 }
 
@@ -98,7 +100,7 @@ class Objects:
             0xC5: lambda: b"".join(each.fingerprint for each in keys),
             0xC6: lambda: b"".join(self._card.setting(f"CA {n}") or bytes(20) for n in (1, 2, 3)),
             0xCD: lambda: b"".join(each.created for each in keys),
-            0xDE: lambda: b"".join(map(_key_information, Slot, keys)),
+            0xDE: lambda: b"".join(map(_key_information, Slot, keys)) + _NO_ATTESTATION_KEY,
             0x93: lambda: keys[0].signatures.to_bytes(3),
             0xFA: _algorithm_information,
         }

@@ -18,7 +18,8 @@ FOR_SIGNING, FOR_THE_REST, FOR_ADMIN = REFERENCES = (0x81, 0x82, 0x83)
 ON_THE_KEY = "on the key"  # typed in place of the PIN, it has the screen ask for that
 ADMIN_LASTS = 600.0  # seconds, like a token of FIDO's
 
-_FACTORY_RESET = "@" * 32  # gpg sends this eight times, to block a card that it is to erase
+# gpg sends the first, and ykman the second, many times, to block a card that they are to erase.
+_FACTORY_RESET = ("@" * 32, "\0" * 8)
 _FORGET = 0xFF
 _WRONG = Sw.SECURITY_STATUS_NOT_SATISFIED
 
@@ -66,7 +67,7 @@ class Passwords:
         return b""
 
     def _check(self, context: Context, pin: str) -> None:
-        if pin == _FACTORY_RESET:
+        if pin in _FACTORY_RESET:
             raise Refusal(_WRONG)
         _require_attempt_left(context)
         display = context.caller.display

@@ -42,6 +42,12 @@ def pytest_runtest_setup(item):
 """
 
 
+def make_database(desk):
+    """Make secrets.kdbx, which takes "password" and the secret in slot 2."""
+    calculate = [YKMAN, "--reader", READER, "otp", "calculate", "2"]
+    output(desk.run(CLIENTS / "ykman/bin/python", "-c", DATABASE, *calculate))
+
+
 @pytest.mark.parametrize(("as_newer", "passed"), [("", 41), ("yes", 56)])
 def test_the_oath_tests_that_come_with_ykman(desk, as_newer, passed):
     desk.plug_in().write("plugin.py", PLUGIN)
@@ -95,8 +101,7 @@ def test_a_database_opens_with_the_key_a_restored_one_and_a_spare_only(desk, pro
     desk.plug_in("spare").qey("spare", "--protect", protect, typed=f"{code}\n{PIN}")
     desk.plug_in().qey("challenge", "new")
     response = output(desk.ykman("otp", "calculate", "2", "00" * 32))
-    calculate = [YKMAN, "--reader", READER, "otp", "calculate", "2"]
-    output(desk.run(CLIENTS / "ykman/bin/python", "-c", DATABASE, *calculate))
+    make_database(desk)
     assert opens() and keepassxc("ls", "secrets.kdbx").returncode == 1
     output(keepassxc("add", "--yubikey", "2", "secrets.kdbx", "Shop"))  # with a new challenge
     desk.replug()
