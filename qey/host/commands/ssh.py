@@ -20,7 +20,7 @@ _UNIX_ONLY = "The agent runs on Linux and macOS only."
 def command(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     _Commands().add_to(actions)
-    summary = "serve the Qey's keys, after those of your other agent, until stopped"
+    summary = "serve the Qey's keys and those of your other agent, until stopped"
     agent = add_action(actions, "agent", summary, _agent)
     agent.add_argument("--socket", type=Path, required=True, metavar="PATH", help="where to listen")
     at_login = add_action(

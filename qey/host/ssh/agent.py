@@ -22,16 +22,17 @@ _POLL_INTERVAL = 0.1
 _BUSY_ANSWERS = 4  # a tenth of a second apart: more than a request that waits for nobody causes
 _LISTING_PATIENCE = 10.0
 _QUIET_TIME = 600.0
+_SERVERS_TRIES = 6  # the default of sshd's MaxAuthTries
 
 
 class Reporter(Owner):
-    """An owner who does not see the client's output, where a failure has no cause."""
+    """Tells the owner why a request has failed, which the client's own output does not."""
 
     def log(self, sentence: str) -> None:
-        """For when they look."""
+        """Write the sentence to the log, where the owner can look it up."""
 
     def report(self, sentence: str) -> None:
-        """For now."""
+        """Show the sentence to the owner at once."""
 
 
 class _Busy(QeyError):
@@ -39,7 +40,7 @@ class _Busy(QeyError):
 
 
 class Agent:
-    """What all clients share. They take turns at the Qey."""
+    """Holds what all clients share. They take turns at the Qey."""
 
     def __init__(self, udp_port: int | None, *, forwarding: bool = True) -> None:
         self.udp_port = udp_port
@@ -56,7 +57,7 @@ class Agent:
 
 
 class Session(Owner):
-    """One client's connection. A PIN that was given for its listing also serves its signature.
+    """Serves one client. A PIN that was given for its listing also serves its signature.
 
     ``other_agent`` answers a message, with a failure if there is no such agent.
     """
@@ -98,7 +99,7 @@ class Session(Owner):
 
     @contextlib.contextmanager
     def entering_pin(self) -> Iterator[None]:
-        """One refusal answers all who wait, and an owner who is away is not asked at each login."""
+        """Let one refusal answer all who wait, and leave an absent owner in peace for a while."""
         agent = self._agent
         if self._listing and time.monotonic() < agent.quiet_until:
             raise NoPin("The Qey is locked; unlock it with: qey unlock")
@@ -134,7 +135,7 @@ class Session(Owner):
     # Listing
 
     def _list(self) -> bytes:
-        """Ours come last: a server allows few tries, and some clients stop at an unknown type."""
+        """List the keys of the Qey and of the other agent."""
         others, keys, in_order = self._other_identities(), [], True
         if self._may_use_the_qey():
             if not self._route.forwarded:
@@ -142,13 +143,22 @@ class Session(Owner):
             with self._turn(listing=True, has_others=bool(others)) as granted:
                 in_order = not granted or self._look()
                 keys = self._agent.last_seen
-        listed = others + identities.of(keys)
+        listed = self._in_order(identities.of(keys), others)
         if not (listed or in_order):
             return wire.FAILURE
         fitting = wire.as_many_as_fit(listed)
         if len(fitting) < len(listed):
             self._owner.log(f"Only {len(fitting)} of {len(listed)} keys fit in an agent's list.")
         return wire.identities_answer(fitting)
+
+    def _in_order(self, own: list[Identity], others: list[Identity]) -> list[Identity]:
+        """Put the post-quantum keys first, as far as that keeps no other key from logging in.
+
+        A client logs in with the first key that the server takes. But a server allows only a few
+        tries, and clients such as paramiko stop at a type that they do not know.
+        """
+        ahead = max(0, _SERVERS_TRIES - len(others)) if self._route.is_openssh_login else 0
+        return own[:ahead] + others + own[ahead:]
 
     def _look(self) -> bool:
         """Renew ``last_seen``. Return whether every Qey is in order."""
@@ -200,7 +210,7 @@ class Session(Owner):
         return not self._agent.locked and (self._agent.forwarding or not self._route.forwarded)
 
     def _failed(self, error: QeyError) -> None:
-        """What the owner did themselves, or what any login may meet, is not worth a window."""
+        """Report a failure, or only log it if the owner caused it or any login may meet it."""
         usual = isinstance(error, NoPin | Withdrawn | _Busy)
         if usual or (self._listing and isinstance(error, NoKey)):
             self._owner.log(str(error))
@@ -211,7 +221,7 @@ class Session(Owner):
 
     @contextlib.contextmanager
     def _turn(self, *, listing: bool, has_others: bool = False) -> Iterator[bool]:
-        """Not granted once the client has gone, nor to a listing that would have to wait long."""
+        """Wait for the Qey. Yield False if the client has gone, or a listing would wait long."""
         agent, self._listing, self._busy_answers = self._agent, listing, 0
         while not agent.turn.acquire(timeout=_POLL_INTERVAL):
             slow = agent.held_up or time.monotonic() > self._arrival + _LISTING_PATIENCE
@@ -225,7 +235,7 @@ class Session(Owner):
             agent.turn.release()
 
     def _waits(self, has_others: bool) -> bool:
-        """For the PIN that another client's listing asks for, since none knows the keys yet."""
+        """Say whether to wait for the PIN that another listing asks for, as no key is known."""
         since = self._agent.unlocking_since
         if since is None or self._agent.last_seen:
             return False

@@ -21,7 +21,7 @@ def public_key_line(key: Held) -> str:
 
 
 def of(keys: Sequence[Held]) -> list[Identity]:
-    """Each key, and then its certificates."""
+    """List each key, and after it its certificates."""
     certificates = [(public_key_in(blob), blob) for blob in _certificates()] if keys else []
     identities = []
     for key in keys:
@@ -32,7 +32,7 @@ def of(keys: Sequence[Held]) -> list[Identity]:
 
 
 def public_key_in(blob: bytes) -> bytes | None:
-    """Of a key or a certificate, if it has the type of a Qey's."""
+    """Find the public key in a key's or a certificate's blob, if it has the type of a Qey's."""
     with contextlib.suppress(Malformed):
         fields = Fields(blob)
         kind = fields.string()
@@ -49,7 +49,7 @@ def _comment(key: Held) -> str:
 
 
 def _certificates() -> Iterator[bytes]:
-    """Read each time, since they are renewed. One that has expired would waste a server's try."""
+    """Read the certificates in ~/.ssh afresh. An expired one would waste a server's try."""
     for path in sorted((Path.home() / ".ssh").glob("*-cert.pub")):
         with contextlib.suppress(OSError, ValueError, Malformed), path.open("rb") as file:
             _, encoded, *_ = file.read(wire.MAX_MESSAGE).split()

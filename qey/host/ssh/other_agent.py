@@ -16,7 +16,7 @@ _MARK = wire.string(os.urandom(16))
 
 
 class OtherAgent:
-    """One connection for each client, since ssh binds a connection to a host (PROTOCOL.agent)."""
+    """Passes one client's messages on, over a connection of its own, which ssh binds to a host."""
 
     def __init__(self, path: str | None) -> None:
         self._path = path
@@ -37,13 +37,13 @@ class OtherAgent:
             return self._drop(f"The agent at {self._path} does not answer")
 
     def close(self) -> None:
-        """For good: a new connection would have lost the client's bindings."""
+        """Close the connection for good, since a new one would lack the client's bindings."""
         self._path = None
         if self._socket:
             self._socket.close()
 
     def _connect(self, path: str) -> bool:
-        """Return whether that closes a circle."""
+        """Connect, and return whether that closes a circle of agents."""
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(wire.MESSAGE_TIMEOUT)
         self._socket.connect(path)

@@ -27,27 +27,29 @@ class _Binding(NamedTuple):
 
 
 class Route:
-    """What ssh has told one connection, with session-bind (PROTOCOL.agent)."""
+    """Keeps what ssh has told one connection with session-bind (PROTOCOL.agent)."""
 
     def __init__(self) -> None:
         self.forwarded = False
+        self.is_openssh_login = False  # the client at the far end is an ssh that is to log in
         self._first: _Binding | None = None
 
     def bind(self, message: bytes) -> None:
         fields = Fields(message.removeprefix(wire.SESSION_BIND))
         binding, _signature = _Binding(fields.string(), fields.string()), fields.string()
         forwarding = any(fields.take(1))
+        self.is_openssh_login = not forwarding
         if not self.forwarded:
             self._first, self.forwarded = binding, forwarding
 
     def marked(self, sentence: str) -> str:
-        """The mark comes first, where nothing that the far side chooses can hide it."""
+        """Mark a forwarded request, at the start, where nothing from the far side can hide it."""
         if self.forwarded and self._first:
             return f"Forwarded from {_host(self._first.host_key)}: {sentence}"
         return sentence
 
     def purpose(self, data: bytes) -> str:
-        """Such as "sign a git commit or tag"."""
+        """Say what signing the data would do, such as "sign a git commit or tag"."""
         with contextlib.suppress(Malformed):
             if data.startswith(_FILE_SIGNATURE):
                 namespace = Fields(data.removeprefix(_FILE_SIGNATURE)).string()
@@ -63,7 +65,7 @@ class Route:
         return "sign data of an unknown kind"
 
     def _login(self, session: bytes, fields: Fields) -> str:
-        """RFC 4252 § 7"""
+        """Name the host and the user of a login: RFC 4252, § 7."""
         user, _service, method = fields.string(), fields.string(), fields.string()
         _signed, _algorithm, _key = fields.take(1), fields.string(), fields.string()
         host = "an unnamed host"
@@ -76,13 +78,13 @@ class Route:
 
 
 def _name(text: bytes) -> str:
-    """As one word, so that it cannot pass for the rest of the sentence."""
+    """Make one word of a name, so that it cannot pass for the rest of the sentence."""
     name = visible(text[:_LONGEST_NAME].decode(errors="replace")).replace(" ", r"\x20")
     return name + "..." * (len(text) > _LONGEST_NAME)
 
 
 def _host(key: bytes) -> str:
-    """Its name in known_hosts, unless that is hashed; or else its fingerprint."""
+    """Name a host as known_hosts does, or by its fingerprint if that has no readable name."""
     encoded = base64.b64encode(key)
     with contextlib.suppress(OSError), (Path.home() / ".ssh/known_hosts").open("rb") as file:
         for words in map(bytes.split, file):

@@ -42,6 +42,9 @@ def test_paramiko_logs_in_with_the_other_agents_key(computer, version):
     computer.set_up_server("old")
     server = f"{PROGRAMS}/sshd -i -f sshd_config"
     assert output(computer.run(python, "-c", PARAMIKO, computer.user, server)) == "welcome\n"
+    computer.write("login.py", PARAMIKO)
+    forwarded = f"cd {computer.home} && {python} login.py {computer.user} '{server}'"
+    assert output(computer.log_in("old", "-A", command=forwarded)) == "welcome\n"
 
 
 def test_a_sixth_ordinary_key_is_within_the_servers_limit(computer):

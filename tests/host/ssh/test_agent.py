@@ -204,7 +204,7 @@ def test_with_nobody_there_a_locked_key_is_passed_over(qey, computer):
     line = computer.new("ssh", "work", pin=PIN)
     qey.replug()
     computer.write("away", "")
-    agent = start_changed_agent(computer, "askpass", "PATIENCE = 0.1")
+    agent = start_changed_agent(computer, "terminal.askpass", "PATIENCE = 0.1")
     for said in ("No PIN was given in time", "qey unlock"):
         assert "no identities" in listed(computer)
         assert said in agent.stderr.readline()
