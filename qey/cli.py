@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader of the output, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (QeyError, OSError) as error:
-        print(f"qey: {cause(error)}", file=sys.stderr)
+        print(f"qey: {_in_words(error, args)}", file=sys.stderr)
     except ModuleNotFoundError as error:
         from qey.host.commands.packages import how_to_get
 
@@ -93,6 +93,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 1
+
+
+def _in_words(error: QeyError | OSError, args: argparse.Namespace) -> str:
+    """Give an error's cause, and its remedy if it has one. Only the owner's tools have those."""
+    if not hasattr(error, "remedy"):
+        return cause(error)
+    from qey.host.terminal.wording import in_words
+
+    return in_words(error, getattr(args, "udp", None))
 
 
 def manager() -> int:

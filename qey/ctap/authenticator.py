@@ -66,8 +66,7 @@ class Authenticator:
         """Answer a command byte and its CBOR with a status byte and its CBOR."""
         context = Context(self._device, self._state, caller)
         try:
-            with self._state.transfers.held_up():
-                reply = self._dispatch(context, message)
+            reply = self._dispatch(context, message)
             encoded = context.encode(reply)
         except Exception as error:
             refusal = self._refusal(error)

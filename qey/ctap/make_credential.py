@@ -233,8 +233,8 @@ def _create(context: Context, request: Request, credential: Credential, *, verif
         context.encode(reply)
         rp_id, blob = _truncate_rp_id(request.rp_id), registration.cred_blob
         vault.add(made, Passkey(made.id, request.rp_id_hash, rp_id, request.user, blob))
-    if credential.purpose != Purpose.SIGN_IN:
-        context.device.allow_backup()
+    if credential.purpose != Purpose.SIGN_IN and verified:
+        context.state.transfers.allow_backup(context.caller.channel, context.device.clock())
     return reply
 
 

@@ -38,16 +38,16 @@ class State:
         """initialize() of § 6.5.4, for every protocol, most preferred first."""
         self.protocols = {each.number: each for each in (PinProtocolTwo(), PinProtocol())}
         self.token: Token | None = None
-        self.transfers = Transfers(self._clock, STATE_TIMEOUT)
+        self.transfers = Transfers()
 
     def withdraw_permissions(self) -> None:
         self.token = None
         self.last_touch.clear()
+        self.transfers.withdraw_permissions()
         self._cursors.clear()
 
     def expire(self) -> None:
         now = self._clock()
-        self.transfers.expire()
         if self.token and self.token.expired(now):
             self.token = None
         self._cursors = {key: each for key, each in self._cursors.items() if now <= each.deadline}

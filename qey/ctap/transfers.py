@@ -1,51 +1,58 @@
-"""A backup or a restore under way. Unlike "get next" state, it outlasts other commands."""
+"""What the vendor command keeps for a channel between two messages, such as a backup under way."""
 
-import contextlib
-from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+_MOST_OF_A_RANK = 4
+_TIME_TO_BACK_UP = 30.0
+
 
 class _Kept(NamedTuple):
     state: object
-    channel: object
-    deadline: float
+    earned: bool  # by the PIN or a touch
+    outlasts_lock: bool
+
+
+class BackupAllowed(NamedTuple):
+    """The PIN and the touch that have made a secret also serve for one backup of it."""
+
+    until: float
 
 
 class Transfers:
-    """One of each type. So a step that anyone may take never displaces one that took a touch."""
+    """Each channel has a place of its own, and nothing in it runs out with time.
 
-    def __init__(self, clock: Callable[[], float], patience: float) -> None:
-        self._clock = clock
-        self._patience = patience
-        self._kept: dict[type, _Kept] = {}
+    So no other program can end a transfer, however long it keeps the key busy. To bound the memory,
+    a new transfer displaces the one that has been idle longest, but only among those of its rank:
+    what anyone may begin never displaces what took the PIN or a touch.
+    """
 
-    def keep(self, state: object, channel: object) -> None:
-        self._kept[type(state)] = _Kept(state, channel, self._clock() + self._patience)
+    def __init__(self) -> None:
+        self._kept: dict[object, _Kept] = {}
 
-    def take(self, kind: type[T], channel: object) -> T | None:
-        """It ends unless it is kept again. Another channel gets nothing, and ends nothing."""
-        self.expire()
-        kept = self._kept.get(kind)
-        if kept is None or kept.channel != channel or not isinstance(kept.state, kind):
-            return None
-        del self._kept[kind]
-        return kept.state
+    def keep(
+        self, channel: object, state: object, *, earned: bool = False, outlasts_lock: bool = True
+    ) -> None:
+        self._kept.pop(channel, None)
+        self._kept[channel] = _Kept(state, earned, outlasts_lock)
+        rivals = [each for each, kept in self._kept.items() if kept.earned == earned]
+        if len(rivals) > _MOST_OF_A_RANK:
+            del self._kept[rivals[0]]
 
-    @contextlib.contextmanager
-    def held_up(self) -> Iterator[None]:
-        """The time for which a request has the key does not count against those that wait."""
-        waiting, start = dict(self._kept), self._clock()
-        try:
-            yield
-        finally:
-            for kind, kept in waiting.items():
-                if self._kept.get(kind) is kept:
-                    deadline = kept.deadline + self._clock() - start
-                    self._kept[kind] = kept._replace(deadline=deadline)
+    def peek(self, channel: object, kind: type[T]) -> T | None:
+        kept = self._kept.get(channel)
+        return kept.state if kept and isinstance(kept.state, kind) else None
 
-    def expire(self) -> None:
-        if self._kept:
-            now = self._clock()
-            self._kept = {kind: kept for kind, kept in self._kept.items() if now <= kept.deadline}
+    def take(self, channel: object, kind: type[T]) -> T | None:
+        """Remove the channel's state, if it is of this kind. It ends unless it is kept again."""
+        if (state := self.peek(channel, kind)) is not None:
+            del self._kept[channel]
+        return state
+
+    def allow_backup(self, channel: object, now: float) -> None:
+        self.keep(channel, BackupAllowed(now + _TIME_TO_BACK_UP), outlasts_lock=False)
+
+    def withdraw_permissions(self) -> None:
+        """End what rests on the PIN. A backup that has been made is encrypted, and may go on."""
+        self._kept = {each: kept for each, kept in self._kept.items() if kept.outlasts_lock}

@@ -1,8 +1,7 @@
 """The one device that all applications and the screen share."""
 
-import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from qey.crypto.engines import Engine
 from qey.device.allowances import Allowances
@@ -12,12 +11,12 @@ from qey.shared.kinds import Unsaved
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
 from qey.shared.wire import SpareReport
-from qey.storage.backups.archive import Backup
 from qey.storage.contents.credential import Found
 from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
 
-_TIME_TO_BACK_UP = 30.0
+if TYPE_CHECKING:  # a key that only signs in is spared this import
+    from qey.storage.backups.archive import Backup
 
 
 class Condition(NamedTuple):
@@ -57,7 +56,6 @@ class Device:
         self.pin = PinCheck(store, power, clock)
         self._on_fault = on_fault
         self._interruptions = 0  # faults and withdrawals, which the store does not see
-        self._backup_allowed_until = -math.inf
 
     @property
     def changes(self) -> int:
@@ -84,7 +82,6 @@ class Device:
         """End whatever an earlier PIN or touch still allows."""
         self._interruptions += 1
         self.allowances.clear()
-        self._backup_allowed_until = -math.inf
         for withdraw in self.on_withdrawal:
             withdraw()
 
@@ -96,15 +93,13 @@ class Device:
         self.withdraw_permissions()
         self.store.pin.set(pin)
 
-    def set_up(self, mode: Mode, pin: str, card: BackupRecipient) -> None:
+    def set_up(self, mode: Mode, pin: str, recipient: BackupRecipient) -> None:
         self.withdraw_permissions()
-        self.store.set_up(mode, pin, card)
-        self.allow_backup()
+        self.store.set_up(mode, pin, recipient)
 
     def protect(self, mode: Mode, new_pin: str | None, old_hash: bytes) -> None:
         self.withdraw_permissions()
         self.store.protection.move(mode, new_pin, old_hash)
-        self.allow_backup()
 
     def reset(self) -> None:
         self.withdraw_permissions()
@@ -117,23 +112,15 @@ class Device:
 
     @property
     def recovery(self) -> BackupRecipient | None:
-        """What backups are encrypted to."""
+        """Give what backups are encrypted to, or None if the key has no recovery code."""
         return self.store.recovery_codes.current
 
     def needs_replug_for(self, code_name: bytes) -> bool:
-        """Whether a program could pass this code's touch off as the second half of a reset."""
+        """Say whether a program could pass this code's touch off as a reset's second half."""
         return self.power.has_seen_reset and not self.power.had_code(code_name)
 
-    def keep_recovery(self, card: BackupRecipient) -> None:
-        self.store.recovery_codes.keep(card)
-
-    def allow_backup(self) -> None:
-        """The PIN and the touch that have made a secret also serve for one backup of it."""
-        self._backup_allowed_until = self.clock() + _TIME_TO_BACK_UP
-
-    def spend_backup_allowance(self) -> bool:
-        allowed, self._backup_allowed_until = self.clock() < self._backup_allowed_until, -math.inf
-        return allowed
+    def keep_recovery(self, recipient: BackupRecipient) -> None:
+        self.store.recovery_codes.keep(recipient)
 
     def unsaved(self) -> Unsaved:
         return self.store.backups.unsaved()
@@ -143,16 +130,16 @@ class Device:
 
     def restore(
         self,
-        backup: Backup,
+        backup: "Backup",
         now: int,
-        card: BackupRecipient,
+        recipient: BackupRecipient,
         pin: str | None,
         mode: Mode,
         as_spare: bool,
     ) -> None:
         self.withdraw_permissions()
-        self.store.backups.restore(backup, now, card, pin, mode, as_spare=as_spare)
+        self.store.backups.restore(backup, now, recipient, pin, mode, as_spare=as_spare)
 
-    def update_spare(self, backup: Backup, now: int) -> SpareReport:
+    def update_spare(self, backup: "Backup", now: int) -> SpareReport:
         self.withdraw_permissions()
         return self.store.twins.update(backup, now)

@@ -8,6 +8,7 @@ import cbor2
 from qey.crypto.openpgp import Pair
 from qey.device.device import Device
 from qey.device.owner import Action, Approval, Approve
+from qey.device.proposal import Proposal
 from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH, MIN_OPENPGP_PIN_LENGTH
 from qey.shared.openpgp import PublicKey, Slot, Touch
@@ -24,6 +25,10 @@ _USES = {
 _MOST_SIGNATURES = 0xFF_FFFF
 
 
+def _refuse(approval: Approval) -> None:
+    raise AssertionError("This caller collects touches only for proposals.")
+
+
 class OpenPgp:
     """Keeps the card's keys and settings, and decides which changes and uses need a touch.
 
@@ -31,7 +36,7 @@ class OpenPgp:
     private keys are sealed, and so is what names the cardholder.
     """
 
-    def __init__(self, device: Device, approve: Approve) -> None:
+    def __init__(self, device: Device, approve: Approve = _refuse) -> None:
         self._device = device
         self._approve = approve
         self._keys = device.store.records(Purpose.OPENPGP)
@@ -101,7 +106,7 @@ class OpenPgp:
         value = self.setting(f"touch {slot.value}")
         return Touch(*cbor2.loads(value)) if value else Touch()
 
-    def set_touch(self, slots: Sequence[Slot], touch: Touch) -> None:
+    def set_touch(self, slots: Sequence[Slot], touch: Touch) -> Proposal[None]:
         """Set when these keys need a touch, in one write.
 
         That takes a touch itself, or a program with the PIN could do away with them all.
@@ -109,13 +114,16 @@ class OpenPgp:
         lasting = f"A touch lasts {touch.lasts} s" if touch.lasts else "A touch each time"
         keys = listed([f"the {slot.noun}" for slot in slots])
         note = f"{lasting if touch.needed else 'NO touch'} for {keys}."
-        self._approve(Approval(Action.CONFIGURE, notes=(note,)))
-        self._device.allowances.clear()
-        records = []
-        for slot in slots:
-            kept = touch._replace(for_good=touch.for_good or self.touch(slot).for_good)
-            records.append(_setting(f"touch {slot.value}", cbor2.dumps(kept)))
-        self._settings.put(*records)
+
+        def store() -> None:
+            self._device.allowances.clear()
+            records = []
+            for slot in slots:
+                kept = touch._replace(for_good=touch.for_good or self.touch(slot).for_good)
+                records.append(_setting(f"touch {slot.value}", cbor2.dumps(kept)))
+            self._settings.put(*records)
+
+        return Proposal(Approval(Action.CONFIGURE, notes=(note,)), store)
 
     def erase(self) -> None:
         """Erase the keys and the card's data. Like a reset, it takes a long touch and no PIN."""

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 import cbor2
 
 from qey.crypto import hmacs
-from qey.device.device import Device
-from qey.device.owner import Action, Approval, Approve
+from qey.device.owner import Action, Approval
+from qey.device.proposal import Proposal
 from qey.shared.kinds import Purpose
-from qey.shared.limits import LONG_TOUCH
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
 from qey.shared.words import counted
 from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked
+from qey.storage.store import Store
 
 PASSWORD = b"otp/password"  # the handle of the setting, which YKOATH calls a code
 
@@ -31,41 +31,48 @@ class NoRoom(Exception):
 
 
 class Accounts:
-    """This decides what needs a touch, and ``approve`` collects it or raises. Raises Locked.
+    """Reads the accounts, and proposes each change with the touch that it needs. Raises Locked.
 
-    An account is found by its id alone, so a code costs the same however many there are.
+    An account is found by its id alone, so a one-time code costs the same however many there are.
     """
 
-    def __init__(self, device: Device, approve: Approve) -> None:
-        self._device = device
-        self._approve = approve
-        self._records = device.store.records(Purpose.OTP)
-        self.settings = device.store.records(Purpose.SETTING)
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._records = store.records(Purpose.OTP)
+        self.settings = store.records(Purpose.SETTING)
 
     def __iter__(self) -> Iterator[tuple[Account, bool]]:
-        """Each with whether the PIN seals it."""
+        """Give each account, and whether the PIN seals it."""
         self._require_unlocked()
-        return ((_account(record), sealed) for record, sealed in self._records)
+        return ((account_in(record), sealed) for record, sealed in self._records)
 
     def get(self, id: str) -> Account:
-        return _account(self._record(id))
+        return account_in(self._record(id))
 
-    def mac(self, account: Account, challenge: Callable[[], bytes]) -> bytes:
-        """The challenge is read after the touch. A counter is stored before its code is given."""
-        if account.touch:
-            self._approve(Approval(Action.GIVE_CODE, user=account.name))
-        if not account.is_hotp:
-            return hmacs.digest(account.algorithm, account.secret, challenge())
-        record = self._record(account.id)
-        self._records.count_on(record)
-        return hmacs.digest(account.algorithm, account.secret, record.counter.to_bytes(8))
+    def mac(self, account: Account, challenge: Callable[[], bytes]) -> Proposal[bytes]:
+        """Compute the HMAC that a one-time code is cut from.
 
-    def add(self, accounts: Sequence[Account], *, numbering: bool) -> list[Outcome]:
-        """With one touch, and never in place of another. One that was added before is left."""
+        The challenge is read after the touch. A counter is stored before its code is given.
+        """
+
+        def compute() -> bytes:
+            if not account.is_hotp:
+                return hmacs.digest(account.algorithm, account.secret, challenge())
+            record = self._record(account.id)
+            self._records.count_on(record)
+            return hmacs.digest(account.algorithm, account.secret, record.counter.to_bytes(8))
+
+        approval = Approval(Action.GIVE_OTP, user=account.name) if account.touch else None
+        return Proposal(approval, compute)
+
+    def add(self, accounts: Sequence[Account], *, numbering: bool) -> Proposal[list[Outcome]]:
+        """Add accounts with one touch, never in place of another, and never a second time."""
         self._require_unlocked()
+        if len(accounts) > MAX_ACCOUNTS:
+            raise NoRoom
         held = [record for record, _ in self._records]
         taken = {record.name for record in held}
-        known = {_origin_of(each) for each in held} | {_origin(_account(each)) for each in held}
+        known = {_origin_of(each) for each in held} | {_origin(account_in(each)) for each in held}
         outcomes, new = [], []
         for account in accounts:
             if (origin := _origin(account)) in known:
@@ -81,45 +88,47 @@ class Accounts:
                 known.add(origin)
         if len(held) + len(new) > MAX_ACCOUNTS:
             raise NoRoom
-        if new:
-            name = new[0].name if len(new) == 1 else None
-            notes = () if name else (f"{len(new):,} accounts.",)
-            self._approve(Approval(Action.ADD_ACCOUNTS, user=name, notes=notes))
-            self._records.put(*new)
-            self._device.allow_backup()
-        return outcomes
+        if not new:
+            return Proposal(None, lambda: outcomes)
+        name = new[0].name if len(new) == 1 else None
+        notes = () if name else (f"{len(new):,} accounts.",)
+        approval = Approval(Action.ADD_ACCOUNTS, user=name, notes=notes)
+        return Proposal(approval, lambda: self._records.put(*new)).then(lambda _: outcomes)
 
-    def put(self, account: Account) -> None:
-        """As YKOATH does it: with no touch, unless it takes the place of another."""
+    def put(self, account: Account) -> Proposal[None]:
+        """Store an account as YKOATH does: with no touch, unless it takes the place of another."""
         self._require_unlocked()
+        approval = None
         if self._records.get(account.id.encode()):
-            self._approve(Approval(Action.REPLACE_ACCOUNT, user=account.name))
+            approval = Approval(Action.REPLACE_ACCOUNT, user=account.name)
         elif self._records.count() >= MAX_ACCOUNTS:
             raise NoRoom
-        self._records.put(_sealed(account, _origin(account)))
+        return Proposal(approval, lambda: self._records.put(_sealed(account, _origin(account))))
 
-    def rename(self, id: str, new_id: str) -> None:
-        """It takes a touch, or a program could choose the name that the screen shows for a code."""
+    def rename(self, id: str, new_id: str) -> Proposal[None]:
+        """Rename an account. With no touch, a program could choose what the screen calls one."""
         record = self._record(id)
         if self._records.get(new_id.encode()):
             raise NameTaken
-        self._approve(Approval(Action.RENAME_ACCOUNT, user=id, read=("to", new_id)))
-        self._records.update(record.handle, record._replace(handle=new_id.encode(), name=new_id))
+        renamed = record._replace(handle=new_id.encode(), name=new_id)
+        approval = Approval(Action.RENAME_ACCOUNT, user=id, read=("to", new_id))
+        return Proposal(approval, lambda: self._records.update(record.handle, renamed))
 
-    def delete(self, id: str) -> None:
+    def delete(self, id: str) -> Proposal[None]:
         record = self._record(id)
-        self._approve(Approval(Action.DELETE, user=id, notes=(Purpose.OTP.noun,)))
-        self._records.delete(record.handle)
+        approval = Approval(Action.DELETE, user=id, notes=(Purpose.OTP.noun,))
+        return Proposal(approval, lambda: self._records.delete(record.handle))
 
-    def erase(self) -> None:
-        """All accounts and their password. This alone needs no PIN."""
+    def erase(self) -> Proposal[None]:
+        """Erase all accounts and their password. Even a locked key does that."""
         held = counted(self._records.count(), "account", "accounts")
-        self._approve(Approval(Action.ERASE_ACCOUNTS, hold=LONG_TOUCH, notes=(f"{held}.",)))
-        self._device.store.erase(self._records.credentials(), self.settings.credentials(PASSWORD))
+        rows = self._records.credentials(), self.settings.credentials(PASSWORD)
+        approval = Approval(Action.ERASE_ACCOUNTS, notes=(f"{held}.",))
+        return Proposal(approval, lambda: self._store.erase(*rows))
 
     @property
     def has_password(self) -> bool:
-        """Even if the card has lost its label."""
+        """Say whether YKOATH has set a password, even if the card has lost its label."""
         return PASSWORD in self.settings.labels() or self.settings.get(PASSWORD) is not None
 
     def _record(self, id: str) -> SealedRecord:
@@ -129,8 +138,8 @@ class Accounts:
         raise NoSuchAccount
 
     def _require_unlocked(self) -> None:
-        """A locked key would seem to hold fewer than it does."""
-        if self._device.store.needs_pin:
+        """Refuse on a locked key, which would seem to hold fewer than it does."""
+        if self._store.needs_pin:
             raise Locked
 
 
@@ -139,12 +148,13 @@ def _sealed(account: Account, origin: bytes) -> SealedRecord:
     return SealedRecord(account.id.encode(), account.id, data, account.counter)
 
 
-def _account(record: SealedRecord) -> Account:
+def account_in(record: SealedRecord) -> Account:
+    """Read the account that a record of this purpose holds."""
     return Account._make((record.name, *cbor2.loads(record.data)[:-1], record.counter))
 
 
 def _origin(account: Account) -> bytes:
-    """It stays through a rename, so that the same file adds nothing a second time."""
+    """Name an account as it was first added, so that a file adds nothing twice, even renamed."""
     kind = cbor2.dumps(["origin", account.id, account.is_hotp, account.algorithm, account.digits])
     return hmacs.digest("SHA256", account.secret, kind)[:16]
 

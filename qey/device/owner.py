@@ -33,7 +33,7 @@ class Action(Enum):
     PAIR_SPARE = auto()
     RESET = auto()
     DELETE = auto()
-    GIVE_CODE = auto()
+    GIVE_OTP = auto()
     ADD_ACCOUNTS = auto()
     REPLACE_ACCOUNT = auto()
     RENAME_ACCOUNT = auto()
@@ -109,35 +109,35 @@ class Display(Protocol):
     """A screen, as a command sees it. Each method waits for the owner."""
 
     def choose_account(self, approval: Approval, users: Sequence[User]) -> int | Declined:
-        """To choose one is to approve."""
+        """Have the owner choose an account, which also approves the request."""
 
     def verify(self, approval: Approval) -> Declined | None:
         """Ask for the PIN until it is right."""
 
     def change_pin(self) -> Declined | None:
-        """Or set the first."""
+        """Take the owner through changing the PIN, or setting the first."""
 
     def protect(self, mode: Mode) -> Declined | None:
         """Take the key through a change of its protection."""
 
     def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
-        """An ``optional`` one may be empty. It cannot be left to the computer."""
+        """Ask for a first PIN, which may be empty if ``optional``. The computer cannot give it."""
 
-    def enter_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
-        """The recovery code that has this name. ``purpose`` is a verb, such as "restore"."""
+    def enter_recovery_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
+        """Ask for the recovery code of this name. ``purpose`` is a verb, such as "restore"."""
 
-    def choose_code(self, *, existing: bool) -> RecoveryCode | Declined:
-        """One that the owner has, or a new one that they have written down."""
+    def choose_recovery_code(self, *, existing: bool) -> RecoveryCode | Declined:
+        """Ask for a recovery code that the owner has, or have a new one written down."""
 
     def tell(self, title: str, *sentences: str) -> None: ...
 
 
 class Caller(Protocol):
-    """It comes with each request: where that came from, and the way to the person at the key."""
+    """Tells where a request came from, and leads to the person at the key."""
 
     @property
     def channel(self) -> object:
-        """Equal for two requests only if the second may continue the first."""
+        """Name the sender. Two requests have the same only if one may continue the other."""
 
     @property
     def cancelled(self) -> bool: ...
@@ -146,7 +146,7 @@ class Caller(Protocol):
     def display(self) -> Display | None: ...
 
     def wait_for_touch(self, approval: Approval) -> Declined | None:
-        """None once it is approved."""
+        """Wait for a touch, and return None once it has come."""
 
     def poll_touch(self, approval: Approval, request: bytes) -> bool:
         """Ask for a touch without waiting, and say whether one has come for this very request."""
@@ -158,5 +158,5 @@ def protecting(old: Mode, new: Mode) -> Approval:
 
 
 def account_name(found: Found) -> str | None:
-    """As it is stored. A credential that is not discoverable has none."""
+    """Give the stored name of a credential's account. Only a discoverable one has any."""
     return found.passkey and (found.passkey.user.name or found.passkey.user.display_name)

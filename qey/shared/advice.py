@@ -9,7 +9,7 @@ NO_MORE_SECRETS = (
 
 
 def still_works(mode: Mode, *, always_uv: bool) -> str:
-    """Of a key whose PIN is blocked."""
+    """Say what a key whose PIN is blocked still does."""
     if mode.seals_all or always_uv:
         return "The key signs nothing without it."
     return "Second factors still work, and need no reset."
@@ -25,7 +25,8 @@ def saved_from_the_card(mode: Mode) -> str:
 
 
 def after_blocked_pin(mode: Mode, *, always_uv: bool) -> str:
+    """Say what still works and what can be saved, and only then that a reset is the way on."""
     return (
         f"The PIN is blocked. {still_works(mode, always_uv=always_uv)} {saved_from_the_card(mode)} "
-        "To have all that a backup holds under a new PIN, run 'qey reset' and then 'qey restore'."
+        "A reset and a restore bring back all that a backup holds, under a new PIN."
     )

@@ -1,4 +1,4 @@
-"""What crosses USB: a backup, which its recovery code and a spare can open, and an order."""
+"""What crosses USB: a backup, which its recovery code and a spare can open, and a secret."""
 
 import contextlib
 import hmac
@@ -11,21 +11,22 @@ from qey.errors import QeyError, too_new
 from qey.shared.recovery_code import NAME_SIZE, BackupRecipient, KeyPair, RecoveryCode, encrypt
 
 MAGIC, VERSION = b"QEYSEALED", 2
+MAX_BACKUP_SIZE = 16 << 20  # twice what a full key needs
 
 _HEADER = struct.Struct(">9sH8s")  # magic, version, the name of the code
 _KEY_SIZE = _MAC_SIZE = 32
 HEAD_SIZE = _HEADER.size + _KEY_SIZE + SEAL_OVERHEAD  # up to the end of a spare's file key
 _BODY = HEAD_SIZE + 1168  # which follows the code's file key
-_ORDER_INFO = b"Qey order"
+_REQUEST_INFO = b"Qey request"
 
 
 def pairing_key(secret: bytes, recipient: BackupRecipient) -> bytes:
-    """From a secret that the PIN seals. So a fresh secret ends the pairing, as a new code does."""
+    """Derive the key by which a twin opens a backup. A fresh secret or a new code changes it."""
     return derive(secret + recipient.shared_key, "pairing")
 
 
 def seal(plaintext: bytes, recipient: BackupRecipient, pairing: bytes | None = None) -> bytes:
-    """Anyone who had the public key could encrypt to it, so a MAC shows that a card did."""
+    """Encrypt a backup. Anyone could encrypt to the public key, so a MAC shows that a card did."""
     header, file_key = _HEADER.pack(MAGIC, VERSION, recipient.name), os.urandom(_KEY_SIZE)
     for_a_spare = Seal(pairing or os.urandom(_KEY_SIZE)).close(file_key, header)
     for_the_code = encrypt(file_key, recipient.public_key, header)
@@ -68,17 +69,17 @@ def open_with(data: bytes | bytearray, file_key: bytes) -> bytes | None:
 
 
 def code_name(data: bytes | bytearray) -> bytes:
-    """Of the code that a backup says it is for."""
+    """Read the name of the recovery code that a backup says it is for."""
     return bytes(data[_HEADER.size - NAME_SIZE : _HEADER.size])
 
 
-def seal_order(order: bytes, subcommand: int, public_key: bytes) -> bytes:
-    """For the key that has just made ``public_key``, so a recording of the bus shows nothing."""
-    return encrypt(order, public_key, _ORDER_INFO + bytes([subcommand]))
+def seal_request(request: bytes, subcommand: int, public_key: bytes) -> bytes:
+    """Encrypt a request to a ``SealingKey``, so that a recording of the bus shows nothing."""
+    return encrypt(request, public_key, _REQUEST_INFO + bytes([subcommand]))
 
 
-class OrderReader:
-    """The key's end of one order."""
+class SealingKey:
+    """A key pair that the Qey makes for one request which has a secret in it."""
 
     def __init__(self) -> None:
         self._pair = KeyPair(os.urandom(32))
@@ -86,7 +87,7 @@ class OrderReader:
 
     def open(self, sealed: bytes, subcommand: int) -> bytes | None:
         with contextlib.suppress(ValueError):
-            return self._pair.unwrap(sealed, _ORDER_INFO + bytes([subcommand]))
+            return self._pair.unwrap(sealed, _REQUEST_INFO + bytes([subcommand]))
         return None
 
 

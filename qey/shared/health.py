@@ -5,6 +5,14 @@ from typing import NamedTuple
 from qey.shared.kinds import Tally
 
 
+class Damage(NamedTuple):
+    """What could not be read, and so is missing from a backup."""
+
+    database: bool = False
+    passkeys: int = 0
+    large_blob: bool = False
+
+
 class Health(NamedTuple):
     protect: str
     device_key: bool

@@ -1,10 +1,11 @@
-"""The numbers of Qey's vendor command, for the key and for the owner's tools."""
+"""How Qey's vendor command is framed. ``qey.shared.vendor`` has what the frames carry.
+
+A key that is only used to sign in loads this module and not that package.
+"""
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
-
-from qey.shared.kinds import Tally
+from typing import NamedTuple
 
 COMMAND = 0x51
 SEALED = 0x51  # a member of enumerateCredentials, in the request and in each reply
@@ -14,65 +15,22 @@ FRAGMENT_SIZE = 1700
 
 
 class Member(IntEnum):
+    """The members of a frame from the computer."""
+
     subCommand = 0x01
     pinUvAuthProtocol = 0x02
     pinUvAuthParam = 0x03
-    offset = 0x04
-    fragment = 0x05
-    time = 0x06
-    order = 0x07
-    size = 0x08
-    codeName = 0x09
-    protect = 0x0A
-    asSpare = 0x0B
-    allowWeaker = 0x0C
-    head = 0x0D
-    existingCode = 0x0E
-    account = 0x0F
-    newAccount = 0x10
-    slot = 0x11
-    on = 0x12
-    seconds = 0x13
-    withoutDeviceKey = 0x14
-    # Only within an order
-    code = 0x20
-    newPin = 0x21
-    pinHash = 0x22
-    digest = 0x23
-    accounts = 0x24
-    numbering = 0x25
-    secret = 0x26
-    fixedLength = 0x27
+    fragment = 0x04  # of the encoded request
+    size = 0x05  # of the whole request, in its first frame
+    offset = 0x06  # of a later fragment of the request
+    readFrom = 0x07  # asks for the fragment of the reply that begins there
 
 
-class Subcommand(IntEnum):
-    getStatus = 0x01
-    diagnose = 0x02
-    backupBegin = 0x03
-    backupRead = 0x04
-    backupSaved = 0x05
-    orderBegin = 0x06
-    restoreOrder = 0x07
-    restoreWrite = 0x08
-    restoreOnKey = 0x09
-    enterNewPin = 0x0A
-    lock = 0x0B
-    eraseTpm = 0x0C
-    getModes = 0x0D
-    setUp = 0x0E
-    protect = 0x0F
-    spareBegin = 0x10
-    checkOnKey = 0x11
-    otpList = 0x12
-    otpAdd = 0x13
-    otpCode = 0x14
-    otpRename = 0x15
-    otpDelete = 0x16
-    challengePut = 0x17
-    challengeDelete = 0x18
-    smartCard = 0x19
-    openPgpList = 0x1A
-    openPgpTouch = 0x1B
+class Response(IntEnum):
+    """The members of a frame from the key. It has none while a request is incomplete."""
+
+    fragment = 0x01  # of the encoded reply
+    size = 0x02  # of the whole reply
 
 
 class Refused(IntEnum):
@@ -90,80 +48,8 @@ class Refused(IntEnum):
     UNPROVEN = 0xF9
 
 
-class Response(IntEnum):
-    # getStatus
-    fault = 0x01
-    hasRecoveryFile = 0x02
-    protect = 0x03
-    hasDeviceKey = 0x04
-    empty = 0x05
-    unsavedSecrets = 0x06
-    unsavedPasskeys = 0x07
-    unsavedLargeBlob = 0x08
-    # diagnose
-    version = 0x09
-    kernel = 0x0A
-    millisecondsToReady = 0x0B
-    engine = 0x0C
-    problems = 0x0D
-    # diagnose and backupBegin
-    passkeys = 0x0E
-    # backupBegin: the file's size, and what could not be read
-    size = 0x0F
-    damage = 0x10
-    # backupRead
-    fragment = 0x11
-    # orderBegin
-    publicKey = 0x12
-    # diagnose: what is wrong besides the store, by part
-    troubles = 0x13
-    # Of passkeys and of unsavedPasskeys, how many are SSH and age keys, by the purpose's number
-    keys = 0x14
-    unsavedKeys = 0x15
-    # getStatus
-    backupSuperseded = 0x16
-    locked = 0x17
-    hasScreen = 0x18
-    # The last restoreWrite, beside passkeys and keys
-    clockLooksWrong = 0x19
-    # getStatus: the maker, model and firmware of a TPM that has answered
-    tpm = 0x1A
-    # getStatus
-    seals = 0x1B
-    minNewPinLength = 0x1C
-    unsavedNewestSecret = 0x1D
-    unsavedChanges = 0x1E
-    codeHasEnded = 0x1F
-    wasReset = 0x20
-    # getModes: the shortest PIN of each that the key can have; the one that its settings or its
-    # screen have chosen; and why a TPM that answers cannot be used
-    modes = 0x21
-    chosenMode = 0x22
-    tpmObstacle = 0x23
-    tpmIsTaken = 0x24
-    # checkOnKey
-    created = 0x25
-    # protect
-    unsealed = 0x26
-    # getStatus: whether the smart card is on, whether it is there, and what it holds
-    smartCard = 0x27
-    hasSmartCard = 0x28
-    otpAccounts = 0x29
-    challengeSlots = 0x2A
-    openPgpKeys = 0x2B
-    # otpAdd, otpCode and openPgpList
-    outcomes = 0x2C
-    truncatedMac = 0x2D  # RFC 4226's 31-bit number, and the account's count of digits
-    millisecondsLeft = 0x2E
-    slots = 0x2F
-    # getStatus
-    canHoldOpenPgpKeys = 0x30
-    # backupBegin: it tells a key's backups from its twin's
-    writer = 0x31
-
-
-def token_message(subcommand: Subcommand) -> bytes:
-    """What a token authenticates, in the form of CTAP 2.1 § 6.5.8."""
+def token_message(subcommand: int) -> bytes:
+    """Build what a token authenticates, in the form of CTAP 2.1 § 6.5.8."""
     return b"\xff" * 32 + bytes([COMMAND, subcommand])
 
 
@@ -179,11 +65,5 @@ class SpareReport(NamedTuple):
     keeps_large_blob: bool = False
     counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
     others_may_count: bool = False
+    can_be_updated: bool = True  # not if the two keys share no secret that a PIN seals
     spare: bytes = b""  # its name, as the writer of its own backups
-
-
-def tally_members(
-    held: Tally, total: Response = Response.passkeys, keys: Response = Response.keys
-) -> dict[IntEnum, Any]:
-    members: dict[IntEnum, Any] = {total: held.total}
-    return members | ({} if held.keys is None else {keys: dict(held.keys)})

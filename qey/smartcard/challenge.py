@@ -28,7 +28,7 @@ class ChallengeResponse:
 
     def select(self, context: Context) -> bytes:
         """Give the version, a count of changes, and two bits a slot: in use, and with a touch."""
-        slots = Challenges(context.device, context.approve).slots()
+        slots = Challenges(context.store).slots()
         flags = sum(0b101 << slot - 1 for slot in slots)
         return _VERSION + bytes([len(slots)]) + flags.to_bytes(2, "little")
 
@@ -40,7 +40,7 @@ class ChallengeResponse:
             return self.select(context)
         if apdu.ins != _REQUEST or apdu.p1 not in _SLOTS:
             raise Refusal(Sw.INSTRUCTION_NOT_SUPPORTED)
-        challenges, slot = Challenges(context.device, context.approve), _SLOTS[apdu.p1]
+        challenges, slot = Challenges(context.store), _SLOTS[apdu.p1]
         if slot not in challenges.slots():
             raise Refusal(Sw.NOT_FOUND)
         if len(apdu.data) != _CHALLENGE_SIZE:
@@ -50,7 +50,7 @@ class ChallengeResponse:
         try:
             if not challenges.is_open(slot):
                 context.unlock()
-            return challenges.respond(slot, apdu.data)
+            return context.carry_out(challenges.respond(slot, apdu.data))
         except Refusal:
             if challenges.is_open(slot) or context.caller.display:
                 self._declined = apdu.data, context.device.clock()

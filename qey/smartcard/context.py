@@ -1,11 +1,14 @@
 """What an application of the card works with."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from qey.device.device import Device
 from qey.device.owner import Action, Approval, Caller
+from qey.device.proposal import Proposal
 from qey.smartcard.apdu import Apdu, Refusal, Sw
+
+T = TypeVar("T")
 
 
 class Later(NamedTuple):
@@ -26,6 +29,12 @@ class Context:
     def approve(self, approval: Approval, status: Sw = Sw.SECURITY_STATUS_NOT_SATISFIED) -> None:
         if self.caller.wait_for_touch(approval) is not None or self.caller.cancelled:
             raise Refusal(status)
+
+    def carry_out(self, proposal: Proposal[T], status: Sw = Sw.SECURITY_STATUS_NOT_SATISFIED) -> T:
+        """Collect the touch that a proposal needs, if any, and then carry it out."""
+        if proposal.approval:
+            self.approve(proposal.approval, status)
+        return proposal.carry_out()
 
     def unlock(self) -> None:
         """Have the screen unlock the key, for a protocol that cannot carry the PIN, or refuse."""

@@ -8,6 +8,8 @@ from enum import IntEnum
 from qey.crypto import hmacs
 from qey.device.otp import PASSWORD, Accounts, NameTaken, NoRoom, NoSuchAccount
 from qey.device.owner import Action, Approval
+from qey.device.proposal import Proposal
+from qey.shared.limits import LONG_TOUCH
 from qey.shared.otp import ALGORITHMS, Account
 from qey.smartcard import tlv
 from qey.smartcard.apdu import Apdu, Refusal, Sw
@@ -64,7 +66,7 @@ class Oath:
 
     def select(self, context: Context) -> bytes:
         self._challenge, self._validated = os.urandom(8), False
-        settings = Accounts(context.device, context.approve).settings
+        settings = Accounts(context.store).settings
         record = settings.get(PASSWORD)
         kind = record.data if record else settings.labels().get(PASSWORD)
         reply = tlv.encode(Tag.VERSION, _VERSION) + tlv.encode(Tag.NAME, _salt(context))
@@ -81,8 +83,8 @@ class Oath:
         return False
 
     def run(self, context: Context, apdu: Apdu) -> bytes:
-        accounts = Accounts(context.device, context.approve)
-        handlers: dict[int, Callable[[Accounts, Apdu], bytes]] = {
+        accounts = Accounts(context.store)
+        handlers: dict[int, Callable[[Context, Accounts, Apdu], bytes]] = {
             Instruction.PUT: _put,
             Instruction.DELETE: _delete,
             Instruction.RENAME: _rename,
@@ -90,23 +92,23 @@ class Oath:
             Instruction.CALCULATE: _calculate,
             Instruction.CALCULATE_ALL: _calculate_all,
             Instruction.VALIDATE: self._validate,
-            Instruction.SET_CODE: lambda accounts, apdu: self._set_code(context, accounts, apdu),
+            Instruction.SET_CODE: self._set_code,
         }
         if apdu.ins == Instruction.RESET:
-            return _reset(accounts, apdu)
+            return _reset(context, accounts, apdu)
         if apdu.ins not in handlers:
             raise Refusal(Sw.INSTRUCTION_NOT_SUPPORTED)
         context.unlock()
         if apdu.ins != Instruction.VALIDATE and accounts.has_password and not self._validated:
             raise Refusal(Sw.SECURITY_STATUS_NOT_SATISFIED)
         try:
-            return handlers[apdu.ins](accounts, apdu)
+            return handlers[apdu.ins](context, accounts, apdu)
         except (NoSuchAccount, NameTaken):
             raise Refusal(Sw.NO_SUCH_OBJECT) from None
         except NoRoom:
             raise Refusal(Sw.NO_SPACE) from None
 
-    def _validate(self, accounts: Accounts, apdu: Apdu) -> bytes:
+    def _validate(self, context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
         """Each SELECT allows one attempt."""
         members, challenge = tlv.Members(apdu.data), self._challenge
         self.forget()
@@ -139,7 +141,7 @@ class Oath:
 
 def _salt(context: Context) -> bytes:
     """A password keeps the one that it was set with, though an empty key's changes."""
-    label = Accounts(context.device, context.approve).settings.labels().get(PASSWORD)
+    label = Accounts(context.store).settings.labels().get(PASSWORD)
     return label[1:] if label else context.store.serial
 
 
@@ -170,7 +172,13 @@ def _checked(account: Account) -> Account:
     return account
 
 
-def _put(accounts: Accounts, apdu: Apdu) -> bytes:
+def _destroy(context: Context, proposal: Proposal[None]) -> None:
+    """Carry out what loses a secret. YKOATH cannot carry the PIN, so that takes a long touch."""
+    approval = proposal.approval and proposal.approval._replace(hold=LONG_TOUCH)
+    context.carry_out(proposal._replace(approval=approval))
+
+
+def _put(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     members = tlv.Members(apdu.data, bare=Tag.PROPERTY)
     key, properties = members[Tag.KEY], int.from_bytes(members.get(Tag.PROPERTY, b""))
     if len(key) < 2 or key[0] & 0xF0 not in (_HOTP, _TOTP) or properties & ~_REQUIRE_TOUCH:
@@ -184,32 +192,32 @@ def _put(accounts: Accounts, apdu: Apdu) -> bytes:
         touch=bool(properties),
         counter=int.from_bytes(members.get(Tag.IMF, b"")),
     )
-    accounts.put(_checked(account))
+    _destroy(context, accounts.put(_checked(account)))
     return b""
 
 
-def _delete(accounts: Accounts, apdu: Apdu) -> bytes:
-    accounts.delete(_id(tlv.Members(apdu.data)[Tag.NAME]))
+def _delete(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
+    _destroy(context, accounts.delete(_id(tlv.Members(apdu.data)[Tag.NAME])))
     return b""
 
 
-def _rename(accounts: Accounts, apdu: Apdu) -> bytes:
+def _rename(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     names = list(tlv.parse(apdu.data))
     if [tag for tag, _ in names] != [Tag.NAME, Tag.NAME]:
         raise Refusal(Sw.WRONG_DATA)
     old, new = (_id(name) for _, name in names)
-    accounts.rename(old, _checked(accounts.get(old)._replace(id=new)).id)
+    context.carry_out(accounts.rename(old, _checked(accounts.get(old)._replace(id=new)).id))
     return b""
 
 
-def _reset(accounts: Accounts, apdu: Apdu) -> bytes:
+def _reset(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     if apdu.parameters != _RESET_PARAMETERS:
         raise Refusal(Sw.WRONG_PARAMETERS)
-    accounts.erase()
+    _destroy(context, accounts.erase())
     return b""
 
 
-def _list(accounts: Accounts, apdu: Apdu) -> bytes:
+def _list(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     def entry(account: Account) -> bytes:
         kind = (_HOTP if account.is_hotp else _TOTP) | ALGORITHMS.index(account.algorithm) + 1
         return tlv.encode(Tag.NAME_LIST, bytes([kind]) + account.id.encode())
@@ -217,26 +225,33 @@ def _list(accounts: Accounts, apdu: Apdu) -> bytes:
     return b"".join(entry(account) for account, _ in accounts)
 
 
-def _calculate(accounts: Accounts, apdu: Apdu) -> bytes:
+def _calculate(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     members = tlv.Members(apdu.data)
     account = accounts.get(_id(members[Tag.NAME]))
-    return _code(accounts, account, b"" if account.is_hotp else members[Tag.CHALLENGE], apdu)
+    return _otp(
+        context, accounts, account, b"" if account.is_hotp else members[Tag.CHALLENGE], apdu
+    )
 
 
-def _calculate_all(accounts: Accounts, apdu: Apdu) -> bytes:
+def _calculate_all(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
     """It moves no counter, and gives no code that needs a touch."""
     challenge = tlv.Members(apdu.data)[Tag.CHALLENGE]
 
     def code(account: Account) -> bytes:
         if account.is_hotp or account.touch:
             return tlv.encode(Tag.HOTP if account.is_hotp else Tag.TOUCH, bytes([account.digits]))
-        return _code(accounts, account, challenge, apdu)
+        return _otp(context, accounts, account, challenge, apdu)
 
     return b"".join(tlv.encode(Tag.NAME, each.id.encode()) + code(each) for each, _ in accounts)
 
 
-def _code(accounts: Accounts, account: Account, challenge: bytes, apdu: Apdu) -> bytes:
-    mac, digits = accounts.mac(account, lambda: challenge), bytes([account.digits])
+def _otp(
+    context: Context, accounts: Accounts, account: Account, challenge: bytes, apdu: Apdu
+) -> bytes:
+    mac, digits = (
+        context.carry_out(accounts.mac(account, lambda: challenge)),
+        bytes([account.digits]),
+    )
     if apdu.p2:
         return tlv.encode(Tag.TRUNCATED, digits + hmacs.truncated(mac).to_bytes(4))
     return tlv.encode(Tag.RESPONSE, digits + mac)

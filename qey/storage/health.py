@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qey.shared.advice import after_blocked_pin
-from qey.shared.health import Health
+from qey.shared.health import Damage, Health
 from qey.storage.backups import snapshot
-from qey.storage.backups.snapshot import Damage
 from qey.storage.contents.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
 from qey.storage.medium import disk
@@ -49,7 +48,7 @@ def _dead_ends(record: VitalRecord) -> Iterator[str]:
     if record.pin_retries == 0:
         yield after_blocked_pin(record.mode, always_uv=record.always_uv)
     if record.always_uv and not record.has_pin and not record.empty:
-        yield "The key always asks for a PIN and has none; run 'qey pin set'."
+        yield "The key always asks for a PIN and has none; set one."
 
 
 def _card(directory: Path) -> Iterator[str]:

@@ -189,6 +189,11 @@ class Store:
         return self._files.vital.power_up_key.name
 
     @property
+    def identity(self) -> bytes:
+        """Tell this key from every other, its twins too. A reset or a restore renews it."""
+        return derive(self.name + self.epoch.to_bytes(8), "identity", 16)
+
+    @property
     def serial(self) -> bytes:
         """Return the serial number, which a twin and a restored key share.
 

@@ -19,8 +19,8 @@ from fido2.hid import CtapHidDevice
 from fido2.utils import websafe_encode
 from fido2.webauthn import UserVerificationRequirement as Verification
 
-from qey.host.client.access import has_pin
 from qey.host.client.connection import open_udp
+from qey.host.client.features import has_pin
 from qey.shared.limits import normalized
 from qey.testing import _options, _results
 from qey.testing._emulator import SiteEmulator

@@ -6,6 +6,7 @@ import pytest
 
 from qey.shared.kinds import SSH, client_data_hash
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import table
 from tests.ctap.test_ssh_and_age import ask, both_kinds, inputs_for, make
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig, descriptor, fails
@@ -26,7 +27,7 @@ def touches(core, kind, made, pin=False):
 
 
 def lock(core):
-    core.ctap.send_cbor(0x51, {1: 11})
+    vendor.call(core, table.LOCK)
 
 
 @both_kinds

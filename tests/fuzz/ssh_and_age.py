@@ -15,7 +15,7 @@ from qey.crypto import age_key
 from qey.host.age import plugin, stanzas, user
 from qey.host.age.identity import identity
 from qey.host.client import keys
-from qey.host.client.connection import NoKey
+from qey.host.client.failures import NoKey
 from qey.host.ssh import agent, wire
 from qey.host.ssh.route import Route
 from qey.shared.kinds import AGE, SSH

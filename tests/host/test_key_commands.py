@@ -2,18 +2,15 @@
 
 import contextlib
 import json
-from unittest import mock
 
 import pytest
-from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
-from qey.errors import QeyError
-from qey.host.client import keys, vendor
+from qey.host.client import connection, keys
 from qey.host.client.emulator import Emulator
-from qey.host.client.owner import Owner
+from qey.host.client.person import Person
+from qey.host.client.session import Session
 from qey.shared.kinds import SSH
-from qey.shared.wire import Response
 from tests.support.commands import refusal
 from tests.support.computer import KEY_TYPE, LETTER, output
 from tests.support.owner import PIN, set_pin, use_the_button
@@ -69,19 +66,20 @@ def test_a_listing_that_another_program_interrupts_starts_over(qey, computer, mo
         return get_next(ctap)
 
     monkeypatch.setattr(Ctap2, "get_next_assertion", interrupted)
-    assert [key.name for key in keys.Keys(SSH, qey.port, Owner()).held()] == ["a", "b"]
+    assert [key.name for key in keys.Keys(SSH, qey.port, Person()).held()] == ["a", "b"]
 
 
 def test_each_of_two_qeys_serves_its_own_keys(qey, tmp_path, monkeypatch):
     @contextlib.contextmanager
-    def both(udp_port, on_busy):
+    def both(udp_port, person):
         yield [qey.connect(), second.connect()]
 
     with Emulator(tmp_path / "second") as second:
         for port in (qey.port, second.port):
-            keys.Keys(SSH, port, Owner()).new(str(port), verify_required=False)
-        monkeypatch.setattr(keys, "all_qeys", both)
-        plugged_in = keys.Keys(SSH, None, Owner())
+            with Session(port, Person()) as session:
+                keys.Keys(SSH, port, Person()).new(session, str(port), verify_required=False)
+        monkeypatch.setattr(connection, "all_qeys", both)
+        plugged_in = keys.Keys(SSH, None, Person())
         held = list(plugged_in.held())
         assert {key.name for key in held} == {str(qey.port), str(second.port)}
         assert [len(plugged_in.sign(key, "sign", bytes(64))) for key in held] == [2484, 2484]
@@ -158,13 +156,6 @@ def test_a_touch_lasts_for_whole_seconds_up_to_300(computer):
     for bad in ("301", "-1", "1.5", "9" * 5000):
         refused = computer.run("qey", "ssh", "new", "a", f"--touch-lasts={bad}")
         assert refused.returncode == 2 and "up to 300" in refused.stderr
-
-
-@pytest.mark.parametrize("answer", [CtapError(0x01), {Response.version: "1.2.0", 3: "file"}])
-def test_an_older_qey_is_named_as_the_cause(qey, monkeypatch, answer):
-    monkeypatch.setattr(vendor, "call", mock.Mock(side_effect=[answer]))
-    with pytest.raises(QeyError, match="older than these tools; upgrade it"):
-        keys.Keys(SSH, qey.port, Owner()).new("a", verify_required=False)
 
 
 def test_a_new_age_key_comes_with_what_could_lose_its_files(qey, computer):

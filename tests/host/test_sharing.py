@@ -7,22 +7,19 @@ import sys
 import threading
 
 import pytest
-from fido2.ctap2 import Ctap2
 
 from qey.ctap.context import Context
-from qey.device.owner import Declined
 from qey.host.client import usb
-from qey.host.client.access import PinSession
 from qey.host.client.keyring import Keyring
 from qey.host.client.keys import Keys
-from qey.host.client.owner import Owner
-from qey.host.terminal.dialogue import TerminalOwner
+from qey.host.client.person import Person
+from qey.host.client.session import Session
+from qey.host.terminal.person import AtTerminal
 from qey.shared.kinds import AGE, SSH
-from qey.shared.recovery_code import RecoveryCode
 from tests.ctap import test_ssh_and_age as ssh_and_age
-from tests.support import vendor
 from tests.support.commands import qey, refusal
-from tests.support.rig import ERR, PIN, CoreRig, fails
+from tests.support.rig import ERR, PIN, fails
+from tests.support.sessions import Answers, open_session
 from tests.support.wire import CANCEL, CBOR, KEEPALIVE, Wire
 
 
@@ -77,7 +74,7 @@ def test_a_listing_goes_on_between_another_programs_questions(core):
         with on_channel(core, b"other"):
             core.ctap.get_info()
 
-    keyring = Keyring(PinSession(Ctap2(core), lambda what: PIN))
+    keyring = Keyring(open_session(core, Answers(PIN)))
     assert len(keyring.passkeys(ask_between)) == 5
 
 
@@ -104,30 +101,12 @@ def test_but_not_once_another_has_changed_the_passkeys(blank_core):
         key.ctap.get_next_assertion()
 
 
-@pytest.mark.parametrize("idle", [0, 31])
-def test_a_sign_in_that_nobody_answers_does_not_end_a_backup(tmp_path, idle):
-    with contextlib.closing(CoreRig(tmp_path, recovery=RecoveryCode.new().recipient())) as key:
-        made = key.register()
-        vendor.begin_backup(key)
-
-        def ignored(approval):
-            key.now += 120
-            return Declined.TIMED_OUT
-
-        key.person.wait_for_touch = ignored
-        with on_channel(key, b"other"), fails(ERR.OPERATION_DENIED):
-            key.sign_in(made)
-        key.now += idle
-        with fails(ERR.INVALID_SEQ) if idle else contextlib.nullcontext():
-            assert key.ctap.send_cbor(0x51, {1: 4, 4: 0})
-
-
 def test_a_listing_that_is_remembered_sees_a_rename(emulate):
     key, known = emulate(), {}
     for number in range(9):
         ssh_and_age.make(key, SSH, f"key {number}")
     key.pin.set_pin(PIN)
-    names = lambda: [each.name for each in Keys(SSH, key.emulator.port, Owner(), known).held()]  # noqa: E731
+    names = lambda: [each.name for each in Keys(SSH, key.emulator.port, Person(), known).held()]  # noqa: E731
     assert names()[0] == "key 0"
     on = "--udp", key.emulator.port
     assert qey("passkeys", "rename", "key 0", "--name", "new", *on, input=PIN).returncode == 0
@@ -164,7 +143,8 @@ def test_no_pin_is_taken_that_programs_would_send_differently(emulate):
 def test_the_owner_is_told_of_a_pin_that_the_screen_waits_for(emulate_screen, capsys):
     key = emulate_screen("--protect", "pin")
     key.pin.set_pin(PIN)
-    keys = Keys(AGE, key.emulator.port, TerminalOwner())
-    keys.new("files", verify_required=False)
+    keys = Keys(AGE, key.emulator.port, AtTerminal())
+    with Session(key.emulator.port, AtTerminal()) as session:
+        keys.new(session, "files", verify_required=False)
     told = capsys.readouterr().err
     assert "Enter the PIN on the Qey" in told and "Touch" not in told

@@ -52,7 +52,9 @@ class Accounts:
     needs_pin = only_one = False
 
     def make(self, rig, pin, name):
-        return rig.do(lambda *both: Otp(*both).add([Account(name, name.encode())]), Answers(pin))
+        return rig.do(
+            lambda session: Otp(session).add([Account(name, name.encode())]), Answers(pin)
+        )
 
     def prove(self, rig, pin, name, made):
         request = tlv(0x71, name.encode()) + tlv(0x74, HASH)
@@ -60,7 +62,7 @@ class Accounts:
         assert mac == hmac.digest(name.encode(), HASH, "sha1")
 
     def delete(self, rig, pin, name, made):
-        rig.do(lambda *both: Otp(*both).delete(Account(name, b"")), Answers(pin))
+        rig.do(lambda session: Otp(session).delete(Account(name, b"")), Answers(pin))
 
 
 class ChallengeSecret(NamedTuple):
@@ -71,14 +73,14 @@ class ChallengeSecret(NamedTuple):
 
     def make(self, rig, pin, name):
         secret = name.encode().ljust(20)
-        rig.do(lambda *both: SmartCard(*both).put_challenge(self.slot, secret), Answers(pin))
+        rig.do(lambda session: SmartCard(session).put_challenge(self.slot, secret), Answers(pin))
         return secret
 
     def prove(self, rig, pin, name, made):
         assert InReader(rig).respond(b"which", self.slot) == hmac.digest(made, b"which", "sha1")
 
     def delete(self, rig, pin, name, made):
-        rig.do(lambda *both: SmartCard(*both).delete_challenge(self.slot), Answers(pin))
+        rig.do(lambda session: SmartCard(session).delete_challenge(self.slot), Answers(pin))
 
 
 class OpenPgpKey:

@@ -14,7 +14,7 @@ from qey.errors import QeyError
 from qey.host.backup import saving
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
-from qey.host.client import status, vendor
+from qey.host.client.failures import NeedsReplug
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.shared import envelope
@@ -29,6 +29,7 @@ from qey.storage.medium.connection import Connection
 from qey.storage.secrets import protection
 from qey.storage.secrets.recovery_codes import RecoveryCodes
 from tests.properties.kinds import KINDS, names_in, token
+from tests.support import vendor
 from tests.support.rig import PERMISSION, RP, descriptor, sha256, verify
 from tests.support.sessions import Answers, SessionRig
 from tests.support.swtpm import Swtpm
@@ -161,7 +162,7 @@ class Lives:
             for made, secrets in self.second_factors:
                 if secrets <= model.secrets:
                     verify(made, rig.sign_in(made, token=token(rig, model.pin, None)))
-        if model.secrets and status.of_qey(rig.ctap).backed_up:
+        if model.secrets and vendor.status(rig).backed_up:
             self.done["a true claim"] += 1
             assert any(self.holds_all(each, key) for each in self.backups), "it is not backed up"
 
@@ -193,7 +194,7 @@ class Lives:
         """As the owner does when they are told to replug."""
         try:
             return key.rig.do(job, answers)
-        except vendor.NeedsReplug:
+        except NeedsReplug:
             self.done["a replug for a code"] += 1
             left, self.writes_left = self.writes_left, None
             key.replug()
@@ -224,7 +225,7 @@ class Lives:
         mode, answers = self.chance.choice([FILE, FILE, PIN, TPM]), self.answers(key)
 
         def act():
-            self.do(key, lambda *both: Protecting(*both).set_up(mode), answers)
+            self.do(key, lambda session: Protecting(session).set_up(mode), answers)
 
         def after():
             return self.sealing(Model(mode, answers.new_pin, self.note_code(answers)))
@@ -244,7 +245,7 @@ class Lives:
         new, mode = old if old.pin else self.sealing(old), key.rig.store.protection.mode
         self.change(
             key,
-            lambda: key.rig.do(lambda *both: job(Management(*both)), answers),
+            lambda: key.rig.do(lambda session: job(Management(session)), answers),
             lambda: new._replace(pin=answers.new_pin, mode=mode),
         )
 
@@ -300,7 +301,9 @@ class Lives:
             new = self.sealing(new._replace(pin=answers.new_pin))
 
         def act():
-            key.rig.do(lambda *both: Protecting(*both).protect(mode, allow_weaker=True), answers)
+            key.rig.do(
+                lambda session: Protecting(session).protect(mode, allow_weaker=True), answers
+            )
 
         with self.unless_the_ring_is_full():
             if self.change(key, act, lambda: new):
@@ -319,12 +322,12 @@ class Lives:
         if not key.model.secrets:
             return
         try:
-            saved = key.rig.do(lambda ctap, me: saving.from_key(ctap, None, me), self.answers(key))
+            saved = key.rig.do(saving.from_key, self.answers(key))
         except QeyError as error:
             assert key.model.code is None and "no recovery code" in str(error)
         else:
             self.note_backup(key, saved.file)
-            assert status.of_qey(key.rig.ctap).backed_up
+            assert vendor.status(key.rig).backed_up
 
     def new_code(self, key):
         """By the card reader, which any key allows."""
@@ -359,10 +362,10 @@ class Lives:
         new = self.sealing(old) if mode.outranks(old.mode) or not old.pin else old
         new = new._replace(mode=mode, pin=answers.new_pin)
 
-        def job(ctap, person):
+        def job(session):
             if as_spare:
-                return Spare(backup.file, choices, person).bring_up_to_date(ctap)
-            return Restore(backup.file, choices, person).to_key(ctap)
+                return Spare(backup.file, choices, session.person).bring_up_to_date(session)
+            return Restore(backup.file, choices, session.person).to_key(session)
 
         with self.unless_the_ring_is_full():
             new = new._replace(newest_taken=self.backups.index(backup))
@@ -388,7 +391,7 @@ class Lives:
 
         def act():
             spare = Spare(backup.file, Choices(allow_weaker=True), answers)
-            key.rig.do(lambda ctap, _: spare.bring_up_to_date(ctap), answers)
+            key.rig.do(spare.bring_up_to_date, answers)
 
         if old.code != theirs.code:
             with pytest.raises(QeyError, match="takes none from a computer"):
@@ -434,7 +437,7 @@ class Lives:
                 with pytest.raises(CtapError):
                     key.rig.token(pin="not the PIN")
             with pytest.raises(QeyError) as refusal:
-                key.rig.do(lambda *both: Management(*both).unlock(), self.answers(key))
+                key.rig.do(lambda session: Management(session).unlock(), self.answers(key))
             advice = str(refusal.value)
             assert advice.index("saved") < advice.index("'qey reset' and then 'qey restore'")
             for made, secrets in self.second_factors:
@@ -485,7 +488,7 @@ def live(tmp_path, cheap_pins, monkeypatch, data_folder):
         with contextlib.ExitStack() as ending, monkeypatch.context() as patch:
             chips = [ending.enter_context(Swtpm(directory / name)) for name in ("x", "y")]
             clock = itertools.count(1_800_000_000)  # so that the backups have an order
-            patch.setattr(vendor.time, "time", lambda: next(clock))
+            patch.setattr(saving.time, "time", lambda: next(clock))
             lives = Lives(directory, chips, chance, patch)
             for key in lives.keys:
                 ending.callback(key.rig.close)

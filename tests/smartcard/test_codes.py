@@ -32,7 +32,7 @@ COUNTING = Account("counting", SEED[:20], is_hotp=True)
 
 
 def by_fido(key, job, pin=PIN):
-    return key.do(lambda *both: job(Otp(*both)), Answers(pin))
+    return key.do(lambda session: job(Otp(session)), Answers(pin))
 
 
 def add(key, *accounts, **more):
@@ -162,7 +162,7 @@ def test_a_key_with_no_pin_holds_accounts_too_and_says_that_they_are_not_sealed(
 def test_the_reset_of_the_codes_takes_a_long_touch_and_erases_nothing_else(key, card):
     made = key.passkey()
     add(key, COUNTING)
-    key.do(lambda *both: SmartCard(*both).put_challenge(2), Answers(PIN))
+    key.do(lambda session: SmartCard(session).put_challenge(2), Answers(PIN))
     response = card.respond(b"challenge")
     key.replug()
     key.person.asked.clear()
@@ -215,7 +215,7 @@ def test_accounts_cannot_take_the_room_of_passkeys(key, card):
 @pytest.mark.parametrize(("protect", "needs_pin"), [("file", False), ("pin", True)])
 def test_a_challenge_takes_a_touch_and_the_pin_only_where_all_does(start, protect, needs_pin):
     key = start(protect=protect)
-    key.do(lambda *both: SmartCard(*both).put_challenge(1, SEED[:20]), Answers(PIN))
+    key.do(lambda session: SmartCard(session).put_challenge(1, SEED[:20]), Answers(PIN))
     key.replug()
     card = InReader(key)
     if needs_pin:
@@ -237,14 +237,14 @@ def test_no_program_sets_a_secret_or_turns_the_smart_card_on_without_a_touch(key
     key.person.touches = False
     for job in (lambda card: card.put_challenge(2), lambda card: card.switch(True)):
         with pytest.raises(QeyError, match="touch"):
-            key.do(lambda *both, job=job: job(SmartCard(*both)), Answers(PIN))
+            key.do(lambda session, job=job: job(SmartCard(session)), Answers(PIN))
     assert not key.store.policy.smart_card
 
 
 def test_a_locked_key_never_seems_to_have_no_accounts(key):
     key.replug()
     with pytest.raises(Locked):
-        list(Accounts(key.core, key.person.wait_for_touch))
+        list(Accounts(key.store))
 
 
 def test_a_chain_past_the_limit_is_refused_and_a_key_out_of_order_refuses_all(key, card):
@@ -288,7 +288,7 @@ def test_a_password_that_is_changed_after_the_first_pin_is_sealed(start):
 
 
 def test_a_card_that_loses_its_labels_keeps_its_secrets_and_its_password(key, card):
-    key.do(lambda *both: SmartCard(*both).put_challenge(2), Answers(PIN))
+    key.do(lambda session: SmartCard(session).put_challenge(2), Answers(PIN))
     response = card.respond(b"a challenge")
     set_password(card.select(OATH), b"1" * 16)
     key.close()

@@ -14,16 +14,16 @@ from qey.crypto import openpgp
 from qey.ctap.token import MAX_USAGE_TIME_PERIOD
 from qey.device.openpgp import OpenPgp
 from qey.errors import QeyError
-from qey.host.client import vendor
 from qey.host.client.smart_card import SmartCard
 from qey.shared.openpgp import Slot, Touch
 from qey.shared.otp import Account
-from qey.shared.wire import Member, Subcommand
+from qey.shared.vendor import table
 from qey.smartcard.openpgp.passwords import ON_THE_KEY
 from qey.storage.errors import StoreError
 from qey.storage.medium import disk
 from qey.storage.medium.database import Database
 from tests.smartcard.test_codes import add, names
+from tests.support import vendor
 from tests.support.card import (
     AUTHENTICATE,
     DECRYPT,
@@ -101,7 +101,7 @@ def test_each_use_and_each_replacement_takes_a_touch(key, card):
 
 
 def test_a_touch_lasts_only_for_its_own_key_and_as_long_as_the_owner_has_said(key, card):
-    key.do(lambda *both: SmartCard(*both).let_touch_last(20, None), Answers(PIN))
+    key.do(lambda session: SmartCard(session).let_touch_last(20, None), Answers(PIN))
     card.verify(PW1_SIGN, PW1).send(*USES[1])
     key.person.touches = False
     key.now += 19
@@ -315,7 +315,7 @@ def test_three_wrong_pins_in_a_row_need_a_replug(key, card):
 
 def test_a_touch_is_made_to_last_only_with_the_pin(key, card):
     with fails(ERR.PUAT_REQUIRED):
-        vendor.call(key.ctap, Subcommand.openPgpTouch, {Member.seconds: 300})
+        vendor.call(key, table.LET_TOUCH_LAST, 300, None)
 
 
 @pytest.mark.parametrize("stays_locked", [False, True])

@@ -13,7 +13,7 @@ from fido2.ctap1 import ApduError, Ctap1
 from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.kinds import AGE, KEYS, SSH
 from qey.shared.recovery_code import RecoveryCode
-from qey.shared.wire import Response
+from qey.shared.vendor import table
 from qey.storage.backups import archive, snapshot
 from qey.storage.backups.open_row import OpenRow
 from qey.storage.contents.vault import Ciphers
@@ -232,7 +232,7 @@ def test_what_is_sealed_takes_one_pin_a_plug_in(core, monkeypatch):
     passkey, ssh = core.passkey(), keys.make(core, SSH)
     stretches, key = [], KdfParameters.key
     monkeypatch.setattr(KdfParameters, "key", lambda *given: stretches.append(1) or key(*given))
-    for end in (core.replug, lambda: vendor.call(core, 0x0B)):
+    for end in (core.replug, lambda: vendor.call(core, table.LOCK)):
         end()
         stretches.clear()
         core.person.asked.clear()
@@ -316,7 +316,7 @@ def test_what_a_key_held_before_its_pin_stays_as_it_was_until_it_is_made_again(b
 
 
 def seals(core):
-    return vendor.call(core, vendor.STATUS)[Response.seals]
+    return vendor.status(core).seals
 
 
 @pytest.mark.parametrize("version", ["v1", "v2", "v3"])

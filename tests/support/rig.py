@@ -19,7 +19,8 @@ from qey.crypto.engines import CryptographyEngine
 from qey.ctap.authenticator import Authenticator
 from qey.device.device import Condition, Device
 from qey.device.owner import Declined
-from qey.host.client.connection import NoKey, open_usb, require_qey
+from qey.host.client.connection import open_usb, require_qey
+from qey.host.client.failures import NoKey
 from qey.storage.medium.power import PowerUp
 from qey.storage.store import Store
 

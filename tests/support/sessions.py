@@ -1,32 +1,35 @@
 """The computer's sessions against a key in this process, with an owner who knows the answers."""
 
-import contextlib
 import re
 
-from qey.host.client.session import conversation
+from qey.errors import QeyError
+from qey.host.client.person import Person
+from qey.host.client.session import Session
+from qey.host.terminal.wording import in_words
 from qey.key.screen.flow import Release
 from qey.key.screen.pages import Switch
 from qey.shared.recovery_code import RecoveryCode
 from tests.support.screen import READING, Hand, ScreenRig
 
 
-class Answers:
-    """A ``Person``. ``code`` is the last that they have written down or have been handed."""
+class Answers(Person):
+    """``code`` is the last that they have written down or have been handed."""
 
     can_answer_again = False
 
     def __init__(self, pin=None, new_pin=None, code=None):
+        super().__init__()
         self.pin, self.new_pin, self.code = pin, new_pin, code
         self.told, self.asked = [], []
 
     def tell(self, sentence):
-        self.told.append(sentence)
+        self.told.append(in_words(sentence))
 
     def confirm(self, question):
         self.asked.append(question)
 
-    def wants_to_retry(self):
-        return False
+    def ask_pin(self, question):
+        return self.ask_secret("PIN") or super().ask_pin(question)
 
     def ask_secret(self, what):
         self.asked.append(what)
@@ -39,9 +42,10 @@ class Answers:
     def take_down(self, code):
         self.code = code
 
-    @contextlib.contextmanager
-    def transfer(self, verb, size):
-        yield lambda done: None
+
+def open_session(device, person):
+    """One that stays open, and lets the key's status codes through."""
+    return Session(None, person, device=device).__enter__()
 
 
 class Obliging(Hand):
@@ -87,10 +91,13 @@ class SessionRig(ScreenRig):
         self.person = self.hand if fitted else self.button
 
     def do(self, job, answers):
-        """``job(ctap, person)``, with the key's refusals put into words."""
+        """``job(session)``. A failure is in the terminal's words."""
         self.hand.answers = answers
         try:
-            with conversation(self) as ctap:
-                return job(ctap, answers)
+            with Session(None, answers, device=self) as session:
+                return job(session)
+        except QeyError as error:
+            error.args = (in_words(error),)
+            raise
         finally:
             assert self.faults == []

@@ -17,19 +17,17 @@ class Twins:
     def __init__(self, main, spare):
         self.main, self.spare, self.pin = main, spare, PIN
         owner = Answers(new_pin=PIN)
-        main.do(lambda *both: Protecting(*both).set_up(FILE), owner)
+        main.do(lambda session: Protecting(session).set_up(FILE), owner)
         self.code = owner.code
 
     def back_up(self, key=None, pin=None):
-        job = lambda ctap, person: saving.from_key(ctap, None, person).file  # noqa: E731
+        job = lambda session: saving.from_key(session).file  # noqa: E731
         return (key or self.main).do(job, Answers(pin or self.pin))
 
     def update(self, file=None, key=None, pin=SPARE_PIN, code=None, **choices):
         self.owner = Answers(pin, SPARE_PIN, code)
         spare = Spare(file or self.back_up(), Choices(**choices), self.owner)
-        return (
-            (key or self.spare).do(lambda ctap, _: spare.bring_up_to_date(ctap), self.owner).report
-        )
+        return (key or self.spare).do(spare.bring_up_to_date, self.owner).report
 
     def make(self, key, name):
         user = {"id": name.encode(), "name": name}
@@ -48,7 +46,7 @@ class Twins:
     def restore_main(self, file):
         self.main.replug()
         self.main.ctap.reset()
-        job = lambda ctap, person: Restore(file, Choices(), person).to_key(ctap)  # noqa: E731
+        job = lambda session: Restore(file, Choices(), session.person).to_key(session)  # noqa: E731
         self.main.do(job, Answers(None, self.pin, self.code))
 
     def give_code(self, key, code):
@@ -61,5 +59,5 @@ class Twins:
 
     def at(self, key, method, *arguments):
         """Call a method of ``Otp`` or ``SmartCard``."""
-        session = Otp if method in vars(Otp).values() else SmartCard
-        return key.do(lambda *both: method(session(*both), *arguments), Answers(self.pin_of(key)))
+        kind = Otp if method in vars(Otp).values() else SmartCard
+        return key.do(lambda session: method(kind(session), *arguments), Answers(self.pin_of(key)))

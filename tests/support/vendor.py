@@ -1,66 +1,89 @@
-"""The vendor command by hand, as docs/protocol.md gives it, with none of the host's own checks."""
-
-import hashlib
+"""The vendor command's requests and frames, sent with none of the host's own checks."""
 
 import cbor2
 
-from qey.host.client import status
+from qey.host.client.pin import Token
+from qey.host.client.vendor import exchange
 from qey.shared import envelope
-from tests.support.rig import PERMISSION
+from qey.shared.vendor import codec, messages, table
+from qey.shared.wire import FRAGMENT_SIZE
+from tests.support.rig import PERMISSION, PIN
 
-STATUS, DIAGNOSE, BEGIN, READ, SAVED, RESTORE, ORDER, WRITE = range(1, 9)
 NOW = 1_800_000_000
 NEW_PIN = "a new and long PIN"
+_MEMBERS = {"protocol": 2, "param": 3, "fragment": 4, "size": 5, "offset": 6, "read_from": 7}
 
 
-def call(key, subcommand, **members):
-    numbers = {"protocol": 2, "param": 3, "offset": 4, "fragment": 5, "time": 6, "order": 7}
-    request = {numbers[name]: value for name, value in members.items()}
-    return key.ctap.send_cbor(0x51, {1: subcommand, **request})
+def call(key, row, *fields, token=None):
+    return exchange(key.ctap, row, row.request(*fields), token and Token(key.protocol, token))
 
 
-def proof(key, token):
-    return {"protocol": 2, "param": key.protocol.authenticate(token, b"\xff" * 32 + b"\x51\x03")}
-
-
-def begin_backup(key):
-    """Return the size."""
+def managing(key, pin=PIN):
+    """A token, if the key has a PIN."""
     has_pin = key.info.options["clientPin"]
-    auth = proof(key, key.token(PERMISSION.CREDENTIAL_MGMT)) if has_pin else {}
-    return call(key, BEGIN, time=NOW, **auth)[0x0F]
+    return key.token(PERMISSION.CREDENTIAL_MGMT, pin=pin) if has_pin else None
+
+
+def frame(key, row, **members):
+    """By hand, as docs/protocol.md gives it."""
+    request = {_MEMBERS[name]: value for name, value in members.items()}
+    return key.ctap.send_cbor(0x51, {1: row.number, **request})
+
+
+def proof(key, row, token):
+    message = b"\xff" * 32 + bytes([0x51, row.number])
+    return {"protocol": 2, "param": key.protocol.authenticate(token, message)} if token else {}
+
+
+def encoded(key, row, request, sealed_for=None):
+    data = cbor2.dumps(codec.to_plain(request))
+    if not row.sealed:
+        return data
+    public_key = call(key, table.GET_SEALING_KEY).value
+    return envelope.seal_request(data, (sealed_for or row).number, public_key)
+
+
+def send(key, row, data, start=0, end=None, token=None, between=lambda: None):
+    """Some of a request's frames, of 1,000 bytes each. Return the answer to the last."""
+    for offset in range(start, end or max(len(data), 1), 1000):
+        where = {"offset": offset} if offset else {"size": len(data), **proof(key, row, token)}
+        answer = frame(key, row, fragment=data[offset : offset + 1000], **where)
+        between()
+    return answer
+
+
+def begin_backup(key, token=None):
+    """Return the first frame of the reply."""
+    request = encoded(key, table.BACK_UP, messages.BackUp(NOW))
+    return send(key, table.BACK_UP, request, token=token or managing(key))
+
+
+def read_backup(key, first, between=lambda: None):
+    data = first[1]
+    for offset in range(FRAGMENT_SIZE, first[2], FRAGMENT_SIZE):
+        between()
+        data += frame(key, table.BACK_UP, read_from=offset)[1]
+    between()
+    return codec.from_plain(messages.BackupFile, cbor2.loads(data)).file
 
 
 def backup(key, between=lambda: None):
-    size, file = begin_backup(key), b""
-    while len(file) < size:
-        file += call(key, READ, offset=len(file))[0x11]
-        between()
-    call(key, SAVED)
+    file = read_backup(key, begin_backup(key), between)
+    call(key, table.BACKUP_SAVED)
     return file
 
 
-def order_for(file, code, pin=NEW_PIN, weaker=False):
-    order = {0x20: code.secret, 8: len(file), 0x23: hashlib.sha256(file).digest(), 6: NOW}
-    return order | {0x0C: weaker} | ({} if pin is None else {0x21: pin})
-
-
-def sealed(key, subcommand, order):
-    return envelope.seal_order(cbor2.dumps(order), subcommand, call(key, RESTORE)[0x12])
-
-
-def send_order(key, order):
-    call(key, ORDER, order=sealed(key, ORDER, order))
-
-
-def send(key, file, start=0, end=None):
-    for offset in range(start, end or len(file), 1000):
-        call(key, WRITE, offset=offset, fragment=file[offset : offset + 1000])
+def restoring(file, code, pin=NEW_PIN, weaker=False):
+    return messages.Restore(file, NOW, None, False, messages.Consent(weaker, weaker), code, pin)
 
 
 def restore(key, file, code, **more):
-    send_order(key, order_for(file, code, **more))
-    send(key, file)
+    return call(key, table.RESTORE, *restoring(file, code, **more))
+
+
+def status(key):
+    return call(key, table.GET_STATUS)
 
 
 def is_backed_up(key):
-    return status.of_qey(key.ctap).backed_up
+    return status(key).backed_up

@@ -14,7 +14,8 @@ import pytest
 from fido2.ctap2 import ClientPin, Ctap2
 from fido2.webauthn import AttestedCredentialData
 
-from qey.host.client import status
+from qey.host.client.person import Person
+from qey.host.client.session import Session
 from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.usb import key
 from tests.usb.relying_party import ML_DSA_44, Site
@@ -112,7 +113,8 @@ def test_the_next_boot_has_locked_down_by_itself_and_signs_in_with_the_old_crede
     credential = AttestedCredentialData(CREDENTIAL.read_bytes())
     with key.connect() as device:
         assert Site().sign_in(device, credential, PIN) == credential
-        assert status.of_qey(Ctap2(device)).has_recovery
+        with Session(None, Person(), device=device) as session:
+            assert session.status().has_recovery
     assert 'protect = "pin", a device key' in run("qey", "doctor", check=False).stdout
 
 

@@ -13,12 +13,11 @@ from statistics import fmean
 from fido2.ctap2 import ClientPin, CredentialManagement, Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
 from qey.host.client.otp import Otp
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.client.pin import PERMISSION
 from qey.shared.otp import Account
-from tools.targets import resources
+from tools.targets import resources, stores
 from tools.targets.client import Client, sign_in
 from tools.targets.launch import emulator
 from tools.targets.result import LINEAR, Result, ratio
@@ -59,7 +58,7 @@ def many_codes(directory: Path, rounds: int) -> Result:
 def _asker(key: Emulator, count: int) -> Callable[[], float]:
     """A function that gets the code of an account at random, and returns the time for it."""
     names = [f"site{n}.invalid:user" for n in range(count)]
-    otp = Otp(Ctap2(key.connect()), AtTerminal())
+    otp = Otp(stores.session_with(key.connect()))
     with contextlib.redirect_stderr(io.StringIO()):
         otp.add([Account(each, os.urandom(20), touch=False) for each in names])
 
@@ -104,5 +103,6 @@ def _lister(key: Emulator, store: Filled) -> Callable[[], float]:
 
     device = key.connect()
     ClientPin(Ctap2(device)).set_pin(PIN)
-    session = PinSession(Ctap2(device, strict_cbor=False), lambda _: PIN)
+    session = stores.session_with(device)
+    session.ctap = Ctap2(device, strict_cbor=False)
     return list_all

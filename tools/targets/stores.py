@@ -7,7 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from fido2.ctap import CtapDevice
+
 from qey.crypto.algorithms import ES256, SEED_SIZE
+from qey.host.client.person import Person
+from qey.host.client.session import Session
 from qey.storage.contents.credential import Credential, Passkey, User
 from qey.storage.contents.vault import RowCipher
 from qey.storage.medium.database import Database, Entry
@@ -56,3 +60,13 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
     with contextlib.closing(database.sql):
         database.take_in([Entry(row) for row in rows], {}, None, (b"", 0))
     return Filled(state, passkeys)
+
+
+class _KnowsThePin(Person):
+    def ask_pin(self, question: str) -> str:
+        return PIN
+
+
+def session_with(device: CtapDevice) -> Session:
+    """Open a session that lasts as long as the device does."""
+    return Session(None, _KnowsThePin(), device=device).__enter__()

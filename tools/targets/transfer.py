@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from fido2.ctap2 import CredentialManagement, Ctap2
+from fido2.ctap2 import CredentialManagement
 
 from qey import cli
 from qey.errors import QeyError
-from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
+from qey.host.client.pin import PERMISSION
 from qey.host.terminal import progress
 from qey.shared.recovery_code import RecoveryCode
 from tools.targets import resources, stores
@@ -81,7 +81,7 @@ def _move(directory: Path, store: Filled, protect: str) -> dict[str, _Cost]:
 
 def _use(key: Emulator, store: Filled) -> None:
     """Give the PIN, count the passkeys and sign in with the last, which fails if any was lost."""
-    session = PinSession(Ctap2(key.connect()), lambda _: PIN)
+    session = stores.session_with(key.connect())
     manager = CredentialManagement(session.ctap, *session.token(PERMISSION.CREDENTIAL_MGMT))
     held = manager.get_metadata()[CredentialManagement.RESULT.EXISTING_CRED_COUNT]
     if held != len(store.passkeys):

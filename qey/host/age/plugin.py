@@ -16,10 +16,10 @@ from qey.host.age import stanzas
 from qey.host.age.identity import public_key_of, recipient
 from qey.host.age.stanzas import BrokenConversation, Client, Stanza
 from qey.host.age.user import AgeUser, Hangup
-from qey.host.client.connection import NoKey, port_from_environment
+from qey.host.client.connection import port_from_environment
+from qey.host.client.failures import NoKey, NoPin, OutOfOrder
 from qey.host.client.keys import Held, Keys
-from qey.host.client.owner import NoPin
-from qey.host.client.status import OutOfOrder
+from qey.host.terminal.wording import in_words
 from qey.process import guard_memory
 from qey.shared.kinds import AGE
 
@@ -72,7 +72,7 @@ def converse(state_machine: Callable[[list[Stanza], Client], None], client: Clie
     except BrokenConversation:
         raise
     except QeyError as error:
-        client.ask("error", "internal", body=str(error).encode())
+        client.ask("error", "internal", body=in_words(error).encode())
     client.done()
 
 
@@ -110,7 +110,7 @@ def unwrap(commands: list[Stanza], client: Client) -> None:
                     _open_files(keys, _find(keys, public_key), files, client)
             except (NoKey, NoPin, OutOfOrder) as error:
                 # An error would stop age from trying the owner's other identities.
-                if not user.say(str(error)):
+                if not user.say(in_words(error)):
                     raise
 
 

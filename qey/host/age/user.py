@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 from qey.host.age.stanzas import BrokenConversation, Client
-from qey.host.client.owner import NoPin, Owner
+from qey.host.client.failures import NoPin, Remark
+from qey.host.client.person import Person
 from qey.host.terminal import askpass
+from qey.host.terminal.wording import in_words
 
 _POLLS_IN_SILENCE = 50
 _POLLS = 1200  # two minutes; a plugin that takes longer may have been forgotten at a prompt
@@ -32,9 +34,9 @@ class Hangup(threading.Event):
         return super().is_set()
 
 
-class AgeUser(Owner):
+class AgeUser(Person):
     def __init__(self, client: Client) -> None:
-        self.gone = client.gone
+        super().__init__(client.gone)
         self._client = client
         self._notice = askpass.Notice()
         self._held = contextlib.ExitStack()
@@ -46,17 +48,18 @@ class AgeUser(Owner):
     def ask_pin(self, question: str) -> str:
         """Only age knows whether it has a terminal, so it is asked first."""
         self._notice.close()
-        if not (self.asks_again or askpass.is_preferred()):
+        if not (self.asks_pin_again or askpass.is_preferred()):
             answer = self._client.ask("request-secret", body=question.encode())
             if answer.words == ["ok"]:
                 return askpass.pin_of(answer.body)
             if _to_terminal("") or not askpass.program():
                 raise NoPin
-        self.asks_again = True  # with no terminal, an error would not be seen
+        self.asks_pin_again = True  # with no terminal, an error would not be seen
         return askpass.ask_pin(question, self.gone)
 
-    def tell(self, sentence: str) -> None:
-        """Never raises: the Qey is waiting, and must be told to stop."""
+    def tell(self, said: str | Remark) -> None:
+        """Say something. This never raises: the Qey is waiting, and must be told to stop."""
+        sentence = in_words(said)
         try:
             if not _to_terminal(f"{sentence}\n"):
                 self._notice.show(sentence)

@@ -12,6 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from qey.errors import QeyError
+from qey.host.client.failures import Failure, Remedy
 from qey.shared import envelope
 
 _SUFFIX = ".backup"
@@ -24,7 +25,7 @@ def location() -> Path:
 
 
 def new_file(writer: bytes = b"") -> Path:
-    """A dated name that no file has. It ends with a tag of the key that has made the backup."""
+    """Choose a dated name that no file has. It ends with a tag of the key that made the backup."""
     folder, stem = location(), f"qey-{datetime.datetime.now(datetime.UTC):%Y-%m-%d-%H%M%S}"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -38,11 +39,9 @@ def new_file(writer: bytes = b"") -> Path:
 
 
 def newest() -> Path:
-    """By its name, which a copy to another computer keeps."""
+    """Find the newest backup by its name, which a copy to another computer keeps."""
     if (found := _latest()) is None:
-        raise QeyError(
-            f"There is no backup in {location()}; name its file, or make one: qey backup"
-        )
+        raise Failure(f"There is no backup in {location()}.", Remedy.CHOOSE_BACKUP)
     return found
 
 
@@ -51,7 +50,7 @@ def has_backups() -> bool:
 
 
 def alternatives() -> list[str]:
-    """For an owner of several keys, since the newest backup may be of another one."""
+    """Name the newest backups of the owner's other keys, since one of those may be meant."""
     by_code: dict[bytes, Path] = {}
     for path, code in _newest_first():
         by_code.setdefault(code, path)
@@ -66,7 +65,7 @@ def _latest() -> Path | None:
 
 
 def _newest_first() -> Iterator[tuple[Path, bytes]]:
-    """Those that a recovery code opens, each with its name."""
+    """List the backups that a recovery code opens, each with the name of that code."""
     for path in sorted(location().glob(_PATTERN), reverse=True):
         with contextlib.suppress(OSError), path.open("rb") as file:
             if (head := file.read(envelope.HEAD_SIZE)).startswith(envelope.MAGIC):
@@ -74,7 +73,7 @@ def _newest_first() -> Iterator[tuple[Path, bytes]]:
 
 
 def of_other_keys() -> list[Path]:
-    """The last backup of each other key that has had the newest's code."""
+    """Find the last backup of each other key that has had the newest's code."""
     found, latest = dict(_newest_first()), _latest()
     by_writer: dict[str, Path] = {}
     for path, code in found.items():
@@ -92,7 +91,7 @@ def _writer(file: Path) -> str:
 
 
 def note_spare(file: Path, data: bytes, spare: bytes, *, first_time: bool) -> None:
-    """Neither key knows of the other, so the computer keeps which backup a spare has taken in.
+    """Remember which backup a spare has taken in, since neither key knows of the other.
 
     When the main key takes in the spare's backup, the spare is as it was.
     """
@@ -105,7 +104,7 @@ def note_spare(file: Path, data: bytes, spare: bytes, *, first_time: bool) -> No
 
 
 def spare_is_behind() -> bool:
-    """Whether another key has made a later backup than the one that a spare took."""
+    """Say whether another key has made a later backup than the one that a spare took."""
     with contextlib.suppress(OSError, ValueError):
         note = location() / _SPARE_NOTE
         digest, spare = note.read_text().split()

@@ -22,11 +22,11 @@ class Opened(NamedTuple):
 
 def read(path: Path) -> bytes:
     with path.open("rb") as file:
-        return require_backup(file.read(archive.MAX_SIZE + 1), path)
+        return require_backup(file.read(envelope.MAX_BACKUP_SIZE + 1), path)
 
 
 def require_backup(data: bytes, path: Path) -> bytes:
-    if not data.startswith((archive.MAGIC, envelope.MAGIC)) or len(data) > archive.MAX_SIZE:
+    if not data.startswith((archive.MAGIC, envelope.MAGIC)) or len(data) > envelope.MAX_BACKUP_SIZE:
         raise QeyError(f"{path} is not a Qey backup.")
     return data
 
@@ -43,7 +43,7 @@ def unlock(data: bytes, path: Path, person: Person) -> Opened:
 
 
 def ask_code(data: bytes, person: Person) -> RecoveryCode:
-    """One who cannot be asked again hears from the opening what is wrong with the code."""
+    """Ask for this backup's recovery code. A script hears from the opening what is wrong."""
     name = envelope.code_name(data) if person.can_answer_again else None
     return recovery_code(person, name, "this backup's; for that code, name another file")
 

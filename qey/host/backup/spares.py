@@ -3,42 +3,50 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fido2.ctap import CtapError
-from fido2.ctap2 import Ctap2
-
-from qey.errors import QeyError
 from qey.host.backup import folder, opened
 from qey.host.backup.restoring import ALTERED, Choices, Restore
-from qey.host.client import status, vendor
-from qey.host.client.access import PERMISSION, PinSession, Token
+from qey.host.client import refusals
+from qey.host.client.failures import Failure, Remark, Remedy
 from qey.host.client.person import Person
-from qey.host.client.session import ERR
+from qey.host.client.pin import ERR
+from qey.host.client.session import Session
 from qey.shared import envelope
 from qey.shared.kinds import Purpose, Tally
-from qey.shared.wire import Member, Refused, SpareReport, Subcommand
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Bytes, PairSpare, Updated, UpdateSpare
+from qey.shared.wire import Refused, SpareReport
 from qey.shared.words import visible
 from qey.storage.backups import archive
 
-_REFUSALS = ALTERED | {
+_MAKE_IT_AGAIN = (
+    "give the main key a new PIN, back it up, and make the spare again. First back the spare up, "
+    "and keep that file, since it alone holds what was made on the spare."
+)
+_REFUSALS: refusals.Meanings = {
+    **ALTERED,
     Refused.NO_TWIN: "This key has secrets of its own, and is no twin of the one that made the "
     "backup; nothing was changed. Only an empty key can become a spare.",
     Refused.OWN_BACKUP: "This is the key that made the backup; plug in the spare in its place, or "
     "name a backup of the other key.",
     Refused.OLDER: "The spare is newer than that backup, and never goes back; make a new backup of "
     "the main key, and use that.",
-    Refused.WEAKER: "The spare's protection is weaker than the main key's; first run 'qey protect' "
-    "on the spare, or add --allow-weaker.",
-    Refused.NO_DEVICE_KEY: "The main key has a device key, and the spare has none; if you mean "
-    "that, add --without-device-key.",
-    Refused.OTHER_RECOVERY_CODE: "This key does not have that backup's recovery code, and takes "
-    "none from a computer. If the two keys are twins, give both the newer code: with the card in "
-    "a reader, run 'qey card setup' and answer 'existing'. That loses nothing.",
+    Refused.WEAKER: Remark(
+        "The spare's protection is weaker than the main key's.", Remedy.ALLOW_WEAKER_SPARE
+    ),
+    Refused.NO_DEVICE_KEY: Remark(
+        "The main key has a device key, and the spare has none.", Remedy.ALLOW_NO_DEVICE_KEY
+    ),
+    Refused.OTHER_RECOVERY_CODE: Remark(
+        "This key does not have that backup's recovery code, and takes none from a computer. If "
+        "the two keys are twins, give the newer code to the one that lacks it, by its card or its "
+        "screen, which loses nothing. Then make a new backup, and try again.",
+        Remedy.GIVE_EXISTING_CODE,
+    ),
     Refused.UNPROVEN: "The backup has no secret that this key's PIN has always sealed, so a copy "
-    "of a card could have forged it; nothing was changed. Both keys go on working. To join them, "
-    "give the main key a new PIN and make the spare again; first back the spare up, and keep that "
-    "file, since it alone holds what was made there.",
+    "of a card could have forged it; nothing was changed, and both keys go on working. If it is "
+    f"your own main key's, {_MAKE_IT_AGAIN}",
     ERR.KEY_STORE_FULL: "The spare has no room for all that the backup holds, and took none.",
     ERR.INVALID_PARAMETER: "A later Qey made that backup; upgrade the spare.",
 }
@@ -57,12 +65,12 @@ class Twinned(NamedTuple):
             f"{self.report.changed:,} changed and {self.report.removed:,} deleted."
         )
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> list[str | Remark]:
         return _remarks(self)
 
 
 class Spare:
-    """The first time it is a restore. After that the backup passes unopened, with no code."""
+    """Makes an empty key a spare, by a restore, or updates one. An update needs no code."""
 
     def __init__(self, file: Path, choices: Choices, person: Person, data: bytes = b"") -> None:
         self._restore = Restore(file, choices, person, data)
@@ -72,74 +80,59 @@ class Spare:
         self._choices = choices
         self._person = person
 
-    def bring_up_to_date(self, ctap: Ctap2) -> Twinned:
-        done = self._update(ctap)
+    def bring_up_to_date(self, session: Session) -> Twinned:
+        state = session.working_qey()
+        if state.empty:
+            restored = self._restore.to_key(session, as_spare=True)
+            assert restored.report is not None
+            done = Twinned(restored.held, restored.report, first_time=True)
+        elif self._choices.protect and state.mode and self._choices.protect != state.mode.name:
+            raise Failure("Only an empty key gets its protection this way.", Remedy.PROTECT)
+        else:
+            with refusals.meaning(_REFUSALS):
+                done = Twinned(*self._update(session, state.has_screen), first_time=False)
         folder.note_spare(self._file, self._data, done.report.spare, first_time=done.first_time)
         return done
 
-    def _update(self, ctap: Ctap2) -> Twinned:
-        state = status.of_qey(ctap).require_in_order()
-        if state.empty:
-            restored = self._restore.to_key(ctap, as_spare=True)
-            assert restored.report is not None
-            return Twinned(restored.held, restored.report, first_time=True)
-        if self._choices.protect and state.mode and self._choices.protect != state.mode.name:
-            raise QeyError("--protect is for an empty key; for this one, run: qey protect")
-        token = PinSession.of(ctap, self._person).token(PERMISSION.CREDENTIAL_MGMT)
-        with vendor.refusals(_REFUSALS):
-            touch = self._begin(ctap, token, has_screen=state.has_screen)
-            reply = vendor.upload(ctap, self._data, self._person, touch)
-            return Twinned(vendor.held(reply), vendor.spare_report(ctap, reply), first_time=False)
-
-    def _begin(self, ctap: Ctap2, token: Token, *, has_screen: bool) -> str:
-        """Return what to say when the key waits."""
-        data, tell, begin = self._data, self._person.tell, Subcommand.spareBegin
-        members: dict[Member, Any] = vendor.proof(token, begin) | {
-            Member.size: len(data),
-            Member.time: int(time.time()),
-            Member.allowWeaker: self._choices.allow_weaker,
-            Member.withoutDeviceKey: self._choices.without_device_key,
-            Member.head: data[: envelope.HEAD_SIZE],
-        }
-        try:
-            vendor.call(ctap, begin, members)
-        except CtapError as error:
-            if int(error.code) != Refused.NOT_PAIRED:
-                raise
-        else:
-            return "Touch the key's button."
-        tell(
+    def _update(self, session: Session, has_screen: bool) -> Updated:
+        data, person = self._data, self._person
+        is_paired = session.call(table.IS_PAIRED, Bytes(data[: envelope.HEAD_SIZE])).yes
+        update = UpdateSpare(data, int(time.time()), self._choices.consent)
+        if is_paired:
+            return session.call(table.UPDATE_SPARE, update)
+        person.tell(
             "This key is not paired with that backup, as after a stronger protection. The "
             "recovery code pairs them again."
         )
-        named = members | {Member.codeName: envelope.code_name(data)}
-        enter = "Enter the recovery code on the key."
-        if not has_screen or vendor.on_the_key(ctap, begin, named, tell, enter) is None:
-            code = opened.ask_code(data, self._person)
-            archive.open_backup(data, code, self._file)
-            vendor.call(
-                ctap, begin, members | vendor.order(ctap, begin, {Member.code: code.secret})
-            )
-        return "Hold the key's button for 5 seconds."
+        enter = "Enter the recovery code on the key, and finish there."
+        if has_screen and (done := session.on_the_screen(table.PAIR_SPARE_ON_KEY, update, enter)):
+            return done
+        recovery_code = opened.ask_code(data, person)
+        archive.open_backup(data, recovery_code, self._file)
+        return session.call(table.PAIR_SPARE, PairSpare(update, recovery_code))
 
 
-def _remarks(done: Twinned) -> list[str]:
-    said, report = [], done.report
+def _remarks(done: Twinned) -> list[str | Remark]:
+    said: list[str | Remark] = []
+    report = done.report
+    if not report.can_be_updated:
+        said.append(
+            "It cannot be updated, because the main key had no PIN that seals its passkeys. For "
+            f"a spare that stays in step, {_MAKE_IT_AGAIN}"
+        )
     if done.held.of(Purpose.OTP):
         said.append(
             "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
             "those that the other key has given since that backup; ask for the next."
         )
     if report.own:
-        said.append(
-            f"It keeps {report.own:,} that the backup lacks. To give the main key those too, back "
-            "up the spare, and run 'qey spare' with the main key plugged in."
-        )
+        own = f"It keeps {report.own:,} that the backup lacks."
+        said.append(Remark(own, Remedy.UPDATE_MAIN_KEY))
     if report.conflicts:
         said.append(
             "Both keys have made their own for these accounts, and the spare keeps its own; to "
-            "have the main key's, delete the spare's (OpenPGP keys by gpg's factory-reset) and run "
-            f"this again:{_named(report.conflicts)}"
+            "have the main key's, delete the spare's (OpenPGP keys by gpg's factory-reset) and "
+            f"update it again:{_named(report.conflicts)}"
         )
     if report.lacking:
         said.append(f"It still lacks {report.lacking:,} that were deleted or replaced on it.")

@@ -14,7 +14,7 @@ from qey.host.card import drive
 from qey.host.client.entries import recovery_code
 from qey.host.client.person import Person
 from qey.host.terminal import confirm, read_line, tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal
 from qey.process import guard_memory
 from qey.shared.card import SETTINGS, read_settings
 from qey.shared.modes import DEFAULT, MODES
@@ -52,9 +52,7 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
         code = RecoveryCode.new() if source == "new" else recovery_code(AtTerminal())
         if settings.recovery != place / RECOVERY:
             _require_word_to_replace(place / RECOVERY, code)
-        files[RECOVERY] = code.recipient().encode()
-        if source == "existing" and (place / RECOVERY).exists():  # a reset may have ended its hold
-            files[stamp_beside(place / RECOVERY).name] = f"{secrets.token_hex(16)}\r\n".encode()
+        files = _files_of(code, place, existing=source == "existing")
     if code or (source == "keep" and not settings.recovery):
         changes["recovery"] = RECOVERY
 
@@ -72,19 +70,29 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
     tell(f"{place} is set up. Eject it before you take it out.")
 
 
-def give_new_code(place: Path, person: Person) -> None:
-    """With no terminal, and with no other change."""
+def give_code(place: Path, person: Person, *, existing: bool) -> None:
+    """Give a card a new recovery code, or one that its owner has, and change nothing else."""
     place = drive.find(place)
     before = drive.glance(place)
     if read_settings(place).recovery or (place / RECOVERY).exists():
         person.confirm(
             "This card has had a recovery code. Backups that were made for it will still need "
-            "that one. Give the card a new one?"
+            "that one. Give the card another?"
         )
-    settings, code = _edited(place / SETTINGS, {"recovery": RECOVERY}), RecoveryCode.new()
-    person.take_down(code)
+    settings = _edited(place / SETTINGS, {"recovery": RECOVERY})
+    code = recovery_code(person) if existing else RecoveryCode.new()
+    if not existing:
+        person.take_down(code)
     drive.require_same(place, before)
-    drive.replace(place, {RECOVERY: code.recipient().encode(), SETTINGS: settings.encode()})
+    drive.replace(place, _files_of(code, place, existing=existing) | {SETTINGS: settings.encode()})
+
+
+def _files_of(code: RecoveryCode, place: Path, *, existing: bool) -> dict[str, bytes]:
+    """Make a code's recovery file. One that is entered again gets a stamp, to undo a revocation."""
+    files = {RECOVERY: code.recipient().encode()}
+    if existing and (place / RECOVERY).exists():
+        files[stamp_beside(place / RECOVERY).name] = f"{secrets.token_hex(16)}\r\n".encode()
+    return files
 
 
 def _ask_for_source(named: Path | None, usual: Path) -> str:

@@ -7,7 +7,6 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextvars import ContextVar
 
 from fido2.ctap import STATUS, CtapError
 from fido2.ctap2 import Ctap2
@@ -20,49 +19,22 @@ from qey.hid.framing import Error, error
 from qey.hid.transport import REPORT_SIZE
 from qey.hid.udp import HOST
 from qey.host.client import usb
-
-Tell = Callable[[str], None]  # says a sentence to the owner
-OnBusy = Callable[[], None]  # raises, to stop waiting for a key that serves another program
+from qey.host.client.failures import Failure, NoKey, NotAQey, Remedy
+from qey.host.client.person import Person
 
 _FAILURES = (OSError, ConnectionFailure, CtapError)
-_BUSY_ANSWERS_UNSAID = 10  # python-fido2 asks ten times a second
 _NO_QEY = "No Qey was found; plug the Qey in and wait until its LED shows ready."
 
 logging.getLogger("fido2.hid").setLevel(logging.ERROR)  # it warns ten times a second of a busy key
 
 
-class NoKey(QeyError):
-    """No key answers; one may yet be plugged in."""
-
-
-class Cancelled(QeyError):
-    def __init__(self) -> None:
-        super().__init__("That was cancelled.")
-
-
-class Wanted(str):
-    """A sentence that says what is being waited for, and holds only until that has come."""
-
-
-_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
-
-
-@contextlib.contextmanager
-def cancelled_by(event: threading.Event) -> Iterator[None]:
-    """Once it is set, this thread's waits for a key end, and it can begin no other request."""
-    token = _cancel.set(event)
-    try:
-        yield
-    finally:
-        _cancel.reset(token)
-
-
-def require_not_cancelled() -> None:
-    if (event := _cancel.get()) and event.is_set():
-        raise Cancelled
-
-
 class _Device(CtapHidDevice):
+    """Once its person has gone, this stops waiting for the key, and begins no other request."""
+
+    def __init__(self, descriptor: HidDescriptor, connection: CtapHidConnection, person: Person):
+        self._person = person
+        super().__init__(descriptor, _Impatient(connection, person.on_busy))
+
     def call(
         self,
         cmd: int,
@@ -70,27 +42,12 @@ class _Device(CtapHidDevice):
         event: threading.Event | None = None,
         on_keepalive: Callable[[STATUS], None] | None = None,
     ) -> bytes:
-        require_not_cancelled()
-        return super().call(cmd, data, event or _cancel.get(), on_keepalive)
-
-
-class Waiting:
-    """An ``OnBusy`` that says so once, when the wait is long enough to be noticed."""
-
-    def __init__(self, tell: Tell) -> None:
-        self._tell = tell
-        self._answers = 0
-
-    def __call__(self) -> None:
-        require_not_cancelled()
-        self._answers += 1
-        if self._answers == _BUSY_ANSWERS_UNSAID:
-            busy = "The key is busy with another program, which may want a touch or the PIN"
-            self._tell(Wanted(f"{busy}; waiting for that to end."))
+        self._person.require_present()
+        return super().call(cmd, data, event or self._person.gone, on_keepalive)
 
 
 class UdpConnection(CtapHidConnection):
-    """A key at work sends keepalives, so a silence of ``timeout`` seconds means it is gone."""
+    """Reaches an emulator. One at work sends keepalives, so a long silence means it is gone."""
 
     def __init__(self, port: int, timeout: float = 10.0) -> None:
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -109,9 +66,9 @@ class UdpConnection(CtapHidConnection):
 
 
 class _Impatient(CtapHidConnection):
-    """python-fido2 asks a busy key again for as long as it is busy, with no way out at INIT."""
+    """Reports each answer that the key is busy, since python-fido2 would ask again for ever."""
 
-    def __init__(self, connection: CtapHidConnection, on_busy: OnBusy) -> None:
+    def __init__(self, connection: CtapHidConnection, on_busy: Callable[[], None]) -> None:
         self._connection = connection
         self._on_busy = on_busy
 
@@ -129,7 +86,7 @@ class _Impatient(CtapHidConnection):
 
 
 def port_from_environment() -> int | None:
-    """For a program that has no ``--udp``."""
+    """Read the emulator's port from ``QEY_UDP``, for a program that has no ``--udp``."""
     return parse_port(text) if (text := os.environ.get("QEY_UDP")) else None
 
 
@@ -140,17 +97,17 @@ def parse_port(text: str) -> int:
     raise QeyError(f"QEY_UDP and --udp take a port from 1 to 65535, not {text!r}.")
 
 
-def open_key(udp_port: int | None, tell: Tell) -> CtapHidDevice:
-    return open_usb(tell) if udp_port is None else open_udp(udp_port, Waiting(tell))
+def open_key(udp_port: int | None, person: Person) -> CtapHidDevice:
+    return open_usb(person) if udp_port is None else open_udp(udp_port, person)
 
 
 @contextlib.contextmanager
-def all_qeys(udp_port: int | None, on_busy: OnBusy | None = None) -> Iterator[list[CtapHidDevice]]:
-    """Every Qey, without a touch or a word on the terminal. Raises ``NoKey`` if there is none."""
+def all_qeys(udp_port: int | None, person: Person) -> Iterator[list[CtapHidDevice]]:
+    """Open every Qey, without a touch. Raises NoKey if there is none."""
     if udp_port is None:
-        qeys = _open_qeys(usb.descriptors(), on_busy)
+        qeys = _open_qeys(usb.descriptors(), person)
     else:
-        qeys = [open_udp(udp_port, on_busy)]
+        qeys = [open_udp(udp_port, person)]
     try:
         yield qeys
     finally:
@@ -162,25 +119,23 @@ def udp_descriptor(port: int) -> HidDescriptor:
     return HidDescriptor(f"udp:{port}", 0, 0, REPORT_SIZE, REPORT_SIZE, "Qey emulator", None)
 
 
-def open_udp(port: int, on_busy: OnBusy | None = None) -> CtapHidDevice:
+def open_udp(port: int, person: Person | None = None) -> CtapHidDevice:
     connection = UdpConnection(port)
     try:
-        return _device(udp_descriptor(port), connection, on_busy)
+        return _device(udp_descriptor(port), connection, person or Person())
     except (OSError, ConnectionFailure):
-        raise NoKey(
-            f"No key answers on UDP port {port}; start one with: "
-            f"qey run --transport udp --port {port}"
-        ) from None
+        raise NoKey(f"No key answers on UDP port {port}.", Remedy.START_EMULATOR, (port,)) from None
 
 
-def open_usb(tell: Tell = lambda sentence: None) -> CtapHidDevice:
-    """The only security key, whoever made it; or else the only Qey; or else the touched one."""
+def open_usb(person: Person | None = None) -> CtapHidDevice:
+    """Open the only security key, whoever made it; or the only Qey; or else the touched one."""
+    person = person or Person()
     descriptors = usb.descriptors()
     if len(descriptors) == 1:
-        return _open(descriptors[0], Waiting(tell))
-    qeys, chosen = _open_qeys(descriptors, Waiting(tell)), None
+        return _open(descriptors[0], person)
+    qeys, chosen = _open_qeys(descriptors, person), None
     try:
-        chosen = qeys[0] if len(qeys) == 1 else _touched(qeys, tell)
+        chosen = qeys[0] if len(qeys) == 1 else _touched(qeys, person)
         return chosen
     finally:
         for device in qeys:
@@ -189,9 +144,9 @@ def open_usb(tell: Tell = lambda sentence: None) -> CtapHidDevice:
 
 
 def require_qey(device: CtapHidDevice) -> None:
-    """For whatever erases a key: another maker's must never be taken for ours."""
+    """Refuse another maker's key, which whatever erases a key must never take for ours."""
     if not _is_qey(device):
-        raise QeyError("The security key that is plugged in is not a Qey; nothing was done to it.")
+        raise NotAQey
 
 
 def _is_qey(device: CtapHidDevice) -> bool:
@@ -199,34 +154,32 @@ def _is_qey(device: CtapHidDevice) -> bool:
     return speaks_ctap2 and bytes(Ctap2(device).info.aaguid) == AAGUID
 
 
-def _open(descriptor: HidDescriptor, on_busy: OnBusy | None = None) -> CtapHidDevice:
+def _open(descriptor: HidDescriptor, person: Person) -> CtapHidDevice:
     try:
         connection = usb.OwnChannel(usb.connect(descriptor))
     except PermissionError:
         raise NoKey(usb.NO_PERMISSION) from None
-    return _device(descriptor, connection, on_busy)
+    return _device(descriptor, connection, person)
 
 
 def _device(
-    descriptor: HidDescriptor, connection: CtapHidConnection, on_busy: OnBusy | None
+    descriptor: HidDescriptor, connection: CtapHidConnection, person: Person
 ) -> CtapHidDevice:
     with contextlib.ExitStack() as failure:
         failure.callback(connection.close)
-        device = _Device(descriptor, _Impatient(connection, on_busy) if on_busy else connection)
+        device = _Device(descriptor, connection, person)
         failure.pop_all()
     return device
 
 
-def _open_qeys(
-    descriptors: Sequence[HidDescriptor], on_busy: OnBusy | None = None
-) -> list[CtapHidDevice]:
-    """At least one. A key that fails must not hide the others."""
+def _open_qeys(descriptors: Sequence[HidDescriptor], person: Person) -> list[CtapHidDevice]:
+    """Open the Qeys among these, or raise NoKey. A key that fails must not hide the others."""
     qeys = []
     forbidden = False
     for descriptor in descriptors:
         try:
             with contextlib.ExitStack() as unwanted:
-                device = unwanted.enter_context(contextlib.closing(_open(descriptor, on_busy)))
+                device = unwanted.enter_context(contextlib.closing(_open(descriptor, person)))
                 if _is_qey(device):
                     qeys.append(device)
                     unwanted.pop_all()
@@ -234,7 +187,7 @@ def _open_qeys(
             forbidden = True
         except (*_FAILURES, ValueError):  # the last is a getInfo that python-fido2 cannot read
             continue
-        except QeyError:  # from on_busy
+        except QeyError:  # the person waits no longer
             for device in qeys:
                 device.close()
             raise
@@ -244,9 +197,9 @@ def _open_qeys(
     return qeys
 
 
-def _touched(qeys: Sequence[CtapHidDevice], tell: Tell) -> CtapHidDevice:
-    """authenticatorSelection (§ 6.9) on all at once. The first touch cancels the others."""
-    tell(f"{len(qeys)} Qeys are plugged in; touch the one to use.")
+def _touched(qeys: Sequence[CtapHidDevice], person: Person) -> CtapHidDevice:
+    """Send authenticatorSelection (§ 6.9) to all. The first touch cancels the others."""
+    person.tell(f"{len(qeys)} Qeys are plugged in; touch the one to use.")
     cancel = threading.Event()
 
     def select(device: CtapHidDevice) -> CtapHidDevice:
@@ -260,4 +213,4 @@ def _touched(qeys: Sequence[CtapHidDevice], tell: Tell) -> CtapHidDevice:
                     return answer.result()
         finally:
             cancel.set()
-    raise QeyError("None of the Qeys was touched in time; nothing was changed.")
+    raise Failure("None of the Qeys was touched in time; nothing was changed.")

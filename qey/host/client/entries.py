@@ -1,4 +1,4 @@
-"""A recovery code or a new PIN, as the owner types it. After a slip they are asked again."""
+"""Asks the owner for a recovery code or a new PIN, and asks again after a slip."""
 
 import secrets
 import unicodedata
@@ -43,7 +43,7 @@ def new_pin(person: Person, min_length: int, other_than: str | None = None) -> s
 
 
 def good_pin(mode: Mode) -> str:
-    """Of 58 bits, unless a chip limits the guesses."""
+    """Make a random PIN, of 58 bits unless a chip limits the guesses."""
     if mode.uses_tpm:
         return "".join(secrets.choice("0123456789") for _ in range(8))
     syllables = (secrets.choice(_CONSONANTS) + secrets.choice(_VOWELS) for _ in range(10))
@@ -59,7 +59,7 @@ def offer_pin(person: Person, mode: Mode, min_length: int) -> None:
 def recovery_code(
     person: Person, name: bytes | None = None, wanted: str = "the one that is needed"
 ) -> RecoveryCode:
-    """With a ``name``, only the code that has it will do."""
+    """Ask for a recovery code. If there is a ``name``, only the code that has it will do."""
 
     def ask() -> RecoveryCode:
         code = _mended(person, plain(person.ask_secret("recovery code")))
@@ -71,7 +71,7 @@ def recovery_code(
 
 
 def _mended(person: Person, typed: str) -> RecoveryCode:
-    """The checksum shows which group has a small slip, and only that one is typed again."""
+    """Parse a code. If its checksum shows a small slip in one group, ask for that one again."""
     for _ in range(_ATTEMPTS):
         try:
             return RecoveryCode.parse(typed)
@@ -95,7 +95,7 @@ def _slipped_group(typed: str) -> int | None:
 
 
 def _near(typed: str) -> Iterator[tuple[int, str]]:
-    """With one other character, or with two neighbours of one group swapped."""
+    """Give each text with one other character, or with two neighbours of one group swapped."""
     for at in range(LENGTH):
         yield from ((at, typed[:at] + each + typed[at + 1 :]) for each in ALPHABET)
         if (at + 1) % GROUP:

@@ -1,155 +1,101 @@
-"""Erasing a key. It accepts a reset only in its first ten seconds, so this keeps offering one."""
+"""Erases a key. It accepts a reset only in its first ten seconds, so this keeps offering one."""
 
-import contextlib
-import time
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from fido2.ctap import STATUS, CtapError
 
-from fido2.ctap import CtapError
-from fido2.ctap2 import Ctap2
-
-from qey.errors import QeyError
-from qey.host.client import status, vendor
-from qey.host.client.connection import NoKey, Waiting, Wanted, require_not_cancelled, require_qey
-from qey.host.client.person import Person
-from qey.host.client.session import ERR, KeyLost, connected, device_of, only_qey, when_waiting
+from qey.host.client import status
+from qey.host.client.failures import Failure, KeyLost, NoKey, Remark, Remedy
+from qey.host.client.features import when_waiting
+from qey.host.client.person import Wanted
+from qey.host.client.pin import ERR
+from qey.host.client.replugging import ask_for_replug
+from qey.host.client.session import Session
 from qey.shared.advice import saved_from_the_card, still_works
 from qey.shared.kinds import AGE, Purpose
 from qey.shared.limits import reset_hold
 from qey.shared.modes import TPM
-from qey.shared.wire import Subcommand
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Nothing
+from qey.shared.vendor.status import Status
 from qey.shared.words import listed
 
-T = TypeVar("T")
-
-PATIENCE = 180  # seconds, for the owner's hand and the Pi's boot
-_POLL_INTERVAL = 0.25
-
 _WINDOW = "A key accepts a reset only in its first 10 seconds"
-
-
-def after_any_replug(udp_port: int | None, person: Person, job: Callable[[Ctap2], T]) -> T:
-    """Do a job that brings a recovery code. If it needs a replug, wait for one who is there."""
-    try:
-        with connected(udp_port, person.tell) as ctap:
-            return job(ctap)
-    except vendor.NeedsReplug:
-        if not person.can_answer_again:
-            raise
-    person.tell("A key that has just been reset takes another recovery code only after a replug.")
-    _await_replug(udp_port, person)
-    with connected(udp_port, person.tell) as ctap:
-        return job(ctap)
-
-
-def _await_replug(udp_port: int | None, person: Person) -> None:
-    person.tell(_how_to_replug(udp_port))
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        _pause()
-        with contextlib.suppress(NoKey, KeyLost), connected(udp_port, person.tell) as ctap:
-            if not status.of_qey(ctap).was_reset:
-                return
-    raise vendor.NeedsReplug
-
-
-def _pause() -> None:
-    time.sleep(_POLL_INTERVAL)
-    require_not_cancelled()
-
-
-def _how_to_replug(udp_port: int | None) -> Wanted:
-    if udp_port is None:
-        return Wanted("Unplug the key and plug it in again; this waits while it starts.")
-    return Wanted("Stop the emulator and start it again; this waits for it.")
+_LOST_WITH = {
+    AGE: "Every file that is encrypted only to such an age key is lost with it.",
+    Purpose.OPENPGP: "No file for such an OpenPGP key can be decrypted afterwards.",
+    Purpose.CHALLENGE: "A database that needs such a secret no longer opens.",
+}
 
 
 class _NotAsAgreed(Exception):
-    pass
+    """The key has more to lose than when its owner was asked."""
 
 
 class Erasing:
-    """It holds no connection, since the key is replugged on the way."""
+    """Its session must not be open yet, since the key is replugged on the way."""
 
-    def __init__(self, udp_port: int | None, person: Person) -> None:
-        self._udp_port = udp_port
-        self._person = person
-        self._warned: set[str] = set()
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._person = session.person
+        self._agreed: Remark | None = None
 
     def erase_tpm(self) -> None:
-        with self._only_qey() as ctap:
-            state = status.of_qey(ctap)
+        with self._session as session:
+            state = session.qey_status()
             if state.mode and state.mode.uses_tpm and not state.empty:
-                raise QeyError("This key's secrets depend on its TPM, so that was not erased.")
+                raise Failure("This key's secrets depend on its TPM, so that was not erased.")
             if not (state.mode and state.mode.uses_tpm):
-                modes = status.Modes.of(ctap)
+                modes = session.call(table.GET_MODES, Nothing())
                 if not modes.tpm_is_taken:
-                    modes.min_pin_length(TPM)
+                    status.min_pin_length(modes, TPM)
         self._person.confirm(
             "This destroys all that the TPM holds, for good. Any card, disk or program that "
             "depends on it is lost. Erase the TPM?"
         )
-        with self._only_qey() as ctap:
-            vendor.call(ctap, Subcommand.eraseTpm, None, vendor.long_touch(self._person.tell))
+        with self._session as session:
+            session.call(table.ERASE_TPM, Nothing())
 
     def reset(self) -> None:
-        """If another key comes back from the replug, with other things to lose, it asks again."""
+        """Erase the key. If it has gained something since the question, ask again."""
         while True:
-            with contextlib.suppress(_NotAsAgreed):
+            try:
                 return self._ask_and_reset()
+            except _NotAsAgreed:
+                continue
 
     def _ask_and_reset(self) -> None:
-        with self._only_qey() as ctap:
-            self._warn_of_loss(ctap, status.of_qey(ctap))
+        with self._session as session:
+            self._agreed = self._loss(session.qey_status())
+        if self._agreed:
+            self._person.tell(self._agreed)
         self._person.confirm(
             "A reset erases the PIN, the recovery code and every credential for good, and you "
             "lose any account that has no other way in. Erase the key?"
         )
         if not self._offer_reset():
-            self._person.tell(_how_to_replug(self._udp_port))
             self._reset_after_replug()
 
-    def _warn_of_loss(self, ctap: Ctap2, state: status.Status) -> bool:
-        """Name what is in no backup, unless that has been said. Return whether it was news."""
-        if state.unsaved is None:
-            warning = "Warning: the key cannot say whether it has a backup."
-        elif lost := state.unsaved.parts():
-            warning = f"Warning: a reset erases what is in no backup: {listed(lost)}."
-            if state.unsaved.held.of(AGE):
-                warning += " Every file that is encrypted only to such an age key is lost with it."
-            if state.unsaved.held.of(Purpose.OPENPGP):
-                warning += " No file for such an OpenPGP key can be decrypted afterwards."
-            if state.unsaved.held.of(Purpose.CHALLENGE):
-                warning += " A database that needs such a secret no longer opens."
-            if state.mode and (status.pin_tries(ctap) or [None])[0] == 0:
-                works = still_works(state.mode, always_uv=ctap.info.options["alwaysUv"])
-                warning += f" The PIN is blocked. {works} {saved_from_the_card(state.mode)}"
-            elif state.has_recovery:
-                command = vendor.backup_command(self._udp_port)
-                warning += f" If you know the PIN, first run: {command}"
-            else:
-                warning += f" {state.without_code}"
-        elif state.empty:
-            return False
-        else:
-            warning = "The key's last backup holds all of it, and its recovery code restores that."
-        if is_news := warning not in self._warned:
-            self._warned.add(warning)
-            self._person.tell(warning)
-        return is_news
-
-    @contextlib.contextmanager
-    def _only_qey(self) -> Iterator[Ctap2]:
-        """A choice by touch would not outlast the replug, since nothing tells two Qeys apart."""
-        with only_qey(self._udp_port, Waiting(self._person.tell)) as ctap:
-            require_qey(device_of(ctap))
-            yield ctap
+    def _loss(self, state: Status) -> Remark | None:
+        """Name what is in no backup."""
+        ctap, unsaved = self._session.ctap, state.unsaved
+        if unsaved is None:
+            return Remark("Warning: the key cannot say whether it has a backup.")
+        if not unsaved.parts():
+            whole = "The key's last backup holds all of it, and its recovery code restores that."
+            return None if state.empty else Remark(whole)
+        sentences = [f"Warning: a reset erases what is in no backup: {listed(unsaved.parts())}."]
+        sentences += [lost for kind, lost in _LOST_WITH.items() if unsaved.held.of(kind)]
+        warning = " ".join(sentences)
+        if state.mode and status.pin_state(ctap)[0] == "blocked":
+            works = still_works(state.mode, always_uv=ctap.info.options["alwaysUv"])
+            blocked = f"The PIN is blocked. {works} {saved_from_the_card(state.mode)}"
+            return Remark(blocked).after(warning)
+        if state.has_recovery:
+            return Remark(warning, Remedy.BACK_UP_IF_PIN_KNOWN)
+        return status.without_recovery_code(state).after(warning)
 
     def _reset_after_replug(self) -> None:
-        deadline = time.monotonic() + PATIENCE
         unplugged = False
-        while time.monotonic() < deadline:
-            _pause()
+        for _ in ask_for_replug(self._session):
             try:
                 if self._offer_reset():
                     return
@@ -161,37 +107,38 @@ class Erasing:
                 pass  # unplugged in the middle of an offer
             else:
                 if unplugged:
-                    raise QeyError(
+                    raise Failure(
                         f"{_WINDOW}, and this one came back without restarting; "
                         "try again, and unplug its power too."
                     )
         missed = "did not come back" if unplugged else "was not replugged"
-        raise QeyError(f"{_WINDOW}, and this one {missed} in time; run this again and replug it.")
+        raise Failure(f"{_WINDOW}, and this one {missed} in time; try again, and replug it.")
 
     def _offer_reset(self) -> bool:
-        """Whether the key is now erased. False if its window has closed."""
-        asked_for_touch = False
+        """Send the reset, and return whether the key is erased. False means that it is too late."""
+        has_waited = False
 
-        def ask_touch(sentence: str) -> None:
-            nonlocal asked_for_touch
-            asked_for_touch = True
-            self._person.tell(sentence)
+        def on_keepalive(state: int) -> None:
+            nonlocal has_waited
+            has_waited |= state == STATUS.UPNEEDED
+            ask_touch(state)
 
         try:
-            with self._only_qey() as ctap:  # each time, since another may have taken its place
-                if self._warn_of_loss(ctap, state := status.of_qey(ctap)):
+            with self._session as session:
+                if self._loss(state := session.qey_status()) != self._agreed:
                     raise _NotAsAgreed
-                hold = reset_hold(in_use=not state.empty, long=ctap.info.long_touch_for_reset)
+                long = session.ctap.info.long_touch_for_reset
+                hold = reset_hold(in_use=not state.empty, long=long)
                 held = f"Hold the key's button for {hold:.0f} seconds."
-                touch = held if hold else "Touch the key's button."
+                ask_touch = when_waiting(self._person, held if hold else "Touch the key's button.")
                 try:
-                    ctap.reset(on_keepalive=when_waiting(ask_touch, touch))
+                    session.ctap.reset(on_keepalive=on_keepalive)
                 except CtapError as error:
                     if error.code == ERR.NOT_ALLOWED:
                         return False
                     raise
         except KeyLost as error:
-            if asked_for_touch:  # to unplug it now is to say no, so it is not offered again
-                raise QeyError(str(error)) from None
+            if has_waited:  # to unplug it now is to say no, so it is not offered again
+                raise Failure(str(error)) from None
             raise
         return True

@@ -14,8 +14,9 @@ from fido2.webauthn import (
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
-from qey.host.client.access import PinSession, announcing
-from qey.host.client.session import ERR, algorithm_name, is_qey
+from qey.host.client.features import algorithm_name, announcing, is_qey
+from qey.host.client.pin import ERR
+from qey.host.client.session import Session
 from qey.shared import wire
 from qey.shared.kinds import KEYS, Purpose
 from qey.shared.limits import MAX_NAME_SIZE, normalized
@@ -64,13 +65,13 @@ class Passkey(NamedTuple):
 
 
 class Keyring:
-    """It gets a new token whenever it needs one.
+    """Lists, deletes and renames passkeys, and gets a new token whenever it needs one.
 
     An ordinary token lasts ten minutes, which one site's passkeys alone can outlast over USB. So
     reading uses CTAP 2.3's read-only token, which has no time limit, if the key offers it.
     """
 
-    def __init__(self, session: PinSession, *, changing: bool = False) -> None:
+    def __init__(self, session: Session, *, changing: bool = False) -> None:
         self._session = session
         read_only = is_qey(session.ctap) or CredentialManagement.is_readonly_supported(
             session.ctap.info
@@ -84,7 +85,7 @@ class Keyring:
         return int(self._attempt(lambda: self._manager.get_metadata())[_RESULT.EXISTING_CRED_COUNT])
 
     def passkeys(self, progress: Callable[[int], None]) -> list[Passkey]:
-        """All of them, by site and name. ``progress`` is told how many have been read."""
+        """List all passkeys, by site and name. ``progress`` is told how many have been read."""
         passkeys: list[Passkey] = []
         for site in self._attempt(lambda: self._manager.enumerate_rps()):
             passkeys += self._attempt(partial(self._of_site, site, len(passkeys), progress))
@@ -133,7 +134,7 @@ class Keyring:
         return passkeys
 
     def _attempt(self, step: Callable[[], T]) -> T:
-        """An interrupted step starts over with a new token."""
+        """Do a step, and start it over with a new token if it is interrupted."""
         for _ in range(_ATTEMPTS):
             try:
                 return step()
@@ -146,7 +147,7 @@ class Keyring:
         )
 
     def _authorized(self, permission: ClientPin.PERMISSION) -> CredentialManagement:
-        ctap = announcing(self._session.ctap, self._session.tell, "Touch the key's button.")
+        ctap = announcing(self._session.ctap, self._session.person, "Touch the key's button.")
         return CredentialManagement(ctap, *self._session.token(permission))
 
 

@@ -9,33 +9,39 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from fido2.ctap import STATUS, CtapError
-from fido2.ctap2 import AssertionResponse, Ctap2
+from fido2.ctap2 import AssertionResponse
 
 from qey.errors import QeyError
-from qey.host.client import status
-from qey.host.client.access import PERMISSION, has_pin, is_locked
-from qey.host.client.connection import NoKey, Wanted, all_qeys
-from qey.host.client.owner import Entry, Owner, Withdrawn, enter_pin
-from qey.host.client.session import ERR, NO_PIN, connected, conversation, device_of
+from qey.host.client import refusals
+from qey.host.client.failures import Failure, OutOfOrder, PinNotSet, Remedy
+from qey.host.client.features import has_pin, is_locked
+from qey.host.client.person import Person, Wanted
+from qey.host.client.pin import ERR, PERMISSION, Grant, Token
+from qey.host.client.session import Session, every_qey, require_in_order
 from qey.shared.kinds import Creation, Input, Output, Purpose, client_data_hash
 from qey.shared.limits import MAX_NAME_SIZE, normalized
 from qey.shared.words import visible
 
 T = TypeVar("T")
-DevicePath = str | bytes
+Identity = bytes  # of a Qey
 
 _ATTEMPTS = 20
+_PIN_SERVES = 600.0  # seconds, as long as the token that it gave
 _PAUSE = 0.1  # after each interruption it may be this much longer
 _MAX_MESSAGE_SIZE = 4096  # of what is signed, for the key's screen to read
 _TO_UNLOCK = "to unlock it"
 _USER_VERIFICATION_REQUIRED = 3  # a level of credProtect
+_NOT_TOUCHED: refusals.Meanings = dict.fromkeys(
+    (ERR.OPERATION_DENIED, ERR.USER_ACTION_TIMEOUT),
+    "The Qey was not touched in time, or it was declined.",
+)
 _STALE_TOKEN = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED)
 
 
 class Held(NamedTuple):
-    """A key, and the path of the Qey that holds it."""
+    """A key, and the Qey that holds it."""
 
-    path: DevicePath
+    qey: Identity
     id: bytes
     public_key: bytes
     name: str
@@ -46,7 +52,7 @@ class Held(NamedTuple):
 
 
 class Keys:
-    """The PIN is asked for only when a Qey wants it, and serves until the next use.
+    """Makes, lists and uses one kind of key. A PIN serves until the next use, and one Qey only.
 
     ``known`` keeps the last listing of each Qey, and may outlive this object.
     """
@@ -55,78 +61,74 @@ class Keys:
         self,
         kind: Purpose,
         udp_port: int | None,
-        owner: Owner,
-        known: dict[DevicePath, list[Held]] | None = None,
+        person: Person,
+        known: dict[Identity, list[Held]] | None = None,
     ) -> None:
-        self.entries: dict[DevicePath, Entry] = {}
+        self.grants: dict[Identity, Grant] = {}
         self._kind = kind
         self._udp_port = udp_port
-        self._owner = owner
+        self._person = person
         self._known = {} if known is None else known
         self._permission = PERMISSION.GET_ASSERTION
 
     def new(
-        self,
-        name: str,
-        *,
-        verify_required: bool,
-        touch_lasts: int = 0,
-        check: Callable[[Ctap2, status.Status], None] = lambda ctap, state: None,
+        self, session: Session, name: str, *, verify_required: bool, touch_lasts: int = 0
     ) -> Held:
-        kind, name = self._kind, _checked(name)
+        """Make a key in an open session, in which its PIN and touch then serve for a backup."""
+        kind, name = self._kind, checked_name(name)
         self._permission |= PERMISSION.MAKE_CREDENTIAL
-        with connected(self._udp_port, self._owner.tell) as ctap:
-            state = status.read(ctap).require_in_order()
-            if kind.extension not in ctap.info.extensions:
-                raise QeyError(f"This security key cannot hold {kind.noun}s; a Qey can.")
-            if verify_required and not has_pin(ctap):
-                raise QeyError(NO_PIN)
-            check(ctap, state)
-            if any(each.name == name for each in self._list(ctap)):
-                raise QeyError(
-                    f"The Qey already has an {kind.noun} named {visible(name)}; "
-                    f"choose another name, or print that key with: qey {kind.word} list"
-                )
-            made = self._make(ctap, name, verify_required, touch_lasts)
-        public_key = made.public_key[-1]
-        return Held(_path(ctap), made.credential_id, public_key, name, verify_required, touch_lasts)
+        self.require_fit(session, verify_required=verify_required)
+        if any(each.name == name for each in self._list(session)):
+            taken = f"The Qey already has an {kind.noun} named {visible(name)}"
+            raise Failure(f"{taken}, so choose another name.", Remedy.LIST_KEYS, (kind.word,))
+        made = self._make(session, name, verify_required, touch_lasts)
+        qey, public_key = _identity(session), made.public_key[-1]
+        return Held(qey, made.credential_id, public_key, name, verify_required, touch_lasts)
+
+    def require_fit(self, session: Session, *, verify_required: bool) -> None:
+        """Refuse a security key that cannot make this kind of key."""
+        require_in_order(session.status())
+        if self._kind.extension not in session.ctap.info.extensions:
+            raise Failure(f"This security key cannot hold {self._kind.noun}s; a Qey can.")
+        if verify_required and not has_pin(session.ctap):
+            raise PinNotSet
 
     def held(self) -> Iterator[Held]:
-        """Oldest first. What is sealed comes last, so that a caller who stops early needs no PIN.
+        """List the keys, oldest first. The sealed come last, so who stops early needs no PIN.
 
         A Qey that is out of order hides no other's keys: its fault is raised after them.
         """
-        paths, fault = [], None
-        with all_qeys(self._udp_port, self._owner.on_busy) as qeys:
-            for device in qeys:
-                with conversation(device) as ctap:
+        qeys, fault = [], None
+        with every_qey(self._udp_port, self._person) as sessions:
+            for session in sessions:
+                with session:
                     try:
-                        status.require_in_order(ctap)
-                    except status.OutOfOrder as error:
+                        require_in_order(session.status())
+                    except OutOfOrder as error:
                         fault = error
                         continue
-                    if self._kind.extension in ctap.info.extensions:
-                        paths.append((is_locked(ctap), _path(ctap)))
+                    if self._kind.extension in session.ctap.info.extensions:
+                        qeys.append((is_locked(session.ctap), _identity(session)))
         given = set()
-        listings = sorted(paths) + [(False, path) for locked, path in sorted(paths) if locked]
-        for open_only, path in listings:
-            with self.reach(path) as ctap:
-                keys = self._list(ctap, open_only=open_only)
-            yield from (key for key in keys if (path, key.id) not in given)
-            given |= {(path, key.id) for key in keys}
+        qeys.sort(key=lambda each: each[0])
+        for open_only, qey in qeys + [(False, qey) for locked, qey in qeys if locked]:
+            with self._reach(qey) as session:
+                keys = self._list(session, open_only=open_only)
+            yield from (key for key in keys if (qey, key.id) not in given)
+            given |= {(qey, key.id) for key in keys}
         if fault:
             raise fault
 
     def first_usable(self, key: Held, candidates: list[bytes]) -> bytes | None:
-        """The first data that ``decrypt`` would accept. This needs no touch."""
-        with self.reach(key.path) as ctap:
+        """Find the first data that ``decrypt`` would accept. This needs no touch."""
+        with self._reach(key.qey) as session:
             for data in candidates:
-                if self._assert(ctap, _TO_UNLOCK, key, {Input.data: data}, touch=False):
+                if self._assert(session, _TO_UNLOCK, key, {Input.data: data}, touch=False):
                     return data
         return None
 
     def sign(self, key: Held, what: str, message: bytes) -> bytes:
-        """The owner is asked for a touch "to ``what`` with NAME"."""
+        """Sign a message. The owner is asked for a touch "to ``what`` with NAME"."""
         inputs = {Input.data: hashlib.sha512(message).digest()}
         fits = len(message) <= _MAX_MESSAGE_SIZE
         return self._use(key, what, inputs | ({Input.message: message} if fits else {}))
@@ -137,53 +139,59 @@ class Keys:
     def _use(self, key: Held, what: str, inputs: dict[Input, bytes]) -> bytes:
         reason = f"to {what} with {visible(key.name)}"
         try:
-            with self.reach(key.path) as ctap:
-                reply = self._assert(ctap, reason, key, inputs, touch=True)
+            with self._reach(key.qey) as session:
+                reply = self._assert(session, reason, key, inputs, touch=True)
         finally:
-            self.entries.pop(key.path, None)
+            self.grants.pop(key.qey, None)
         if reply is None:
             raise QeyError(f"The Qey no longer holds {visible(key.name)}.")
         return reply.signature
 
     @contextlib.contextmanager
-    def reach(self, path: DevicePath) -> Iterator[Ctap2]:
-        with all_qeys(self._udp_port, self._owner.on_busy) as qeys:
-            device = next((each for each in qeys if each.descriptor.path == path), None)
-            if device is None:
-                raise NoKey("The Qey was unplugged.")
-            with conversation(device) as ctap:
-                yield ctap
+    def _reach(self, qey: Identity) -> Iterator[Session]:
+        """Open one Qey. A PIN that it has had serves again for a while, but never unlocks it."""
+        with Session(self._udp_port, self._person, identity=qey) as session:
+            earlier = self.grants.pop(qey, None)
+            is_recent = earlier and time.monotonic() < earlier.entered_at + _PIN_SERVES
+            session.grant = earlier if is_recent and not is_locked(session.ctap) else None
+            try:
+                yield session
+            finally:
+                if session.grant:
+                    self.grants[qey] = session.grant
 
-    def _list(self, ctap: Ctap2, *, open_only: bool = False) -> list[Held]:
+    def _list(self, session: Session, *, open_only: bool = False) -> list[Held]:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return self._read_list(ctap, open_only=open_only)
+                return self._read_list(session, open_only=open_only)
             except CtapError as error:
                 if error.code != ERR.NOT_ALLOWED:  # another program's request came in between
                     raise
-            self._owner.require_present()
+            self._person.require_present()
             time.sleep(random.uniform(0, _PAUSE * attempt))
         raise QeyError("The listing keeps being interrupted; close programs that use the key.")
 
-    def _read_list(self, ctap: Ctap2, *, open_only: bool) -> list[Held]:
-        """The revision and the count show whether anything has changed since the last time."""
+    def _read_list(self, session: Session, *, open_only: bool) -> list[Held]:
+        """List one Qey's keys, unless the revision and the count show that nothing has changed."""
         first = self._assert(
-            ctap, _TO_UNLOCK, None, {Input.openOnly: True} if open_only else {}, touch=False
+            session, _TO_UNLOCK, None, {Input.openOnly: True} if open_only else {}, touch=False
         )
         if first is None:
             return []
-        newest, count = self._described(ctap, first), first.number_of_credentials or 1
-        known = self._known.get(_path(ctap), [])
+        newest, count = self._described(session, first), first.number_of_credentials or 1
+        known = self._known.get(_identity(session), [])
         if count == len(known) and known[-1] == newest:
             return known
-        older = [self._described(ctap, ctap.get_next_assertion()) for _ in range(count - 1)]
-        self._known[_path(ctap)] = [*reversed(older), newest]
-        return self._known[_path(ctap)]
+        older = [
+            self._described(session, session.ctap.get_next_assertion()) for _ in range(count - 1)
+        ]
+        self._known[_identity(session)] = [*reversed(older), newest]
+        return self._known[_identity(session)]
 
-    def _described(self, ctap: Ctap2, reply: AssertionResponse) -> Held:
+    def _described(self, session: Session, reply: AssertionResponse) -> Held:
         output = (reply.auth_data.extensions or {})[self._kind.extension]
         return Held(
-            _path(ctap),
+            _identity(session),
             reply.credential["id"],
             output[Output.publicKey],
             output[Output.userName],
@@ -193,7 +201,7 @@ class Keys:
             output[Output.revision],
         )
 
-    def _make(self, ctap: Ctap2, name: str, verify_required: bool, touch_lasts: int) -> Any:
+    def _make(self, session: Session, name: str, verify_required: bool, touch_lasts: int) -> Any:
         kind, digest, reason = self._kind, client_data_hash(), f"to make {visible(name)}"
         extensions: dict[str, Any] = {
             kind.extension: {Creation.touchLasts: touch_lasts} if touch_lasts else True
@@ -202,7 +210,7 @@ class Keys:
             extensions["credProtect"] = _USER_VERIFICATION_REQUIRED
 
         def send(**more: Any) -> Any:
-            return ctap.make_credential(
+            return session.ctap.make_credential(
                 digest,
                 rp={"id": kind.rp_id},
                 user={"id": os.urandom(16), "name": name},
@@ -212,15 +220,21 @@ class Keys:
                 **more,
             )
 
-        return self._request(ctap, reason, digest, send).auth_data.credential_data
+        return self._request(session, reason, digest, send).auth_data.credential_data
 
     def _assert(
-        self, ctap: Ctap2, reason: str, key: Held | None, inputs: dict[Input, Any], *, touch: bool
+        self,
+        session: Session,
+        reason: str,
+        key: Held | None,
+        inputs: dict[Input, Any],
+        *,
+        touch: bool,
     ) -> AssertionResponse | None:
         digest = client_data_hash(inputs.get(Input.data, b""), inputs.get(Input.replyKey, b""))
 
         def send(**more: Any) -> AssertionResponse:
-            return ctap.get_assertion(
+            return session.ctap.get_assertion(
                 self._kind.rp_id,
                 digest,
                 allow_list=[{"type": "public-key", "id": key.id}] if key else None,
@@ -230,54 +244,47 @@ class Keys:
             )
 
         try:
-            return self._request(ctap, reason, digest, send)
+            return self._request(session, reason, digest, send)
         except CtapError as error:
             if error.code != ERR.NO_CREDENTIALS:
                 raise
         return None
 
-    def _request(self, ctap: Ctap2, reason: str, digest: bytes, send: Callable[..., T]) -> T:
-        """With the token at hand; else with none, as a touch may still last; else with the PIN."""
+    def _request(self, session: Session, reason: str, digest: bytes, send: Callable[..., T]) -> T:
+        """Send a request: with the token at hand, or else with none, or else with the PIN.
 
-        def attempt(entry: Entry | None) -> T:
-            options = ctap.info.options
-            pin_first = options.get("uv") and options.get("alwaysUv") and not entry
+        No token is needed where the key is open, or where an earlier touch still lasts.
+        """
+        options = session.ctap.info.options
+
+        def attempt(token: Token | None) -> T:
+            if options.get("uv") and options.get("alwaysUv") and not token:
+                wanted = f"Enter the PIN on the Qey, and then approve there {reason}."
+            else:
+                wanted = f"Touch the Qey {reason}."
 
             def on_keepalive(state: int) -> None:
-                if state == STATUS.UPNEEDED and pin_first:
-                    there = f"Enter the PIN on the Qey, and then approve there {reason}."
-                    self._owner.tell(Wanted(there))
-                elif state == STATUS.UPNEEDED:
-                    self._owner.ask_touch(reason)
+                if state == STATUS.UPNEEDED:
+                    self._person.tell(Wanted(wanted))
 
-            proof = dict(entry.token.proof(digest)) if entry else {}
-            try:
-                return send(event=self._owner.gone, on_keepalive=on_keepalive, **proof)
-            except CtapError as error:
-                if error.code in (ERR.OPERATION_DENIED, ERR.USER_ACTION_TIMEOUT):
-                    raise QeyError("The Qey was not touched in time, or it was declined.") from None
-                if error.code == ERR.KEEPALIVE_CANCEL:
-                    raise Withdrawn from None
-                raise
+            proof = dict(token.proof(digest)) if token else {}
+            with refusals.meaning(_NOT_TOUCHED):
+                return send(on_keepalive=on_keepalive, **proof)
 
-        earlier = self.entries.get(_path(ctap))
-        for entry in (earlier, None) if earlier else (None,):
+        for token in (session.grant.token, None) if session.grant else (None,):
             try:
-                return attempt(entry)
+                return attempt(token)
             except CtapError as error:
                 if error.code not in (ERR.PUAT_REQUIRED, *_STALE_TOKEN):
                     raise
-        self.entries.pop(_path(ctap), None)
-        entry = enter_pin(ctap, self._owner, reason, self._permission, self._kind.rp_id, earlier)
-        self.entries[_path(ctap)] = entry
-        return attempt(entry)
+        return attempt(session.token(self._permission, self._kind.rp_id, reason))
 
 
-def _path(ctap: Ctap2) -> DevicePath:
-    return device_of(ctap).descriptor.path
+def _identity(session: Session) -> Identity:
+    return session.identity or b""
 
 
-def _checked(name: str) -> str:
+def checked_name(name: str) -> str:
     name = normalized(name)
     if not name.isprintable() or not name.strip():
         raise QeyError("A key's name must be one line of visible text.")

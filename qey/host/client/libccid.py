@@ -11,7 +11,8 @@ from xml.parsers.expat import ExpatError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.session import device_of
+from qey.host.client.failures import Failure, Remark, Remedy
+from qey.host.client.features import device_of
 
 NAME = "Qey security key"
 _PLACES = ("usr/lib/pcsc", "usr/lib64/pcsc", "usr/lib/*-linux-*/pcsc", "usr/local/lib/pcsc")
@@ -24,7 +25,7 @@ class UsbId(NamedTuple):
 
     @classmethod
     def of(cls, ctap: Ctap2) -> "UsbId | None":
-        """None where libccid has no part: for the emulator, and on other systems."""
+        """Read a key's ids, or None where libccid has no part: the emulator, other systems."""
         descriptor = device_of(ctap).descriptor
         return (
             cls(descriptor.vid, descriptor.pid)
@@ -38,17 +39,17 @@ def files(root: Path = Path("/")) -> list[Path]:
     return sorted({path.resolve() for place in _PLACES for path in root.glob(f"{place}/{bundle}")})
 
 
-def missing_step(usb_id: UsbId, root: Path = Path("/")) -> str | None:
-    """What the owner must do before ykman and KeePassXC find the card."""
+def missing_step(usb_id: UsbId, root: Path = Path("/")) -> Remark | None:
+    """Say what the owner must do before ykman and KeePassXC find the card."""
     if not (found := files(root)):
-        return "Install pcscd and libccid on this computer, and run: sudo qey smartcard driver"
+        return Remark("Install pcscd and libccid on this computer.", Remedy.INSTALL_DRIVER)
     if not all(_knows(path, usb_id) for path in found):
-        return "This computer's libccid does not know the key yet; run: sudo qey smartcard driver"
+        return Remark("This computer's libccid does not know the key yet.", Remedy.INSTALL_DRIVER)
     return None
 
 
 def add(usb_id: UsbId, root: Path = Path("/")) -> list[Path]:
-    """Return the files that have changed. All else in them stays, comments too."""
+    """Add the key, and return the files that have changed. All else in them stays."""
     if not (found := files(root)):
         raise QeyError("This computer has no libccid; install that and pcscd first.")
     changed = [path for path in found if not _knows(path, usb_id)]
@@ -65,7 +66,7 @@ def add(usb_id: UsbId, root: Path = Path("/")) -> list[Path]:
             draft.chmod(path.stat().st_mode)
             os.replace(draft, path)
         except PermissionError:
-            raise QeyError(f"Only root can change {path}; run: sudo qey smartcard driver") from None
+            raise Failure(f"Only root can change {path}.", Remedy.INSTALL_DRIVER) from None
     return changed
 
 

@@ -1,24 +1,15 @@
-"""The key as a whole: its PIN, its lock and its settings."""
+"""Manages the key as a whole: its PIN, its lock and its settings."""
 
-from fido2.ctap2 import ClientPin, Config, Ctap2
+from fido2.ctap2 import ClientPin, Config
 
-from qey.errors import QeyError
-from qey.host.client import status, vendor
-from qey.host.client.access import (
-    PERMISSION,
-    PinSession,
-    announcing,
-    has_pin,
-    is_locked,
-    pin_client,
-    require_attempt_left,
-    worth_a_try,
-)
 from qey.host.client.entries import new_pin
-from qey.host.client.person import Person
-from qey.host.client.session import NO_PIN, require_feature
-from qey.shared.kinds import NO_SITE
-from qey.shared.wire import Subcommand
+from qey.host.client.failures import Failure, PinNotSet, Remedy
+from qey.host.client.features import announcing, has_pin, is_locked
+from qey.host.client.pin import PERMISSION, pin_client, require_attempt_left, worth_a_try
+from qey.host.client.session import Session
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Nothing
+from qey.shared.vendor.status import Status
 
 _ENABLE_LONG_TOUCH_FOR_RESET = 0x04
 _FOR_GOOD = "Only a reset, which erases the key, undoes this."
@@ -26,65 +17,63 @@ _FOR_GOOD = "Only a reset, which erases the key, undoes this."
 
 class _Config(Config):
     def enable_long_touch_for_reset(self) -> None:
-        """CTAP 2.3; python-fido2 has no method for it."""
+        """Send CTAP 2.3's subcommand, for which python-fido2 has no method."""
         self._call(_ENABLE_LONG_TOUCH_FOR_RESET)  # type: ignore[no-untyped-call]
 
 
 class Management:
-    """Each method checks what it can before it asks the person anything, and then does one job.
+    """Each method checks what it can before it asks the person anything, and then does one job."""
 
-    Use it within ``connected`` or ``conversation``, which put the key's refusals into words.
-    """
-
-    def __init__(self, ctap: Ctap2, person: Person) -> None:
-        self._ctap = ctap
-        self._person = person
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._ctap = session.ctap
+        self._person = session.person
 
     # The PIN and the lock
 
     def set_pin(self) -> None:
         ctap = self._ctap
-        self._require(ClientPin.is_supported(ctap.info), "a PIN")
+        self._session.require_feature(ClientPin.is_supported(ctap.info), "a PIN")
         if has_pin(ctap):
-            raise QeyError("The key has a PIN already; replace it with: qey pin change")
-        state = status.read(ctap)
+            raise Failure("The key has a PIN already.", Remedy.CHANGE_PIN)
+        state = self._session.status()
         if not self._pin_on_the_key(state):
             pin = new_pin(self._person, state.min_new_pin_length)
-            pin_client(ctap, self._person.tell).set_pin(pin)
+            pin_client(ctap, self._person).set_pin(pin)
 
     def change_pin(self) -> None:
         ctap = self._ctap
-        self._require(ClientPin.is_supported(ctap.info), "a PIN")
+        self._session.require_feature(ClientPin.is_supported(ctap.info), "a PIN")
         require_attempt_left(ctap)
-        state = status.read(ctap)
+        state = self._session.status()
         if self._pin_on_the_key(state):
             return
         require_attempt_left(ctap)  # some may have gone on the key
         current = worth_a_try(self._person.ask_secret("current PIN"))
         must_differ = ctap.info.force_pin_change or state.needs_new_pin
         new = new_pin(self._person, state.min_new_pin_length, current if must_differ else None)
-        pin_client(ctap, self._person.tell).change_pin(current, new)
+        pin_client(ctap, self._person).change_pin(current, new)
 
-    def _pin_on_the_key(self, state: status.Status) -> bool:
+    def _pin_on_the_key(self, state: Status) -> bool:
         if not state.has_screen or state.fault:
             return False
-        tell, sentence = self._person.tell, "Enter the PIN on the key."
-        return vendor.on_the_key(self._ctap, Subcommand.enterNewPin, {}, tell, sentence) is not None
+        enter = "Enter the PIN on the key."
+        return self._session.on_the_screen(table.NEW_PIN_ON_KEY, Nothing(), enter) is not None
 
     def unlock(self) -> bool:
-        """Return whether it was locked."""
+        """Give the key its PIN if it is locked, and return whether it was."""
         ctap = self._ctap
-        self._require("clientPin" in ctap.info.options, "a PIN")
+        self._session.require_feature("clientPin" in ctap.info.options, "a PIN")
         if not has_pin(ctap) and ctap.info.options.get("alwaysUv"):
-            raise QeyError(NO_PIN)
+            raise PinNotSet
         if was_locked := is_locked(ctap):
-            PinSession.of(ctap, self._person).token(PERMISSION.GET_ASSERTION, NO_SITE)
+            self._session.unlock()
         return was_locked
 
     def lock(self) -> bool:
-        """Return whether it has anything sealed, and so is locked now."""
-        vendor.call(self._ctap, Subcommand.lock)
-        return status.of_qey(self._ctap).locked
+        """Lock the key, and return whether it has anything sealed to lock."""
+        self._session.call(table.LOCK, Nothing())
+        return self._session.qey_status().locked
 
     # Settings
 
@@ -95,16 +84,16 @@ class Management:
         unlocked = self._config() if may_be_the_lock else None
         if ctap.get_info().options["alwaysUv"] != wanted:
             if wanted and not has_pin(ctap):  # the key would refuse every sign-in
-                raise QeyError(NO_PIN)
+                raise PinNotSet
             (unlocked or self._config()).toggle_always_uv()
 
     def raise_min_pin_length(self, length: int) -> None:
         info = self._ctap.info
         self._require_setting("setMinPINLength" in info.options, "a minimum PIN length")
         if length < (current := info.min_pin_length):
-            raise QeyError(f"The minimum PIN length is {current}, and it can only be raised.")
+            raise Failure(f"The minimum PIN length is {current}, and it can only be raised.")
         if length > info.max_pin_length:
-            raise QeyError(f"The minimum PIN length can be at most {info.max_pin_length}.")
+            raise Failure(f"The minimum PIN length can be at most {info.max_pin_length}.")
         if length > current:
             self._person.confirm(f"{_FOR_GOOD} Raise the minimum PIN length to {length}?")
             self._config().set_min_pin_length(length)
@@ -117,15 +106,11 @@ class Management:
             self._config().enable_long_touch_for_reset()
 
     def _config(self) -> _Config:
-        """Call it after any question: a token that is not used within 30 seconds expires."""
-        waiting = announcing(self._ctap, self._person.tell, "Touch the key's button.")
+        """Get ready to change a setting. Its token must be used within 30 seconds, so ask first."""
+        waiting = announcing(self._ctap, self._person, "Touch the key's button.")
         if not has_pin(self._ctap):
             return _Config(waiting)
-        session = PinSession.of(self._ctap, self._person)
-        return _Config(waiting, *session.token(PERMISSION.AUTHENTICATOR_CFG))
+        return _Config(waiting, *self._session.token(PERMISSION.AUTHENTICATOR_CFG))
 
     def _require_setting(self, offered: bool, setting: str) -> None:
-        self._require(offered and Config.is_supported(self._ctap.info), setting)
-
-    def _require(self, supported: bool, feature: str) -> None:
-        require_feature(self._ctap, supported, feature, self._person.tell)
+        self._session.require_feature(offered and Config.is_supported(self._ctap.info), setting)

@@ -1,142 +1,225 @@
-"""A conversation with the key, and the one place where its failures become sentences."""
+"""One job's dealings with one key, for one person. Every job goes through a ``Session``."""
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Self
 
-from fido2.ctap import STATUS, CtapError
+from fido2.ctap import CtapDevice, CtapError
 from fido2.ctap2 import ClientPin, Ctap2
-from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
+from fido2.hid import CAPABILITY
 
-from qey import AAGUID
-from qey.crypto.algorithms import ALGORITHMS
-from qey.errors import QeyError
-from qey.host.client.connection import OnBusy, Tell, Wanted, all_qeys, open_key
-from qey.shared import advice
-from qey.shared.modes import MODES
-from qey.shared.wire import COMMAND, Member, Refused, Response, Subcommand
-from qey.shared.words import counted
+from qey.host.client import connection, pin, refusals, vendor
+from qey.host.client.failures import (
+    AnotherKey,
+    Failure,
+    NeedsReplug,
+    NoPin,
+    NotAQey,
+    OutOfOrder,
+    Remark,
+    Remedy,
+)
+from qey.host.client.features import has_pin, is_locked, is_qey
+from qey.host.client.person import Person
+from qey.host.client.pin import ERR, PERMISSION, Grant, Token
+from qey.shared.kinds import NO_SITE
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Bytes, Nothing
+from qey.shared.vendor.status import Status
+from qey.shared.vendor.table import Needs, Reply, Request, Subcommand
+from qey.shared.words import visible
 
-ERR = CtapError.ERR
-
-NO_PIN = "The key has no PIN; set one with: qey pin set"
-
-_GONE = "The key stopped answering; plug it in again and check whether the command took effect."
-_EXPLANATIONS: dict[int, str] = {
-    ERR.PIN_NOT_SET: NO_PIN,
-    ERR.PUAT_REQUIRED: NO_PIN,  # a token is sent whenever there is a PIN
-    Refused.NO_MORE_SECRETS: advice.NO_MORE_SECRETS,
-    ERR.PIN_POLICY_VIOLATION: "The key's PIN policy forbids that PIN: it is too short, or the "
-    "card still shows it from before.",
-    ERR.PIN_AUTH_INVALID: "The key withdrew its permission, as it does when another program uses "
-    "it; try again.",
-    ERR.NO_CREDENTIALS: "That passkey is no longer on the key.",
-    ERR.USER_ACTION_TIMEOUT: "The key was not touched in time; nothing was changed.",
-    ERR.OPERATION_DENIED: "That was declined on the key, or it was not touched in time; nothing "
-    "was changed.",
-    ERR.KEY_STORE_FULL: "The key has no room for that: its SD card is full, or it holds all the "
-    "passkeys that it can.",
-    ERR.UNSUPPORTED_ALGORITHM: "The key does not support that algorithm.",
-    ERR.OTHER: "The key has a fault; to find it, run: qey doctor",
-}
-_EXPLANATIONS_WITH_TRIES: dict[int, str] = {
-    ERR.PIN_INVALID: "Wrong PIN; {} left before it is blocked.",
-    ERR.PIN_AUTH_BLOCKED: "The PIN was wrong three times in a row; unplug the key and plug it in "
-    "to try again ({} left).",
-}
+_TOO_OLD = Remark("This Qey's software is not of the same release as these tools.", Remedy.UPGRADE)
+_TOUCH, _LONG_TOUCH = "Touch the key's button.", "Hold the key's button for 5 seconds."
 
 
-class KeyLost(QeyError):
-    """The conversation broke off."""
+class Session:
+    """The key is open within ``with session:``, which also turns its refusals into failures.
 
+    The first ``with`` chooses the key. Each later one, as after a replug, finds that key again by
+    its identity, and raises AnotherKey before it has sent any other a PIN. Print results only after
+    the block, or a closed pipe would pass for a lost key.
+    """
 
-@contextlib.contextmanager
-def connected(udp_port: int | None, tell: Tell) -> Iterator[Ctap2]:
-    """Print results after this ends, or a closed pipe would pass for a lost key."""
-    with explained():
-        device = open_key(udp_port, tell)
-    with contextlib.closing(device), conversation(device) as ctap:
-        yield ctap
+    ctap: Ctap2
 
+    def __init__(
+        self,
+        udp_port: int | None,
+        person: Person,
+        *,
+        only_qey: bool = False,  # refuse a choice among several, and another maker's key
+        identity: bytes | None = None,  # of a key that an earlier session has found
+        device: CtapDevice | None = None,  # a key that is open already, and stays so
+    ) -> None:
+        self.udp_port = udp_port
+        self.person = person
+        self.identity = identity
+        self.grant: Grant | None = None
+        self.has_declined_pin = False
+        self._only_qey = only_qey
+        self._device = device
+        self._managing: Token | None = None  # the token at hand, if it may manage all credentials
 
-@contextlib.contextmanager
-def only_qey(udp_port: int | None, on_busy: OnBusy) -> Iterator[Ctap2]:
-    """As ``connected``, but with no choice among several, and no other maker's key on USB."""
-    with explained(), all_qeys(udp_port, on_busy) as qeys:
-        if len(qeys) > 1:
-            raise QeyError(f"{len(qeys)} Qeys are plugged in; unplug all but the one to use.")
-        with conversation(qeys[0]) as ctap:
-            yield ctap
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as opened:
+            with refusals.explained():
+                self.ctap = self._find(opened)
+            opened.enter_context(refusals.explained_by(self.ctap))
+            self._opened = opened.pop_all()
+        return self
 
+    def __exit__(self, *exception: object) -> None:
+        self._opened.__exit__(*exception)  # type: ignore[arg-type]
 
-@contextlib.contextmanager
-def conversation(device: CtapHidDevice) -> Iterator[Ctap2]:
-    """As ``connected``, with a key that is open already and stays so."""
-    if not device.capabilities & CAPABILITY.CBOR:
-        raise QeyError("The security key that is plugged in speaks only U2F: it is no Qey.")
-    with explained():
-        ctap = Ctap2(device)
+    def _find(self, opened: contextlib.ExitStack) -> Ctap2:
+        devices: list[CtapDevice]
+        if self._device:
+            devices = [self._device]
+        elif self._only_qey or self.identity is not None:
+            devices = [*opened.enter_context(connection.all_qeys(self.udp_port, self.person))]
+        else:
+            device = connection.open_key(self.udp_port, self.person)
+            devices = [opened.enter_context(contextlib.closing(device))]
+        if self._only_qey and len(devices) > 1:
+            raise Failure(f"{len(devices)} Qeys are plugged in; unplug all but the one to use.")
+        for each in devices:
+            if not each.capabilities & CAPABILITY.CBOR:
+                raise Failure("The security key that is plugged in speaks only U2F: it is no Qey.")
+            identity = _identity_of(ctap := Ctap2(each))
+            if identity is None and self._only_qey:
+                raise NotAQey
+            if self.identity in (None, identity):
+                self.identity = identity
+                return ctap
+        raise AnotherKey
+
+    # The PIN
+
+    def token(
+        self, permission: ClientPin.PERMISSION, rp_id: str | None = None, reason: str = ""
+    ) -> Token:
+        """Get a new token, in place of any other. That unlocks a locked key.
+
+        The PIN is asked for once. ``reason`` ends that question, as in "to sign with work".
+        """
+        earlier, self.grant, self._managing = self.grant, None, None
+        self.grant = pin.grant(self.ctap, self.person, pin.Wish(permission, rp_id, reason), earlier)
+        if (permission, rp_id) == (PERMISSION.CREDENTIAL_MGMT, None):
+            self._managing = self.grant.token
+        return self.grant.token
+
+    def unlock(self) -> None:
+        """Give the key its PIN, for a token that is good for nothing else."""
+        self.token(PERMISSION.GET_ASSERTION, NO_SITE)
+
+    def prepare_backup(self) -> None:
+        """Ask for the PIN before a secret is made, so that its one touch serves for a backup too.
+
+        One who gives none can still make the secret, on a key that is unlocked.
+        """
+        state = self.status()
+        if state.has_recovery and has_pin(self.ctap):
+            try:
+                self.token(PERMISSION.CREDENTIAL_MGMT)
+            except NoPin:
+                if state.locked:
+                    raise
+                self.has_declined_pin = True
+
+    # The vendor command
+
+    def call(
+        self,
+        row: Subcommand[Request, Reply],
+        request: Request | Callable[[], Request],
+        waiting: str = "",
+    ) -> Reply:
+        """Send a request with the authority that its row needs. Raises CtapError.
+
+        The PIN is asked for only if the key wants it. ``waiting`` is said when the key waits for
+        its owner, in place of the usual words for a touch. A function gives a request that must
+        be fresh, since the owner may take long over the PIN.
+        """
+        if not is_qey(self.ctap):
+            raise NotAQey
+        waiting = waiting or (_LONG_TOUCH if Needs.LONG_TOUCH in row.needs else _TOUCH)
+        takes_token = row.needs & (Needs.TOKEN | Needs.OTP_PASSWORD) or row.earns
+        has_new_token = False
+        while True:
+            token = self._managing if takes_token else None
+            try:
+                fresh = request() if callable(request) else request
+                return vendor.exchange(self.ctap, row, fresh, token, self.person, waiting)
+            except CtapError as error:
+                missed = error.code == ERR.USER_ACTION_TIMEOUT and Needs.LONG_TOUCH in row.needs
+                if missed and row.sealed and self.person.wants_to_retry():
+                    continue  # so that it does not cost the owner all that they have typed
+                if error.code not in (ERR.PUAT_REQUIRED, ERR.PIN_AUTH_INVALID) or has_new_token:
+                    raise
+            self.ctap = Ctap2(self.ctap.device)  # it may have got its PIN, or been locked, since
+            if is_locked(self.ctap) and Needs.TOKEN not in row.needs:
+                self.unlock()  # after which the accounts' password may yet want a token
+            else:
+                self.token(PERMISSION.CREDENTIAL_MGMT)
+                has_new_token = True
+
+    def on_the_screen(
+        self, row: Subcommand[Request, Reply], request: Request, waiting: str
+    ) -> Reply | None:
+        """Have the owner enter something on the key. Return None if they choose the computer."""
         try:
-            yield ctap
+            return self.call(row, request, waiting)
         except CtapError as error:
-            if error.code == ERR.PIN_BLOCKED:
-                raise QeyError(after_blocked_pin(ctap)) from None
-            if error.code not in _EXPLANATIONS_WITH_TRIES:
+            if error.code != ERR.UV_BLOCKED:
                 raise
-            tries = counted(ClientPin(ctap).get_pin_retries()[0], "try", "tries")
-            raise QeyError(_EXPLANATIONS_WITH_TRIES[error.code].format(tries)) from None
+            return None
+
+    def require_no_replug(self, recovery_code_name: bytes) -> None:
+        """Raise NeedsReplug now, before the owner has typed anything more."""
+        if self.call(table.NEEDS_REPLUG, Bytes(recovery_code_name)).yes:
+            raise NeedsReplug
+
+    # The key's state
+
+    def status(self) -> Status:
+        """Read the state of any security key. Another maker's says next to nothing."""
+        if is_qey(self.ctap):
+            return self.qey_status()
+        return Status(min_new_pin_length=self.ctap.info.min_pin_length)
+
+    def qey_status(self) -> Status:
+        """Read a Qey's state. Raises NotAQey."""
+        return self.call(table.GET_STATUS, Nothing())
+
+    def working_qey(self) -> Status:
+        """Read the state of a Qey that is in order, since one that is not can look empty."""
+        return require_in_order(self.qey_status())
+
+    def require_feature(self, supported: bool, feature: str) -> None:
+        """Accept any FIDO2 key that has the feature, and tell its owner if it is not a Qey."""
+        if not supported:
+            raise Failure(f"This security key does not offer {feature}.")
+        if not is_qey(self.ctap):
+            self.person.tell("Note: this security key is not a Qey.")
 
 
-def after_blocked_pin(ctap: Ctap2) -> str:
-    if not is_qey(ctap):
-        return "The PIN is blocked, so only what needs no PIN still works."
-    mode = MODES[
-        ctap.send_cbor(COMMAND, {Member.subCommand: Subcommand.getStatus})[Response.protect]
-    ]
-    return advice.after_blocked_pin(mode, always_uv=ctap.get_info().options["alwaysUv"])
+def require_in_order(state: Status) -> Status:
+    if state.fault:
+        raise OutOfOrder(f"The key is out of order: {visible(state.fault)}")
+    return state
 
 
 @contextlib.contextmanager
-def explained() -> Iterator[None]:
-    try:
-        yield
-    except CtapError as error:
-        if error.code == ERR.INVALID_CHANNEL:  # it has restarted
-            raise KeyLost(_GONE) from None
-        unexpected = f"The key refused the request with status {error.code}."
-        raise QeyError(_EXPLANATIONS.get(error.code, unexpected)) from None
-    except ConnectionFailure:
-        raise KeyLost("The key's reply was garbled; close other programs that use it.") from None
-    except OSError:
-        raise KeyLost(_GONE) from None
+def every_qey(udp_port: int | None, person: Person) -> Iterator[list[Session]]:
+    """Give a session for each Qey, with no touch. Raises NoKey if there is none."""
+    with connection.all_qeys(udp_port, person) as devices:
+        yield [Session(udp_port, person, device=each) for each in devices]
 
 
-def when_waiting(tell: Tell, sentence: str) -> Callable[[int], None]:
-    """An ``on_keepalive`` that says the sentence once, when the key waits for its owner."""
-    unsaid = [Wanted(sentence)]
-
-    def on_keepalive(status: int) -> None:
-        if status == STATUS.UPNEEDED and unsaid:
-            tell(unsaid.pop())
-
-    return on_keepalive
-
-
-def device_of(ctap: Ctap2) -> CtapHidDevice:
-    assert isinstance(ctap.device, CtapHidDevice)
-    return ctap.device
-
-
-def is_qey(ctap: Ctap2) -> bool:
-    return bytes(ctap.info.aaguid) == AAGUID
-
-
-def require_feature(ctap: Ctap2, supported: bool, feature: str, tell: Tell) -> None:
-    """Any FIDO2 key that has the feature will do, but its owner is told that it is not ours."""
-    if not supported:
-        raise QeyError(f"This security key does not offer {feature}.")
+def _identity_of(ctap: Ctap2) -> bytes | None:
+    """Ask a Qey which one it is. Another maker's key has no identity."""
     if not is_qey(ctap):
-        tell("Note: this security key is not a Qey.")
-
-
-def algorithm_name(number: int) -> str:
-    return ALGORITHMS[number].name if number in ALGORITHMS else f"COSE {number}"
+        return None
+    with refusals.meaning({ERR.INVALID_COMMAND: _TOO_OLD, ERR.INVALID_SUBCOMMAND: _TOO_OLD}):
+        return vendor.exchange(ctap, table.GET_IDENTITY, Nothing()).value

@@ -2,16 +2,14 @@
 
 import argparse
 
-from fido2.ctap2 import Ctap2
-
 from qey.host.age.identity import AT_STAKE, identity, identity_file, recipient
 from qey.host.backup import saving
-from qey.host.client.access import has_pin
+from qey.host.client.features import has_pin
 from qey.host.client.keys import Held
-from qey.host.client.status import Status
+from qey.host.client.session import Session
 from qey.host.commands.key_commands import KeyCommands
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup
+from qey.host.terminal.person import agree_to_no_backup
 from qey.shared.kinds import AGE
 
 
@@ -33,13 +31,13 @@ class _Commands(KeyCommands):
     def members(self, key: Held) -> dict[str, str]:
         return {"recipient": recipient(key.public_key), "identity": identity(key.public_key)}
 
-    def before_new(self, ctap: Ctap2, state: Status) -> None:
-        agree_to_no_backup(state, AT_STAKE)
+    def before_new(self, session: Session) -> None:
+        agree_to_no_backup(session, AT_STAKE)
 
-    def after_new(self, ctap: Ctap2, state: Status) -> None:
-        if not saving.after_new_secret(ctap, AtTerminal()):
+    def after_new(self, session: Session) -> None:
+        if not saving.after_new_secret(session):
             tell("Files for this key are lost with this Qey, until you make a backup.")
-        if not has_pin(ctap):
+        if not has_pin(session.ctap):
             tell(
                 "The Qey has no PIN, so this key is not sealed, and a copy of the card opens its "
                 "files. To seal the keys that you make from now on, run: qey pin set"

@@ -6,10 +6,10 @@ from pathlib import Path
 from qey import config, process
 from qey.host.backup import saving
 from qey.host.backup.opened import with_secrets
-from qey.host.commands import target
+from qey.host.commands import rescue, target
 from qey.host.files import new_file
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import AtTerminal, session_for
 from qey.shared.words import counted
 
 
@@ -25,11 +25,11 @@ def _backup(args: argparse.Namespace) -> None:
     if args.file:
         new_file.require_unused(args.file)
     if target.is_running_key(args):
-        with connected(args.udp) as ctap:
-            file, held, damage = saving.from_key(ctap, args.file, AtTerminal())
+        with session_for(args) as session:
+            file, held, damage = saving.from_key(session, args.file)
     else:
         settings = config.from_arguments(args)
-        file, held, damage = saving.from_directory(settings, args.file, AtTerminal())
+        file, held, damage = rescue.from_directory(settings, args.file, AtTerminal())
     if args.file:
         print(f"Saved {with_secrets(held)} to {file}.")
     else:

@@ -5,11 +5,9 @@ import argparse
 from qey import process
 from qey.host.backup import saving
 from qey.host.client.entries import patiently
-from qey.host.client.smart_card import SmartCard, challenge_secret
+from qey.host.client.smart_card import SmartCard, challenge_secret, next_steps
 from qey.host.commands.arguments import add_action, add_yes
-from qey.host.commands.smartcard import next_steps
-from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup, connected
+from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.otp import CHALLENGE_SLOTS
 
 
@@ -37,22 +35,19 @@ def _import(args: argparse.Namespace) -> None:
 
 
 def _put(args: argparse.Namespace, secret: bytes | None, *, fixed_length: bool) -> None:
-    person = AtTerminal(yes=args.yes)
-    with connected(args.udp) as ctap:
-        card = SmartCard(ctap, person)
+    with session_for(args) as session:
+        card = SmartCard(session)
         if secret is None and not args.yes:
-            agree_to_no_backup(
-                card.state, "A database that needs this secret is lost with this Qey."
-            )
+            agree_to_no_backup(session, "A database that needs this secret is lost with this Qey.")
         card.put_challenge(args.slot, secret, fixed_length=fixed_length)
-        saving.after_new_secret(ctap, person)
-        steps = next_steps(ctap)
+        saving.after_new_secret(session)
+        steps = next_steps(session)
     print(f"Slot {args.slot} has its secret, and the smart card is on.")
     for step in steps:
-        tell(step)
+        session.person.tell(step)
 
 
 def _delete(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        SmartCard(ctap, AtTerminal(yes=args.yes)).delete_challenge(args.slot)
+    with session_for(args) as session:
+        SmartCard(session).delete_challenge(args.slot)
     print(f"Slot {args.slot} is empty.")

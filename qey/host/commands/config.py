@@ -2,11 +2,11 @@
 
 import argparse
 
+from qey.host.client.features import is_qey
 from qey.host.client.management import Management
-from qey.host.client.session import is_qey
 from qey.host.commands.arguments import add_action, add_yes
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 
 _ONE_PIN_PER_PLUG_IN = (
     "What is sealed then takes one PIN per plug-in: once a browser or `qey unlock` has given it, "
@@ -28,23 +28,23 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _always_uv(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        Management(ctap, AtTerminal()).set_always_uv(args.state == "on")
+    with session_for(args) as session:
+        Management(session).set_always_uv(args.state == "on")
     print(f"Always-UV is {args.state}.")
-    if args.state == "off" and is_qey(ctap):
+    if args.state == "off" and is_qey(session.ctap):
         tell(_ONE_PIN_PER_PLUG_IN)
 
 
 def _min_pin_length(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        Management(ctap, AtTerminal(yes=args.yes)).raise_min_pin_length(args.length)
-        must_change = ctap.get_info().force_pin_change
+    with session_for(args) as session:
+        Management(session).raise_min_pin_length(args.length)
+        must_change = session.ctap.get_info().force_pin_change
     print(f"The minimum PIN length is {args.length}.")
     if must_change:
         tell("The key accepts its PIN again only once you change it; run: qey pin change")
 
 
 def _long_touch(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        Management(ctap, AtTerminal(yes=args.yes)).enable_long_touch()
+    with session_for(args) as session:
+        Management(session).enable_long_touch()
     print("A reset needs a long touch.")

@@ -13,6 +13,7 @@ from qey.host.commands import target
 from qey.host.doctor import pi, report, running, usb
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
 from qey.host.files.ownership import as_owner_of
+from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
 from qey.shared.recovery_code import BackupRecipient
 from qey.storage import health
@@ -41,7 +42,11 @@ def _run(args: argparse.Namespace) -> int:
     if target.is_running_key(args):
         if args.test_button:
             raise QeyError("Over USB, --report tests the button.")
-        return report.walk(args.udp) if args.report else _print(usb.examine(args.udp))
+        return (
+            report.walk(session_for(args))
+            if args.report
+            else _print(usb.examine(session_for(args)))
+        )
     if args.report:
         raise QeyError("--report checks a key that is plugged in; add --usb.")
     settings = config.from_arguments(args)

@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 from fido2.ctap2 import Ctap2
 
-from qey.host.client import status, vendor
-from qey.host.client.access import is_locked
-from qey.host.client.session import after_blocked_pin, algorithm_name, device_of, is_qey
+from qey.host.client import status
+from qey.host.client.failures import Remark, Remedy
+from qey.host.client.features import algorithm_name, device_of, is_locked, is_qey
+from qey.host.client.refusals import after_blocked_pin
 from qey.host.commands.arguments import add_json, add_key_argument
 from qey.host.terminal import print_json, print_table, tell
-from qey.host.terminal.dialogue import connected
+from qey.host.terminal.person import session_for
+from qey.host.terminal.wording import backup_command
+from qey.shared.vendor.status import Status
 from qey.shared.words import counted
 
 
 class _Report(NamedTuple):
-    """These are the members of the JSON, which are public."""
+    """The members of the JSON, which are public."""
 
     is_qey: bool
     aaguid: str
@@ -57,27 +60,27 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        state = status.read(ctap)
-        report = _read(ctap, state)
-        blocked = after_blocked_pin(ctap) if report.pin_state == "blocked" else None
+    with session_for(args) as session:
+        state = session.status()
+        report = _read(session.ctap, state)
+        blocked = after_blocked_pin(session.ctap) if report.pin_state == "blocked" else None
     if args.json:
         print_json(report._asdict())
     else:
         print_table([*_rows(report), *_smart_card(state), ("Last backup", state.last_backup)])
     if blocked:
-        tell(blocked)
+        session.person.tell(blocked)
     elif state.empty and not (state.fault or args.json):
-        tell(f"The key is empty. {status.TO_BEGIN}")
+        session.person.tell(Remark("The key is empty.", Remedy.BEGIN))
     elif report.backed_up is False and state.has_recovery and not args.json:
-        tell(f"Make a backup with: {vendor.backup_command(args.udp)}")
+        tell(f"Make a backup with: {backup_command(args.udp)}")
     if state.needs_new_pin:
-        tell(status.NEEDS_NEW_PIN)
+        session.person.tell(status.NEEDS_NEW_PIN)
     if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
 
 
-def _read(ctap: Ctap2, state: status.Status) -> _Report:
+def _read(ctap: Ctap2, state: Status) -> _Report:
     info = ctap.info
     pin_state, pin_retries = status.pin_state(ctap)
     return _Report(
@@ -111,7 +114,7 @@ def _sealed(report: _Report) -> str:
     return "yes" if report.sealed else "no; it needs a new PIN to be sealed"
 
 
-def _smart_card(state: status.Status) -> list[tuple[str, str]]:
+def _smart_card(state: Status) -> list[tuple[str, str]]:
     if state.smart_card is None:
         return []
     later = " from the next plug-in" * (state.smart_card != state.has_smart_card)

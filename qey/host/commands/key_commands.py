@@ -5,17 +5,16 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from fido2.ctap2 import Ctap2
-
 from qey.errors import QeyError, cause
 from qey.host.backup import saving
-from qey.host.client import status
-from qey.host.client.keys import Held, Keys
-from qey.host.client.status import Status
+from qey.host.client import refusals
+from qey.host.client.keys import Held, Keys, checked_name
+from qey.host.client.session import Session
 from qey.host.commands.arguments import Actions, add_action, touch_seconds
 from qey.host.files import new_file
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, TerminalOwner
+from qey.host.terminal.person import AtTerminal, session_for
+from qey.host.terminal.wording import in_words
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS, normalized
 from qey.shared.words import listed, visible
@@ -31,18 +30,18 @@ class KeyCommands:
         raise NotImplementedError
 
     def members(self, key: Held) -> dict[str, str]:
-        """Of its JSON."""
+        """Give the members that this kind of key adds to the JSON."""
         raise NotImplementedError
 
-    def before_new(self, ctap: Ctap2, state: Status) -> None:
+    def before_new(self, session: Session) -> None:
         """Raise QeyError, to make no key."""
 
-    def after_new(self, ctap: Ctap2, state: Status) -> None:
-        if state.has_recovery:
-            saving.after_new_secret(ctap, AtTerminal())
+    def after_new(self, session: Session) -> None:
+        if session.status().has_recovery:
+            saving.after_new_secret(session)
 
     def add_to(self, actions: Actions) -> "argparse._MutuallyExclusiveGroup":
-        """Return the choice of what ``list`` prints."""
+        """Add both actions, and return the choice of what ``list`` prints."""
         summary = f"make a key on the Qey, and print its {self.what}"
         new = add_action(actions, "new", summary, self._new)
         new.add_argument("name", metavar="NAME", help="a label, which is no secret")
@@ -69,27 +68,27 @@ class KeyCommands:
         return formats
 
     def _new(self, args: argparse.Namespace) -> None:
-        keys = self._keys(args)
-        key = keys.new(
-            args.name,
-            verify_required=args.verify_required,
-            touch_lasts=args.touch_lasts,
-            check=self.before_new,
-        )
-        try:
-            _put(self.text(key, args), args.output)
-        except (QeyError, OSError) as error:
-            again = f"The key was made; print it with: qey {self.kind.word} list"
-            raise QeyError(f"{cause(error)} {again}") from None
-        finally:
-            self._end_with_backup(keys, key)
+        keys, name = self._keys(args), checked_name(args.name)
+        with session_for(args) as session:
+            keys.require_fit(session, verify_required=args.verify_required)
+            self.before_new(session)
+            key = keys.new(
+                session, name, verify_required=args.verify_required, touch_lasts=args.touch_lasts
+            )
+            try:
+                _put(self.text(key, args), args.output)
+            except (QeyError, OSError) as error:
+                again = f"The key was made; print it with: qey {self.kind.word} list"
+                raise QeyError(f"{cause(error)} {again}") from None
+            finally:
+                self._end_with_backup(session)
 
-    def _end_with_backup(self, keys: Keys, made: Held) -> None:
+    def _end_with_backup(self, session: Session) -> None:
         try:
-            with keys.reach(made.path) as ctap:
-                self.after_new(ctap, status.read(ctap))
+            with refusals.explained():
+                self.after_new(session)
         except QeyError as error:
-            tell(f"Warning: no backup holds that yet. {error}")
+            tell(f"Warning: no backup holds that yet. {in_words(error)}")
 
     def _list(self, args: argparse.Namespace) -> None:
         word, noun = self.kind.word, self.kind.noun
@@ -114,7 +113,7 @@ class KeyCommands:
     def _keys(self, args: argparse.Namespace) -> Keys:
         if args.output:
             new_file.require_unused(args.output)
-        return Keys(self.kind, args.udp, TerminalOwner())
+        return Keys(self.kind, args.udp, AtTerminal(args.udp))
 
     def _described(self, keys: Sequence[Held]) -> list[dict[str, object]]:
         return [

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from qey.host.backup.checking import Checked
 from qey.host.backup.opened import date
-from qey.host.client.session import algorithm_name
+from qey.host.client.features import algorithm_name
 from qey.host.terminal import print_table
 from qey.shared.kinds import Purpose
+from qey.shared.vendor.messages import Checked
 from qey.storage.backups.archive import Backup
 from qey.storage.backups.open_row import OpenRow, open_rows
 
@@ -32,7 +32,7 @@ def describe(backup: Backup, path: Path) -> None:
 
 
 def describe_checked(checked: Checked, path: Path) -> None:
-    """The key gives the computer no names."""
+    """Print the key's verdict, which has no names."""
     print(f"{path} is whole. Nothing was restored.\n")
     print_table([("Made", date(checked.created)), ("Stored on the key", str(checked.held))])
 

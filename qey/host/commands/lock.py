@@ -2,12 +2,10 @@
 
 import argparse
 
-from qey.host.client.connection import Waiting, all_qeys
 from qey.host.client.management import Management
-from qey.host.client.session import conversation
+from qey.host.client.session import every_qey
 from qey.host.commands.arguments import add_key_argument
-from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +14,11 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _lock(args: argparse.Namespace) -> None:
-    """Every Qey, since to choose one would take a touch."""
+    """Lock every Qey, since to choose one would take a touch."""
     results = []
-    with all_qeys(args.udp, Waiting(tell)) as qeys:
-        for device in qeys:
-            with conversation(device) as ctap:
-                results.append(Management(ctap, AtTerminal()).lock())
+    with every_qey(args.udp, AtTerminal()) as sessions:
+        for session in sessions:
+            with session:
+                results.append(Management(session).lock())
     for locked in results:
         print("The key is locked." if locked else "Each use of the key needs a touch again.")

@@ -3,12 +3,13 @@
 import argparse
 
 from qey.crypto.openpgp import algorithm
-from qey.host.client.smart_card import OpenPgpSlot, SmartCard
+from qey.host.client.smart_card import SmartCard
 from qey.host.commands.arguments import add_action, add_json, touch_seconds
 from qey.host.terminal import print_json, print_table
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 from qey.shared.limits import MAX_TOUCH_LASTS
 from qey.shared.openpgp import Slot
+from qey.shared.vendor.messages import OpenPgpSlot
 
 _SLOTS = {slot.name.lower(): slot for slot in Slot}
 
@@ -23,8 +24,8 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _list(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        slots = SmartCard(ctap, AtTerminal()).openpgp()
+    with session_for(args) as session:
+        slots = SmartCard(session).openpgp()
     if args.json:
         print_json([as_json(each) for each in slots])
     else:
@@ -38,7 +39,7 @@ def _row(held: OpenPgpSlot) -> tuple[str, ...]:
 
 
 def as_json(held: OpenPgpSlot) -> dict[str, object]:
-    """These members are public."""
+    """Give a slot's members, which are public."""
     key = held.key
     return {
         "key": held.slot.name.lower(),
@@ -50,6 +51,6 @@ def as_json(held: OpenPgpSlot) -> dict[str, object]:
 
 
 def _touch_lasts(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        SmartCard(ctap, AtTerminal()).let_touch_last(args.seconds, _SLOTS.get(args.key))
+    with session_for(args) as session:
+        SmartCard(session).let_touch_last(args.seconds, _SLOTS.get(args.key))
     print(f"A touch lasts {args.seconds} seconds." if args.seconds else "Each use needs a touch.")

@@ -3,24 +3,24 @@
 import argparse
 from pathlib import Path
 
-from fido2.ctap2 import Ctap2
-
 from qey import process
 from qey.errors import QeyError, Slip
 from qey.host import terminal
 from qey.host.backup import saving
-from qey.host.client.access import has_pin
 from qey.host.client.entries import patiently
-from qey.host.client.otp import Listed, Otp, checked_name
+from qey.host.client.features import has_pin
+from qey.host.client.otp import Otp, checked_name
+from qey.host.client.session import Session
 from qey.host.commands import otp_export
 from qey.host.commands.arguments import add_action, add_json, add_yes
 from qey.host.commands.otp_choice import choose
 from qey.host.otp import adding, entries, exports, formatting, links, names
 from qey.host.otp.found import Found
 from qey.host.terminal import harmless, tell
-from qey.host.terminal.dialogue import AtTerminal, agree_to_no_backup, connected
+from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.limits import MAX_NAME_SIZE
 from qey.shared.otp import ALGORITHMS, DIGITS, Account, Outcome
+from qey.shared.vendor.messages import ListedAccount
 
 _WHICH = "words from its name"
 
@@ -58,16 +58,16 @@ def _add(args: argparse.Namespace) -> None:
     process.guard_memory()
     person, name = AtTerminal(), None if args.name is None else checked_name(args.name)
     account = patiently(person, lambda: _typed(person.ask_secret("secret or link"), name, args))
-    with connected(args.udp) as ctap:
-        otp = Otp(ctap, person)
-        agree_to_no_backup(otp.state, adding.AT_STAKE)
+    with session_for(args) as session:
+        otp = Otp(session)
+        agree_to_no_backup(session, adding.AT_STAKE)
         [outcome] = otp.add([account._replace(touch=not args.no_touch)])
         if outcome is Outcome.NAME_TAKEN:
             raise QeyError(
                 f"Another account is named {harmless(account.name)}; choose another name."
             )
         if outcome is Outcome.ADDED:
-            _end_with_backup(ctap)
+            _end_with_backup(session)
     known = outcome is Outcome.KNOWN
     print(f"{harmless(account.name)} {'was on the key already' if known else 'is added'}.")
 
@@ -102,26 +102,26 @@ def _typed(text: str, name: str | None, args: argparse.Namespace) -> Account:
 def _import(args: argparse.Namespace) -> None:
     process.guard_memory()
     adding.require_any_account(found := exports.read(args.files))
-    with connected(args.udp) as ctap:
-        otp = Otp(ctap, AtTerminal())
-        agree_to_no_backup(otp.state, adding.AT_STAKE)
+    with session_for(args) as session:
+        otp = Otp(session)
+        agree_to_no_backup(session, adding.AT_STAKE)
         imported = adding.add_all(otp, found, touch=not args.no_touch)
         if imported.added:
-            _end_with_backup(ctap)
+            _end_with_backup(session)
     print(imported)
     for remark in (*imported.remarks, imported.advice(len(args.files))):
         tell(remark)
 
 
-def _end_with_backup(ctap: Ctap2) -> None:
-    saving.after_new_secret(ctap, AtTerminal())
-    if not has_pin(ctap):
+def _end_with_backup(session: Session) -> None:
+    saving.after_new_secret(session)
+    if not has_pin(session.ctap):
         tell("The key has no PIN, so that is not sealed; for what you add later, run: qey pin set")
 
 
 def _list(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        held = Otp(ctap, AtTerminal()).accounts()
+    with session_for(args) as session:
+        held = Otp(session).accounts()
     if args.json:
         terminal.print_json([as_json(each) for each in held])
     elif held:
@@ -130,7 +130,7 @@ def _list(args: argparse.Namespace) -> None:
         print("The key holds no accounts.")
 
 
-def _row(listed: Listed) -> tuple[str, ...]:
+def _row(listed: ListedAccount) -> tuple[str, ...]:
     account = listed.account
     kind = f"HOTP, at {account.counter}" if account.is_hotp else f"TOTP, {account.period} s"
     touch, mark = "yes" if account.touch else "no", "" if listed.sealed else "not sealed"
@@ -138,8 +138,8 @@ def _row(listed: Listed) -> tuple[str, ...]:
     return account.name, f"{kind}, {account.algorithm}", digits, touch, mark
 
 
-def as_json(listed: Listed) -> dict[str, object]:
-    """These members are public."""
+def as_json(listed: ListedAccount) -> dict[str, object]:
+    """Give an account's members, which are public."""
     account = listed.account
     return {
         "name": account.name,
@@ -154,15 +154,15 @@ def as_json(listed: Listed) -> dict[str, object]:
 
 
 def _code(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        code = Otp(ctap, AtTerminal()).code(args.name, choose)
+    with session_for(args) as session:
+        code = Otp(session).code(args.name, choose)
     print(code.digits)
 
 
 def _rename(args: argparse.Namespace) -> None:
     checked_name(args.new_name)
-    with connected(args.udp) as ctap:
-        otp = Otp(ctap, AtTerminal())
+    with session_for(args) as session:
+        otp = Otp(session)
         renamed = otp.rename(account := otp.find(args.name, choose), args.new_name)
     print(f"The account is named {harmless(renamed.name)}.")
     if warning := formatting.warning_of_rename(account, renamed):
@@ -171,7 +171,7 @@ def _rename(args: argparse.Namespace) -> None:
 
 def _delete(args: argparse.Namespace) -> None:
     terminal.require_way_to_confirm(yes=args.yes)
-    with connected(args.udp) as ctap:
-        otp = Otp(ctap, AtTerminal(yes=args.yes))
+    with session_for(args) as session:
+        otp = Otp(session)
         otp.delete(account := otp.find(args.name, choose))
     print(f"Deleted {harmless(account.name)}.")

@@ -13,7 +13,7 @@ from qey.host.commands.otp_choice import choose
 from qey.host.commands.restore import file_or_newest
 from qey.host.otp import backups, links, pictures, searching
 from qey.host.terminal import harmless, tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal
 from qey.shared.otp import Account
 from qey.shared.words import counted
 

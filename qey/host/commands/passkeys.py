@@ -2,15 +2,16 @@
 
 import argparse
 
-from fido2.ctap2 import CredentialManagement, Ctap2
+from fido2.ctap2 import CredentialManagement
 
 from qey.errors import QeyError
 from qey.host import terminal
-from qey.host.client import status, vendor
+from qey.host.client import status
 from qey.host.client.keyring import Keyring, Passkey, checked_name
-from qey.host.client.session import require_feature
+from qey.host.client.session import Session, require_in_order
 from qey.host.commands.arguments import add_action, add_json, add_yes
-from qey.host.terminal.dialogue import connected, pin_session
+from qey.host.terminal.person import session_for
+from qey.host.terminal.wording import backup_command
 from qey.shared.kinds import Purpose
 from qey.shared.words import counted, folded
 
@@ -34,8 +35,8 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _list(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        passkeys, state = _read(_unlock(ctap)), status.read(ctap)
+    with session_for(args) as session:
+        passkeys, state = _read(_keyring(session)), session.status()
     if args.json:
         terminal.print_json([_as_json(passkey) for passkey in passkeys])
     elif passkeys:
@@ -43,18 +44,18 @@ def _list(args: argparse.Namespace) -> None:
     else:
         print("The key holds no passkeys.")
     if state.needs_new_pin:
-        terminal.tell(status.NEEDS_NEW_PIN)
+        session.person.tell(status.NEEDS_NEW_PIN)
     makes_backups = state.has_recovery or not (state.unsaved and state.unsaved.secrets)
     if makes_backups and state.backed_up is False:
-        command = vendor.backup_command(args.udp)
+        command = backup_command(args.udp)
         terminal.tell(f"Last backup: {state.last_backup}. Make one with: {command}")
 
 
 def _delete(args: argparse.Namespace) -> None:
     _check_query(args.passkey)
     terminal.require_way_to_confirm(yes=args.yes)
-    with connected(args.udp) as ctap:
-        keyring = _unlock(ctap, changing=True)
+    with session_for(args) as session:
+        keyring = _keyring(session, changing=True)
         passkey = _find(_read(keyring), args.passkey)
         if passkey.kind is Purpose.AGE:
             terminal.tell("Warning: every file that is encrypted only to this key is lost with it.")
@@ -69,8 +70,8 @@ def _rename(args: argparse.Namespace) -> None:
     changes = {member: checked_name(text) for member, text in given.items() if text is not None}
     if not changes:
         raise QeyError("Give the passkey a new --name, a new --display-name, or both.")
-    with connected(args.udp) as ctap:
-        keyring = _unlock(ctap, changing=True, renaming=True)
+    with session_for(args) as session:
+        keyring = _keyring(session, changing=True, renaming=True)
         old = _find(_read(keyring), args.passkey)
         new = old._replace(
             name=changes.get("name", old.name),
@@ -80,13 +81,14 @@ def _rename(args: argparse.Namespace) -> None:
     print(f"Renamed {_describe(new)}.")
 
 
-def _unlock(ctap: Ctap2, *, changing: bool = False, renaming: bool = False) -> Keyring:
-    status.require_in_order(ctap)
+def _keyring(session: Session, *, changing: bool = False, renaming: bool = False) -> Keyring:
+    require_in_order(session.status())
+    ctap = session.ctap
     supported, feature = CredentialManagement.is_supported(ctap.info), "passkey management"
     if renaming:
         supported, feature = CredentialManagement.is_update_supported(ctap.info), "renaming"
-    require_feature(ctap, supported, feature, terminal.tell)
-    return Keyring(pin_session(ctap), changing=changing)
+    session.require_feature(supported, feature)
+    return Keyring(session, changing=changing)
 
 
 def _read(keyring: Keyring) -> list[Passkey]:
@@ -99,7 +101,7 @@ def _read(keyring: Keyring) -> list[Passkey]:
 
 
 def _find(passkeys: list[Passkey], query: str) -> Passkey:
-    """An id as long as the listing's outranks names, or a site could make it ambiguous."""
+    """Find one passkey. An id as long as the listing's outranks names, which a site chooses."""
     text = folded(query)
     matches = [passkey for passkey in passkeys if passkey.id.hex().startswith(text)]
     if len(text) < _SHOWN_DIGITS or not matches:
@@ -166,7 +168,7 @@ def _mark(passkey: Passkey) -> str:
 
 
 def _as_json(passkey: Passkey) -> dict[str, object]:
-    """These members are public."""
+    """Give a passkey's members, which are public."""
     return {
         "id": passkey.id.hex(),
         "kind": passkey.kind.word,

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
-from qey.host.client import status, vendor
 from qey.host.client.management import Management
 from qey.host.commands.arguments import add_action
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
+from qey.host.terminal.wording import backup_command
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +22,12 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(action: Callable[[Management], None], done: str, args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        action(Management(ctap, AtTerminal()))
-        state = status.read(ctap)
+    with session_for(args) as session:
+        action(Management(session))
+        state = session.status()
     print(f"The PIN is {done}.")
     if state.has_unsaved_secret:
         tell(
             "What you make from now on is sealed with a secret that no backup has yet; run: "
-            + vendor.backup_command(args.udp)
+            + backup_command(args.udp)
         )

@@ -4,11 +4,9 @@ import argparse
 
 from qey import process
 from qey.host.backup import saving
-from qey.host.client import status
 from qey.host.client.protecting import Protecting
 from qey.host.commands.arguments import add_key_argument, add_yes
-from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
 
 
@@ -22,12 +20,12 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
-    person, mode = AtTerminal(yes=args.yes), MODES[args.mode]
-    with connected(args.udp) as ctap:
-        moved = Protecting(ctap, person).protect(mode, allow_weaker=args.allow_weaker)
-        if moved and status.of_qey(ctap).backed_up is False:
-            saving.after_new_secret(ctap, person)
-        remarks = moved.remarks(mode, ctap) if moved else []
+    mode = MODES[args.mode]
+    with session_for(args) as session:
+        moved = Protecting(session).protect(mode, allow_weaker=args.allow_weaker)
+        if moved and session.qey_status().backed_up is False:
+            saving.after_new_secret(session)
+        remarks = moved.remarks(mode, session.ctap) if moved else []
     print(f"The key's protection is {mode.name}{'' if moved else ' already'}.")
     for remark in remarks:
-        tell(remark)
+        session.person.tell(remark)

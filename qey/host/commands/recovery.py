@@ -8,7 +8,7 @@ from qey.host.client.entries import recovery_code
 from qey.host.commands.arguments import add_subcommand
 from qey.host.files import new_file
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal
 from qey.shared.recovery_code import RecoveryCode
 
 

@@ -4,7 +4,7 @@ import argparse
 
 from qey.host.client.erasing import Erasing
 from qey.host.commands.arguments import add_key_argument, add_yes
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import session_for
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    erasing = Erasing(args.udp, AtTerminal(yes=args.yes))
+    erasing = Erasing(session_for(args, only_qey=True))
     if args.erase_tpm:
         erasing.erase_tpm()
         print("The TPM is erased. Unplug the key, and plug it in again.")

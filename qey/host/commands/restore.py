@@ -7,13 +7,16 @@ from pathlib import Path
 from qey import config, process
 from qey.host.backup import folder, opened
 from qey.host.backup.checking import check_on_key
-from qey.host.backup.restoring import Choices, Restore, Restored
-from qey.host.client.connection import NoKey, Waiting, all_qeys, port_from_environment
-from qey.host.client.erasing import after_any_replug
-from qey.host.client.session import conversation
+from qey.host.backup.restoring import Choices, Restored
+from qey.host.client.connection import port_from_environment
+from qey.host.client.failures import NoKey
+from qey.host.client.replugging import after_any_replug
+from qey.host.client.session import every_qey
 from qey.host.commands import listing, target
+from qey.host.commands.rescue import RestoreToDirectory
 from qey.host.terminal import has_piped_input, tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal, session_for
+from qey.host.terminal.wording import in_words
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -43,10 +46,10 @@ def _restore(args: argparse.Namespace) -> None:
         return
     choices = Choices._make(getattr(args, flag) for flag in Choices._fields)
     others = [] if args.file else folder.of_other_keys()
-    restore = Restore(file, choices, AtTerminal(), passed_over=others)
+    restore = RestoreToDirectory(file, choices, AtTerminal(), passed_over=others)
     if target.is_running_key(args):
         restore.require_fit_for_a_key()
-        _report(after_any_replug(args.udp, AtTerminal(), restore.to_key), "the key")
+        _report(after_any_replug(session_for(args), restore.to_key), "the key")
     else:
         settings = config.from_arguments(args)
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
@@ -64,14 +67,14 @@ def file_or_newest(file: Path | None) -> Path:
 
 
 def _check(file: Path, args: argparse.Namespace) -> None:
-    """A key with a screen takes the code itself. A script that pipes the code needs no key."""
+    """Open a backup and list it. A key with a screen takes the code, unless a script pipes it."""
     data, person = opened.read(file), AtTerminal()
     names_key = args.usb or args.udp != port_from_environment()
     if opened.needs_code(data) and (names_key or not has_piped_input()):
-        with contextlib.suppress(NoKey), all_qeys(args.udp, Waiting(tell)) as qeys:
-            for device in qeys:
-                with conversation(device) as ctap:
-                    checked = check_on_key(ctap, data, person)
+        with contextlib.suppress(NoKey), every_qey(args.udp, person) as sessions:
+            for session in sessions:
+                with session:
+                    checked = check_on_key(session, data)
                 if checked:
                     listing.describe_checked(checked, file)
                     return
@@ -80,4 +83,4 @@ def _check(file: Path, args: argparse.Namespace) -> None:
 
 def _report(restored: Restored, where: str) -> None:
     print(f"Restored {opened.with_secrets(restored.held)} to {where}.")
-    print(*restored.remarks(), sep="\n")
+    print(*map(in_words, restored.remarks()), sep="\n")

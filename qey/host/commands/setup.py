@@ -4,18 +4,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from fido2.ctap2 import Ctap2
-
 from qey import process
 from qey.host.backup import folder, saving
-from qey.host.client import status
-from qey.host.client.access import has_pin
-from qey.host.client.erasing import after_any_replug
+from qey.host.client.features import has_pin
 from qey.host.client.management import Management
 from qey.host.client.protecting import InUse, Protecting
+from qey.host.client.replugging import after_any_replug
+from qey.host.client.session import Session
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import read_line, says_yes, tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
 
 
@@ -32,29 +30,29 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
-    person = AtTerminal()
+    session = session_for(args)
 
-    def set_up(ctap: Ctap2) -> None:
-        protecting = Protecting(ctap, person)
-        if person.can_answer_again and folder.has_backups() and status.of_qey(ctap).empty:
+    def set_up(session: Session) -> None:
+        protecting = Protecting(session)
+        if session.person.can_answer_again and folder.has_backups() and session.qey_status().empty:
             tell(
                 "This computer has backups. If this key is to replace another or to be its spare, "
                 "stop here and run 'qey restore' or 'qey spare'."
             )
         mode = protecting.set_up(MODES.get(args.protect), existing_code=args.existing_code)
         tell(f'The key is set up, and its protection is "{mode.name}". {mode.summary}')
-        saving.after_new_secret(ctap, person)
+        saving.after_new_secret(session)
 
     try:
-        after_any_replug(args.udp, person, set_up)
+        after_any_replug(session, set_up)
     except InUse as refusal:
         if refusal.state.has_recovery or refusal.state.has_screen or not sys.stdin.isatty():
             raise
-        _by_the_card_reader(args.udp)
+        _by_the_card_reader(session)
 
 
-def _by_the_card_reader(udp_port: int | None) -> None:
-    """No program can give a key in use a code, and this is one."""
+def _by_the_card_reader(session: Session) -> None:
+    """Lead through giving a key in use a recovery code, which no program can do over USB."""
     from qey.host.card import setup as card  # it needs tomlkit, which an installed Pi lacks
 
     tell(
@@ -68,9 +66,8 @@ def _by_the_card_reader(udp_port: int | None) -> None:
     if not says_yes("Does its LED show that it is ready?"):
         tell("When it does, make the first backup with: qey backup")
         return
-    with connected(udp_port) as ctap:
-        if not has_pin(ctap):
-            Management(ctap, AtTerminal()).set_pin()
-    with connected(udp_port) as ctap:
-        saved = saving.from_key(ctap, None, AtTerminal())
+    with session:
+        if not has_pin(session.ctap):
+            Management(session).set_pin()
+        saved = saving.from_key(session)
     tell(f"The key is set up. Its first backup is in {saved.file}")

@@ -4,14 +4,10 @@ import argparse
 import shutil
 import subprocess
 
-from fido2.ctap2 import Ctap2
-
-from qey.errors import QeyError
-from qey.host.client import libccid, status
-from qey.host.client.smart_card import SmartCard
+from qey.host.client import libccid
+from qey.host.client.smart_card import SmartCard, next_steps
 from qey.host.commands.arguments import add_action
-from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -24,29 +20,18 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _switch(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        SmartCard(ctap, AtTerminal()).switch(args.on)
-        steps = next_steps(ctap)
+    with session_for(args) as session:
+        SmartCard(session).switch(args.on)
+        steps = next_steps(session)
     print(f"The smart card is {'on' if args.on else 'off'}.")
     for step in steps:
-        tell(step)
-
-
-def next_steps(ctap: Ctap2) -> list[str]:
-    """Until the smart card is as the owner has set it."""
-    state, usb_id = status.of_qey(ctap), libccid.UsbId.of(ctap)
-    steps = ["Unplug the key and plug it in again."] * (state.smart_card != state.has_smart_card)
-    try:
-        missing = libccid.missing_step(usb_id) if state.smart_card and usb_id else None
-    except (QeyError, OSError) as error:
-        missing = str(error)
-    return [*steps, missing] if missing else steps
+        session.person.tell(step)
 
 
 def _driver(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        status.of_qey(ctap)
-        usb_id = libccid.UsbId.of(ctap)
+    with session_for(args) as session:
+        session.qey_status()
+        usb_id = libccid.UsbId.of(session.ctap)
     if usb_id is None:
         print("Only a key on USB under Linux needs this; nothing was changed.")
     elif changed := libccid.add(usb_id):

@@ -6,11 +6,12 @@ from pathlib import Path
 from qey import config, process
 from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
-from qey.host.client.erasing import after_any_replug
+from qey.host.client.replugging import after_any_replug
 from qey.host.commands.arguments import add_key_argument
 from qey.host.commands.restore import file_or_newest
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal, session_for
+from qey.host.terminal.wording import in_words
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
     choices = Choices(args.protect, False, False, args.allow_weaker, args.without_device_key)
     spare = Spare(file_or_newest(args.file), choices, AtTerminal())
-    done = after_any_replug(args.udp, AtTerminal(), spare.bring_up_to_date)
+    done = after_any_replug(session_for(args), spare.bring_up_to_date)
     print(done)
     for sentence in done.remarks():
-        tell(sentence)
+        tell(in_words(sentence))

@@ -5,7 +5,7 @@ import argparse
 from qey.host.client.management import Management
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import tell
-from qey.host.terminal.dialogue import AtTerminal, connected
+from qey.host.terminal.person import session_for
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _unlock(args: argparse.Namespace) -> None:
-    with connected(args.udp) as ctap:
-        was_locked = Management(ctap, AtTerminal()).unlock()
-        always_uv = ctap.get_info().options.get("alwaysUv")
+    with session_for(args) as session:
+        was_locked = Management(session).unlock()
+        always_uv = session.ctap.get_info().options.get("alwaysUv")
     print("The key is unlocked until it is unplugged." if was_locked else "The key is not locked.")
     if always_uv:
         tell("It still wants the PIN at every use; to end that, run: qey config always-uv off")

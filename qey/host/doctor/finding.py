@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from qey.host.client.failures import Remark, Remedy, remark_of
 from qey.host.terminal import harmless
+from qey.host.terminal.wording import in_words
 from qey.shared.advice import after_blocked_pin
 from qey.shared.health import Health
 from qey.shared.modes import TPM
@@ -13,18 +15,23 @@ from qey.shared.words import counted
 class Finding(NamedTuple):
     ok: bool
     part: str
-    text: str
+    said: Remark
+    udp_port: int | None = None  # which a remedy's command then names
+
+    @property
+    def text(self) -> str:
+        return in_words(self.said, self.udp_port)
 
     def __str__(self) -> str:
         return f"{'ok' if self.ok else 'FAIL':<5} {self.part:<11} {harmless(self.text)}"
 
 
-def fine(part: str, state: str) -> Finding:
-    return Finding(True, part, state)
+def fine(part: str, state: str | Remark) -> Finding:
+    return Finding(True, part, remark_of(state))
 
 
-def fault(part: str, cause_and_remedy: str) -> Finding:
-    return Finding(False, part, cause_and_remedy)
+def fault(part: str, cause_and_remedy: str | Remark) -> Finding:
+    return Finding(False, part, remark_of(cause_and_remedy))
 
 
 def store_findings(health: Health) -> Iterator[Finding]:
@@ -35,5 +42,8 @@ def store_findings(health: Health) -> Iterator[Finding]:
 
 def tpm_finding(chip: str, tries: int) -> Finding:
     if tries == 0:
-        return fault("tpm", f"{chip}: {after_blocked_pin(TPM, always_uv=True)}")
+        return fault(
+            "tpm",
+            Remark(f"{chip}: {after_blocked_pin(TPM, always_uv=True)}", Remedy.RESET_AND_RESTORE),
+        )
     return fine("tpm", f"{chip}; {counted(tries, 'try', 'tries')} left")

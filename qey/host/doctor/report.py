@@ -10,15 +10,15 @@ from collections.abc import Callable
 
 from fido2.attestation import PackedAttestation
 from fido2.attestation.base import InvalidAttestation
-from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.access import PERMISSION, has_pin
-from qey.host.client.connection import NoKey
-from qey.host.client.session import KeyLost, device_of
+from qey.host.client.failures import KeyLost, NoKey
+from qey.host.client.features import device_of, has_pin
+from qey.host.client.pin import PERMISSION
+from qey.host.client.session import Session
 from qey.host.doctor import usb
 from qey.host.terminal import markdown_table, read_line, tell
-from qey.host.terminal.dialogue import connected, pin_session
+from qey.host.terminal.wording import in_words
 
 _PASSED, _FAILED, _SKIPPED = "ok", "FAIL", "not tried"
 _NOTHING_IS_KEPT_FOR = ".dummy"
@@ -41,9 +41,9 @@ _QUESTIONS = {
 _ANSWERS = {"y": _PASSED, "yes": _PASSED, "n": _FAILED, "no": _FAILED}
 
 
-def walk(udp_port: int | None) -> int:
+def walk(session: Session) -> int:
     rows = [
-        (each.part, _PASSED if each.ok else _FAILED, each.text) for each in usb.examine(udp_port)
+        (each.part, _PASSED if each.ok else _FAILED, each.text) for each in usb.examine(session)
     ]
     tell("Answer y or n, or just press Enter to skip a step.")
     for name, question, step in [
@@ -51,12 +51,10 @@ def walk(udp_port: int | None) -> int:
         ("longest reply", "Test the longest reply? It takes a touch, and the PIN.", _long_reply),
         ("plug-in", "Time a plug-in?", _plug_in),
     ]:
-        rows.append(
-            (name, *(_try(step, udp_port) if _ask(question) == _PASSED else (_SKIPPED, "")))
-        )
+        rows.append((name, *(_try(step, session) if _ask(question) == _PASSED else (_SKIPPED, ""))))
     rows += [(name, _ask(question), question) for name, question in _QUESTIONS.items()]
 
-    link = "USB" if udp_port is None else "UDP, emulated"
+    link = "USB" if session.udp_port is None else "UDP, emulated"
     print(
         f"Qey hardware report, {datetime.date.today()}: {platform.platform(terse=True)}, {link}\n"
     )
@@ -73,28 +71,28 @@ def _line() -> str:
     return read_line().decode("utf-8-sig", errors="replace")
 
 
-def _try(step: Callable[[int | None], str], udp_port: int | None) -> _Result:
+def _try(step: Callable[[Session], str], session: Session) -> _Result:
     try:
-        return _PASSED, step(udp_port)
+        return _PASSED, step(session)
     except QeyError as error:
-        tell(str(error))
-        return _FAILED, str(error)
+        tell(in_words(error))
+        return _FAILED, in_words(error)
 
 
-def _button(udp_port: int | None) -> str:
-    with connected(udp_port) as ctap:
+def _button(session: Session) -> str:
+    with session:
         tell("Press the key's button.")
-        ctap.selection()
+        session.ctap.selection()
     return "a press was seen"
 
 
-def _long_reply(udp_port: int | None) -> str:
-    """A registration for the RP id by which browsers ask for a mere touch."""
+def _long_reply(session: Session) -> str:
+    """Register for the RP id by which browsers ask for a mere touch."""
     challenge, rp_id = os.urandom(32), _NOTHING_IS_KEPT_FOR
-    with connected(udp_port) as ctap:
-        param, protocol, pin = _pin_proof(ctap, challenge)
+    with session:
+        param, protocol, pin = _pin_proof(session, challenge)
         tell("Press the key's button.")
-        made = ctap.make_credential(
+        made = session.ctap.make_credential(
             challenge,
             {"id": rp_id},
             {"id": b"doctor"},
@@ -109,10 +107,9 @@ def _long_reply(udp_port: int | None) -> str:
     return f"an ML-DSA-87 registration arrived whole and verifies{pin}"
 
 
-def _pin_proof(ctap: Ctap2, challenge: bytes) -> tuple[bytes | None, int | None, str]:
-    if not has_pin(ctap):
+def _pin_proof(session: Session, challenge: bytes) -> tuple[bytes | None, int | None, str]:
+    if not has_pin(session.ctap):
         return None, None, ""
-    session = pin_session(ctap)
     session.token(PERMISSION.MAKE_CREDENTIAL, _NOTHING_IS_KEPT_FOR)  # this one includes the typing
     start = time.monotonic()
     proof = session.token(PERMISSION.MAKE_CREDENTIAL, _NOTHING_IS_KEPT_FOR).proof(challenge)
@@ -120,26 +117,26 @@ def _pin_proof(ctap: Ctap2, challenge: bytes) -> tuple[bytes | None, int | None,
     return proof["pin_uv_param"], proof["pin_uv_protocol"], took
 
 
-def _plug_in(udp_port: int | None) -> str:
+def _plug_in(session: Session) -> str:
     tell("Unplug the key.")
-    _await(udp_port, present=False)
+    _await(session, present=False)
     tell("Press Enter at the moment that you plug it in again.")
     _line()
     start = time.monotonic()
-    _await(udp_port, present=True)
+    _await(session, present=True)
     return f"{time.monotonic() - start:.1f} s from power to the first answer"
 
 
-def _await(udp_port: int | None, *, present: bool) -> None:
+def _await(session: Session, *, present: bool) -> None:
     deadline = time.monotonic() + _PATIENCE
-    while _answers(udp_port) != present:
+    while _answers(session) != present:
         if time.monotonic() > deadline:
             raise QeyError("The key did not come back." if present else "It was not unplugged.")
         time.sleep(0.1)
 
 
-def _answers(udp_port: int | None) -> bool:
-    with contextlib.suppress(NoKey, KeyLost), connected(udp_port) as ctap:
-        device_of(ctap).ping()
+def _answers(session: Session) -> bool:
+    with contextlib.suppress(NoKey, KeyLost), session:
+        device_of(session.ctap).ping()
         return True
     return False

@@ -15,7 +15,7 @@ from qey.host.manager.actions import ACTIONS
 from qey.host.manager.job import HEARTBEAT, Job
 from qey.host.manager.request import Request
 from qey.host.web import Json, member
-from qey.storage.backups.archive import MAX_SIZE
+from qey.shared.envelope import MAX_BACKUP_SIZE
 
 _MOST_PAGES = 4  # each holds a connection, of which a browser allows six
 _FIRST_PAGE_WITHIN, _RELOAD_WITHIN = 600.0, 5.0
@@ -61,7 +61,7 @@ class Manager:
         self._job: Job | None = None
 
     def app(self, port: int) -> Flask:
-        app = web.new_app(__package__, web.origin(web.LOOPBACK, port), 2 * MAX_SIZE)
+        app = web.new_app(__package__, web.origin(web.LOOPBACK, port), 2 * MAX_BACKUP_SIZE)
         self._add_guards(app, port)
         app.add_url_rule("/", "page", lambda: render_template("index.html"))
         app.add_url_rule("/api/hello", "hello", dict, methods=["POST"])

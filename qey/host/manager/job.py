@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 
-from qey.errors import QeyError, Slip, cause
-from qey.host.client.connection import Cancelled, Wanted, cancelled_by
+from qey.errors import QeyError, Slip
 from qey.host.client.entries import recovery_code
-from qey.host.client.owner import Owner
+from qey.host.client.failures import Cancelled, Remark
+from qey.host.client.person import PIN_QUESTION, Person, Wanted
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
 from qey.shared.recovery_code import RecoveryCode
@@ -19,10 +19,10 @@ HEARTBEAT = 0.5  # seconds; a closed page is noticed when a write to it fails
 _MAX_ANSWER_SIZE = 1000
 
 
-class Job(Owner):
+class Job(Person):
     """An event has one of "say", "wanted", "ask" and "progress", or ends it: "done" or "failed"."""
 
-    asks_again = can_answer_again = True
+    asks_pin_again = can_answer_again = True
 
     def __init__(self, work: Callable[["Job"], Json]) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Job(Owner):
             self.cancel()
 
     def answer(self, text: str) -> None:
-        """A second click must not answer the next question."""
+        """Answer the open question, if any. A second click must not answer the next one."""
         if self._question.acquire(blocking=False):
             self._answers.put(text)
 
@@ -61,10 +61,9 @@ class Job(Owner):
     def _run(self) -> None:
         end: Json
         try:
-            with cancelled_by(self.gone):
-                end = {"done": self._work(self)}
+            end = {"done": self._work(self)}
         except (QeyError, OSError) as error:
-            end = {"failed": for_the_page(cause(error)), "cancelled": self.gone.is_set()}
+            end = {"failed": for_the_page(error), "cancelled": self.gone.is_set()}
         except Exception as error:  # whose words might hold a secret
             end = {"failed": f"The manager has a fault of its own ({type(error).__name__})."}
         self.ended.set()
@@ -81,13 +80,11 @@ class Job(Owner):
             raise Slip(f"An answer has at most {_MAX_ANSWER_SIZE:,} characters.")
         return answer
 
-    def tell(self, sentence: str) -> None:
-        self._events.put(
-            {"wanted" if isinstance(sentence, Wanted) else "say": for_the_page(sentence)}
-        )
+    def tell(self, said: str | Remark) -> None:
+        self._events.put({"wanted" if isinstance(said, Wanted) else "say": for_the_page(said)})
 
     def confirm(self, question: str) -> None:
-        self._ask("confirm", for_the_page(question))
+        self._ask("confirm", question)
 
     def wants_to_retry(self) -> bool:
         self._ask("retry", "The key was not touched in time. All that you have entered is kept.")
@@ -96,20 +93,19 @@ class Job(Owner):
     def ask_secret(self, what: str) -> str:
         return self._ask("code" if "code" in what or "group" in what else "secret", what)
 
-    ask_optional_secret = ask_secret
-
     def ask_new_secret(self, what: str) -> str:
         return self._ask("new", what)
 
     def ask_pin(self, question: str) -> str:
-        self.tell(question)
+        if question != PIN_QUESTION:
+            self.tell(question.removesuffix(PIN_QUESTION).strip())
         return self.ask_secret("PIN")
 
     def ask_text(self, what: str) -> str:
         return self._ask("text", what)
 
     def take_down(self, code: RecoveryCode) -> None:
-        """The sheet comes back for as long as the paper does not have the code."""
+        """Show the sheet, which comes back for as long as the paper does not have the code."""
         while True:
             self._ask("sheet", str(code))
             self.tell("Now type the code from your paper, to check it.")

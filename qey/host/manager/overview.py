@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fido2.ctap2 import Ctap2
-
-from qey.errors import QeyError, cause
+from qey.errors import QeyError
 from qey.host.backup import folder
 from qey.host.client import status
-from qey.host.client.access import has_pin
-from qey.host.client.session import KeyLost, after_blocked_pin, only_qey
-from qey.host.client.status import Status
-from qey.host.commands.smartcard import next_steps
+from qey.host.client.failures import KeyLost, Remark
+from qey.host.client.features import has_pin
+from qey.host.client.person import Person
+from qey.host.client.refusals import after_blocked_pin
+from qey.host.client.session import Session
+from qey.host.client.smart_card import next_steps
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
 from qey.shared.modes import MODES
+from qey.shared.vendor.status import Status
 from qey.shared.words import counted, listed, visible
 
 
 class Advice(NamedTuple):
     level: str  # "danger", "due" or "note"
     title: str
-    text: str
+    text: str | Remark
     action: str | None = None  # of the page
 
 
@@ -29,29 +30,32 @@ class _Busy(QeyError):
     pass
 
 
-def _give_way() -> None:
-    raise _Busy
+class _Onlooker(Person):
+    """Does not wait for a key that serves another program."""
+
+    def on_busy(self) -> None:
+        raise _Busy
 
 
 def look(udp_port: int | None) -> Json:
     try:
-        with only_qey(udp_port, _give_way) as ctap:
-            return _described(ctap)
+        with Session(udp_port, _Onlooker(), only_qey=True) as session:
+            return _described(session)
     except _Busy:
         return {"state": "busy"}
     except KeyLost:
         return _no_key("The key has stopped answering; plug it in again.")
     except QeyError as error:
-        return _no_key(cause(error))
+        return _no_key(for_the_page(error))
 
 
 def _no_key(why: str) -> Json:
     return {"state": "absent", "why": why, "backups": _backups()}
 
 
-def _described(ctap: Ctap2) -> Json:
-    state = status.of_qey(ctap)
-    advice = [each._replace(text=for_the_page(each.text)) for each in _advice(ctap, state)]
+def _described(session: Session) -> Json:
+    ctap, state = session.ctap, session.qey_status()
+    advice = [each._replace(text=for_the_page(each.text)) for each in _advice(session, state)]
     shown = ["version", "empty", "locked", "has_recovery", "last_backup"]
     shown += ["smart_card", "challenge_slots"]
     return {name: getattr(state, name) for name in shown} | {
@@ -74,22 +78,22 @@ def _backups() -> Json:
     return {"folder": str(folder.location()), "newest": newest}
 
 
-def _advice(ctap: Ctap2, state: Status) -> Iterator[Advice]:
-    """The most pressing first."""
+def _advice(session: Session, state: Status) -> Iterator[Advice]:
+    """List what the owner should do, the most pressing first."""
     if state.fault:
         yield Advice("danger", "This key is out of order", visible(state.fault), "check")
         return
     if state.empty:
         return
-    pin, tries = status.pin_state(ctap)
+    pin, tries = status.pin_state(session.ctap)
     if pin == "blocked":
-        yield Advice("danger", "The PIN is blocked", after_blocked_pin(ctap))
+        yield Advice("danger", "The PIN is blocked", after_blocked_pin(session.ctap))
         return
     yield from _on_the_pin(pin, tries or 0, state)
     yield from _on_backups(state)
     if state.locked:
         yield Advice("note", "The key is locked", "What is sealed opens with the PIN.", "unlock")
-    for step in next_steps(ctap):
+    for step in next_steps(session):
         yield Advice("note", "The smart card needs one more step", step)
 
 

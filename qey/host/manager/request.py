@@ -1,19 +1,17 @@
 """What an action of the manager works with."""
 
 import base64
-import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from fido2.ctap2 import Ctap2
-
 from qey.errors import QeyError
-from qey.host.client.connection import Waiting
-from qey.host.client.session import only_qey
-from qey.host.client.status import Status
+from qey.host.client.failures import Remark
+from qey.host.client.session import Session
 from qey.host.manager.job import Job
 from qey.host.web import Json
 from qey.shared.modes import MODES, Mode
+from qey.shared.vendor.status import Status
 from qey.shared.words import visible
 
 T = TypeVar("T")
@@ -24,8 +22,9 @@ class Request(NamedTuple):
     person: Job
     given: Json
 
-    def key(self) -> contextlib.AbstractContextManager[Ctap2]:
-        return only_qey(self.udp_port, Waiting(self.person.tell))
+    def session(self) -> Session:
+        """Make a session with the only Qey. An action makes one, and so keeps to one key."""
+        return Session(self.udp_port, self.person, only_qey=True)
 
     def get(self, name: str, kind: type[T]) -> T:
         if not isinstance(value := self.given.get(name, kind()), kind):
@@ -39,7 +38,7 @@ class Request(NamedTuple):
             raise QeyError(f"The request's {name} is not in base 64.") from None
 
     def file(self) -> tuple[Path, bytes]:
-        """One that the owner has chosen. Its name is only for messages."""
+        """Give the file that the owner has chosen. Its name is only for messages."""
         return Path(visible(self.get("file_name", str)[:200]) or "The file"), self.binary("file")
 
     def files(self) -> list[tuple[Path, bytes]]:
@@ -58,7 +57,7 @@ class Request(NamedTuple):
                 f"The key has no recovery code, and so no backup. {at_stake} Go on?"
             )
 
-    def done(self, message: str, remarks: list[str] | None = None, **more: object) -> Json:
-        for remark in remarks or ():
+    def done(self, message: str, remarks: Sequence[str | Remark] = (), **more: object) -> Json:
+        for remark in remarks:
             self.person.tell(remark)
         return {"message": message, **more}

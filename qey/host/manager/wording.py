@@ -1,41 +1,45 @@
-"""The sessions' sentences name commands. On the page, they name its buttons instead."""
+"""Puts each remedy in the page's words, which name its buttons."""
 
-import re
+from qey.errors import QeyError
+from qey.host.client.failures import Remark, Remedy, remark_of
 
-_BUTTONS = {
-    "backup": "Make a backup",
-    "config always-uv": "Ask for the PIN at every use",
-    "doctor": "Check the key",
-    "otp list": "Codes",
-    "passkeys list": "Passkeys",
-    "pin change": "Change the PIN",
-    "pin set": "Set a PIN",
-    "protect": "Change the protection",
-    "reset": "Reset the key",
-    "restore": "Restore a backup",
-    "setup": "Home",
-    "spare": "Update the spare",
-    "ssh list": "SSH, age and OpenPGP",
-    "age list": "SSH, age and OpenPGP",
-    "unlock": "Unlock",
+_ALLOW_WEAKER = "to go on all the same, tick “Allow weaker protection”."
+_WORDS = {
+    Remedy.ALLOW_NO_DEVICE_KEY: "to go on all the same, tick “Allow no device key”.",
+    Remedy.ALLOW_WEAKER: _ALLOW_WEAKER,
+    Remedy.ALLOW_WEAKER_RESTORE: _ALLOW_WEAKER,
+    Remedy.ALLOW_WEAKER_SPARE: "first choose “Change the protection”, or tick “Allow weaker "
+    "protection”.",
+    Remedy.BACK_UP: "choose “Make a backup”.",
+    Remedy.BACK_UP_BEFORE_RESET: "to keep that, choose “Make a backup” before “Reset the key”.",
+    Remedy.BACK_UP_IF_PIN_KNOWN: "If you know the PIN, first choose “Make a backup”.",
+    Remedy.BEGIN: "To replace another key or to be its spare, it needs “Restore a backup” or "
+    "“Update the spare”; for a new key, choose “Set up the key”.",
+    Remedy.CHANGE_PIN: "choose “Change the PIN”.",
+    Remedy.CHECK_KEY: "to find it, choose “Check the key”.",
+    Remedy.CHOOSE_BACKUP: "choose its file, or “Make a backup”.",
+    Remedy.GIVE_EXISTING_CODE: "For the card, choose “Enter a recovery code”.",
+    Remedy.GIVE_NEW_CODE: "choose “Get a recovery code”.",
+    Remedy.INSTALL_DRIVER: "in a terminal, run: sudo qey smartcard driver",
+    Remedy.LIST_KEYS: "that key is in the list.",
+    Remedy.LIST_PASSKEYS: "see “Passkeys”.",
+    Remedy.PROTECT: "for this one, choose “Change the protection”.",
+    Remedy.RESET: "“Reset the key” empties it.",
+    Remedy.RESET_AND_RESTORE: "For that, choose “Reset the key” and then “Restore a backup”.",
+    Remedy.RESTORE_TO_CARD: "the manual says how to restore it to a card in a reader.",
+    Remedy.SEE_ALWAYS_UV: "see “Ask for the PIN at every use”.",
+    Remedy.SET_PIN: "choose “Set a PIN”.",
+    Remedy.SET_UP: "to give it one, choose “Get a recovery code”.",
+    Remedy.SET_UP_BEFORE_RESET: "to keep that, choose “Get a recovery code” and “Make a backup” "
+    "before “Reset the key”.",
+    Remedy.START_EMULATOR: "start one in a terminal, with: qey run --transport udp --port {0}",
+    Remedy.UNLOCK: "choose “Unlock” first.",
+    Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and choose "
+    "“Update the spare” with the main key plugged in.",
+    Remedy.UPGRADE: "upgrade the older of the two; the manual says how.",
 }
-_COMMAND = re.compile(
-    r"(?:(?P<verb>[Rr]un|with|see|in):? )?"
-    rf"'?qey (?P<name>{'|'.join(_BUTTONS)})(?: --udp \d+)?(?! -)'?"
-)
-_VERBS = {None: "", "run": "choose ", "Run": "Choose "}
-_OTHERS = {
-    r"add --protect .*|(or )?add --(allow-weaker|without-device-key).*": "to go on all the same, "
-    "tick “Allow weaker protection”.",
-    "run this again": "try again",
-}
 
 
-def for_the_page(sentence: str) -> str:
-    def button(found: re.Match[str]) -> str:
-        return f"{_VERBS.get(found['verb'], f'{found[1]} ')}“{_BUTTONS[found['name']]}”"
-
-    worded, count = _COMMAND.subn(button, sentence)
-    for pattern, words in _OTHERS.items():
-        worded = re.sub(pattern, words, worded)
-    return worded + "." * (count > 0 and worded.endswith("”"))
+def for_the_page(said: str | Remark | QeyError | OSError) -> str:
+    """Give the whole text of a remark or an error, with its remedy."""
+    return remark_of(said).worded(_WORDS)

@@ -1,6 +1,6 @@
 """Takes the accounts out of a backup, which is the only way that their secrets leave the key."""
 
-from qey.device.otp import _account
+from qey.device.otp import account_in
 from qey.errors import QeyError
 from qey.host.client.person import Person
 from qey.shared.kinds import Purpose
@@ -24,5 +24,5 @@ def accounts_in(contents: Contents, person: Person) -> list[Account]:
             raise QeyError("That is not the PIN of this backup.")
         contents = unsealed
     opened = filter(None, map(Ciphers(contents.record.ring).unseal, rows))
-    accounts = [_account(SealedRecord.from_row(fields)) for _, fields in opened]
+    accounts = [account_in(SealedRecord.from_row(fields)) for _, fields in opened]
     return sorted(accounts, key=lambda each: (folded(each.name), each.id))

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Iterator
 
 from qey.errors import QeyError
-from qey.host.client.connection import NoKey
-from qey.host.client.keys import DevicePath, Held, Keys
-from qey.host.client.owner import NoPin, Owner, Unanswered, Withdrawn
-from qey.host.client.status import OutOfOrder
+from qey.host.client.failures import Cancelled, NoKey, NoPin, OutOfOrder, Remark, Remedy, Unanswered
+from qey.host.client.keys import Held, Keys
+from qey.host.client.person import Person
 from qey.host.ssh import identities, wire
 from qey.host.ssh.route import Route
 from qey.host.ssh.wire import Identity, Malformed, Message
+from qey.host.terminal.wording import in_words
 from qey.shared.kinds import SSH
 
 TOGETHER = 5.0  # clients that come so many seconds after a question for the PIN are of one batch
@@ -25,7 +25,7 @@ _QUIET_TIME = 600.0
 _SERVERS_TRIES = 6  # the default of sshd's MaxAuthTries
 
 
-class Reporter(Owner):
+class Reporter(Person):
     """Tells the owner why a request has failed, which the client's own output does not."""
 
     def log(self, sentence: str) -> None:
@@ -47,7 +47,7 @@ class Agent:
         self.forwarding = forwarding
         self.turn = threading.Lock()
         self.local_clients: set[Keys] = set()
-        self.known: dict[DevicePath, list[Held]] = {}
+        self.known: dict[bytes, list[Held]] = {}
         self.last_seen: list[Held] = []
         self.held_up = False  # the client whose turn it is waits for a person or another program
         self.unlocking_since: float | None = None  # and that is for the PIN, in order to list
@@ -56,16 +56,16 @@ class Agent:
         self.locked = False  # by ssh-add -x
 
 
-class Session(Owner):
+class Connection(Person):
     """Serves one client. A PIN that was given for its listing also serves its signature.
 
     ``other_agent`` answers a message, with a failure if there is no such agent.
     """
 
-    asks_again = True
+    asks_pin_again = True
 
     def __init__(self, agent: Agent, owner: Reporter, other_agent: Callable[[bytes], bytes]):
-        self.gone = owner.gone
+        super().__init__(owner.gone)
         self._agent = agent
         self._owner = owner
         self._other_agent = other_agent
@@ -77,7 +77,7 @@ class Session(Owner):
 
     def close(self) -> None:
         self._agent.local_clients.discard(self._keys)
-        self._keys.entries.clear()
+        self._keys.grants.clear()
 
     def answer(self, message: bytes) -> bytes:
         self._arrival = time.monotonic()
@@ -95,14 +95,14 @@ class Session(Owner):
             self._agent.locked = message[0] == Message.LOCK
         return reply
 
-    # As the owner, to ``Keys``
+    # As the person, to ``Keys``
 
     @contextlib.contextmanager
     def entering_pin(self) -> Iterator[None]:
         """Let one refusal answer all who wait, and leave an absent owner in peace for a while."""
         agent = self._agent
         if self._listing and time.monotonic() < agent.quiet_until:
-            raise NoPin("The Qey is locked; unlock it with: qey unlock")
+            raise NoPin("The Qey is locked.", Remedy.UNLOCK)
         if self._arrival < agent.declined_at:
             raise NoPin
         agent.unlocking_since = time.monotonic() if self._listing else None
@@ -110,7 +110,7 @@ class Session(Owner):
         try:
             yield
         except Exception as error:
-            if not isinstance(error, Withdrawn):
+            if not isinstance(error, Cancelled):
                 agent.declined_at = time.monotonic()
             if self._listing and isinstance(error, Unanswered):
                 agent.quiet_until = time.monotonic() + _QUIET_TIME
@@ -119,9 +119,9 @@ class Session(Owner):
     def ask_pin(self, question: str) -> str:
         return self._owner.ask_pin(self._route.marked(question))
 
-    def tell(self, sentence: str) -> None:
+    def tell(self, said: str | Remark) -> None:
         self._agent.held_up = True
-        self._owner.tell(self._route.marked(sentence))
+        self._owner.tell(self._route.marked(in_words(said)))
 
     def on_busy(self) -> None:
         self.require_present()
@@ -166,7 +166,7 @@ class Session(Owner):
         in_order = True
         try:
             keys.extend(self._keys.held())
-        except (_Busy, Withdrawn) as error:
+        except (_Busy, Cancelled) as error:
             self._failed(error)
             return True
         except QeyError as error:
@@ -175,7 +175,7 @@ class Session(Owner):
         self._agent.last_seen = keys
         if self._agent.unlocking_since is not None:
             for waiting in self._agent.local_clients.copy():
-                waiting.entries.update(self._keys.entries)
+                waiting.grants.update(self._keys.grants)
         return in_order
 
     def _other_identities(self) -> list[Identity]:
@@ -211,11 +211,11 @@ class Session(Owner):
 
     def _failed(self, error: QeyError) -> None:
         """Report a failure, or only log it if the owner caused it or any login may meet it."""
-        usual = isinstance(error, NoPin | Withdrawn | _Busy)
+        usual = isinstance(error, NoPin | Cancelled | _Busy)
         if usual or (self._listing and isinstance(error, NoKey)):
-            self._owner.log(str(error))
+            self._owner.log(in_words(error))
         else:
-            self._owner.report(str(error))
+            self._owner.report(in_words(error))
 
     # Taking turns
 

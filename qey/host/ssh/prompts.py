@@ -8,9 +8,10 @@ import termios
 import threading
 import time
 
-from qey.host.client.owner import NoPin
+from qey.host.client.failures import NoPin, Remark
 from qey.host.ssh.agent import Reporter
 from qey.host.terminal import askpass, tell
+from qey.host.terminal.wording import in_words
 
 assert sys.platform != "win32"
 
@@ -29,7 +30,7 @@ class Prompts(Reporter):
     """Unlike a command's, these questions end when nobody answers or the client has gone."""
 
     def __init__(self, gone: threading.Event) -> None:
-        self.gone = gone
+        super().__init__(gone)
         self.notice = askpass.Notice()
 
     def ask_pin(self, question: str) -> str:
@@ -42,8 +43,8 @@ class Prompts(Reporter):
             "The Qey wants its PIN; run the agent in the foreground, or with SSH_ASKPASS set."
         )
 
-    def tell(self, sentence: str) -> None:
-        _show(sentence, self.notice)
+    def tell(self, said: str | Remark) -> None:
+        _show(in_words(said), self.notice)
 
     def log(self, sentence: str) -> None:
         log(sentence)

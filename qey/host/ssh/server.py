@@ -13,7 +13,7 @@ from pathlib import Path
 
 from qey.errors import QeyError
 from qey.host.ssh import other_agent, prompts, wire
-from qey.host.ssh.agent import Agent, Session
+from qey.host.ssh.agent import Agent, Connection
 from qey.host.ssh.wire import Malformed
 from qey.process import guard_memory
 
@@ -70,7 +70,7 @@ def _attend(
     with (
         client,
         contextlib.closing(other_agent.OtherAgent(other)) as onward,
-        contextlib.closing(Session(agent, owner, onward)) as session,
+        contextlib.closing(Connection(agent, owner, onward)) as session,
         contextlib.suppress(OSError, Malformed),
     ):
         while client.recv(1, socket.MSG_PEEK):  # ssh may be idle for as long as it likes

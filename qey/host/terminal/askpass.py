@@ -7,7 +7,7 @@ import threading
 import time
 
 from qey.errors import QeyError
-from qey.host.client.owner import NoPin, Unanswered, Withdrawn
+from qey.host.client.failures import Cancelled, NoPin, Unanswered
 
 PATIENCE = 60.0
 POLL_INTERVAL = 0.1
@@ -19,7 +19,7 @@ def program() -> str | None:
 
 
 def is_preferred() -> bool:
-    """Even to a terminal."""
+    """Say whether the program is to be used even where there is a terminal."""
     return bool(program()) and os.environ.get("SSH_ASKPASS_REQUIRE") in ("force", "prefer")
 
 
@@ -43,9 +43,9 @@ def ask_pin(question: str, gone: threading.Event) -> str:
 
 
 def require_waiting(gone: threading.Event, deadline: float) -> None:
-    """A question ends when nobody answers, or when the program that caused it has gone."""
+    """End a question when nobody answers, or when the program that caused it has gone."""
     if gone.is_set():
-        raise Withdrawn
+        raise Cancelled
     if time.monotonic() > deadline:
         raise Unanswered("No PIN was given in time.")
 

@@ -64,10 +64,10 @@ class ScreenCaller(HostCaller):
     def enter_first_pin(self, min_length: int, *, optional: bool) -> str | Declined:
         return self._hold(dialogs.first_pin(min_length, optional=optional))
 
-    def enter_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
+    def enter_recovery_code(self, name: bytes, purpose: str) -> RecoveryCode | Declined:
         return self._hold(dialogs.enter_recovery_code(name, f"Code, to {purpose}", computer=True))
 
-    def choose_code(self, *, existing: bool) -> RecoveryCode | Declined:
+    def choose_recovery_code(self, *, existing: bool) -> RecoveryCode | Declined:
         return self._hold(
             dialogs.existing_recovery_code() if existing else dialogs.new_recovery_code()
         )

@@ -47,7 +47,7 @@ _ACTIONS = {
     Action.PAIR_SPARE: ("Pair this spare anew", "pair"),
     Action.RESET: ("Reset: ERASE the key", "reset"),
     Action.DELETE: ("DELETE for good", "delete"),
-    Action.GIVE_CODE: ("Give a one-time code", "give a code"),
+    Action.GIVE_OTP: ("Give a one-time code", "give a code"),
     Action.ADD_ACCOUNTS: ("Add one-time codes", "add codes"),
     Action.REPLACE_ACCOUNT: ("REPLACE this account", "add codes"),
     Action.RENAME_ACCOUNT: ("Rename this account", "rename"),

@@ -4,13 +4,13 @@ import argparse
 import statistics
 from collections.abc import Sequence
 
-from fido2.ctap2 import Ctap2, Info
+from fido2.ctap2 import Info
 
-from qey.host.client.access import PERMISSION, PinSession
-from qey.host.client.session import device_of
+from qey.host.client.features import device_of
+from qey.host.client.pin import PERMISSION
+from qey.host.client.session import Session
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import markdown_table, progress, tell
-from qey.host.terminal.dialogue import pin_session
 from qey.lab.bench import published
 from qey.lab.bench.chart import Chart, Panel, Point
 from qey.lab.bench.meter import Exchange
@@ -71,7 +71,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _measure(args: argparse.Namespace) -> Report:
     with visit(args.udp) as site:
         algorithms = list(dict.fromkeys(args.algorithm or _listed(site.ctap.info)))
-        pin = _pin_if_needed(site.ctap)
+        pin = _pin_if_needed(site.session)
         tell(
             f"Touches needed: {len(algorithms) * args.registrations}, one for each registration. "
             "Sign-ins need none, and no passkey is stored."
@@ -100,22 +100,21 @@ def _listed(info: Info) -> list[str]:
     return [name for name, number in COSE_IDS.items() if number in offered] or ["ES256"]
 
 
-def _pin_if_needed(ctap: Ctap2) -> PinSession | None:
+def _pin_if_needed(session: Session) -> Session | None:
     """Ask for the PIN, unless the key can do without it.
 
     A key may make a non-discoverable credential without its PIN, and says if it will.
     """
-    options = ctap.info.options
+    options = session.ctap.info.options
     pin_is_needed = options.get("clientPin") and not options.get("makeCredUvNotRqd")
     if not (pin_is_needed or options.get("alwaysUv")):
         return None
-    session = pin_session(ctap)
     session.token(PERMISSION.MAKE_CREDENTIAL, RP_ID)  # asks now, before any progress is drawn
     return session
 
 
 def _measure_algorithm(
-    site: Site, algorithm: str, pin: PinSession | None, args: argparse.Namespace
+    site: Site, algorithm: str, pin: Session | None, args: argparse.Namespace
 ) -> dict[str, list[Exchange]]:
     registered = []
     for _ in progress(f"{algorithm} {REGISTRATION}, touch the key", args.registrations):

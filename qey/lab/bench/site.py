@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from cryptography.exceptions import InvalidSignature
 from fido2.ctap import CtapError
-from fido2.ctap2 import Ctap2
 from fido2.hid import CtapHidDevice
 from fido2.webauthn import AttestedCredentialData
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
 from qey.host.client import usb
-from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.connection import UdpConnection
-from qey.host.client.session import conversation, device_of
-from qey.host.terminal.dialogue import connected
+from qey.host.client.features import device_of
+from qey.host.client.pin import PERMISSION
+from qey.host.client.session import Session
+from qey.host.terminal.person import AtTerminal
 from qey.lab.bench.meter import Exchange, Meter
 
 RP_ID = "bench.invalid"
@@ -29,12 +29,13 @@ class Site:
     Only the request itself is timed, not the PIN or checks.
     """
 
-    def __init__(self, ctap: Ctap2, meter: Meter) -> None:
-        self.ctap = ctap
+    def __init__(self, session: Session, meter: Meter) -> None:
+        self.session = session
+        self.ctap = session.ctap
         self._meter = meter
 
     def register(
-        self, algorithm: str, *, discoverable: bool, pin: PinSession | None = None
+        self, algorithm: str, *, discoverable: bool, pin: Session | None = None
     ) -> tuple[AttestedCredentialData, Exchange]:
         challenge = os.urandom(32)
         # A touch uses a token up, so each registration needs its own.
@@ -68,15 +69,15 @@ class Site:
 @contextlib.contextmanager
 def visit(udp_port: int | None) -> Iterator[Site]:
     """Find the key, and open it again through a meter."""
-    with connected(udp_port) as found:
-        descriptor = device_of(found).descriptor
+    with Session(udp_port, AtTerminal()) as found:
+        descriptor = device_of(found.ctap).descriptor
         connection = UdpConnection(udp_port) if udp_port else usb.connect(descriptor)
         with (
             contextlib.closing(Meter(connection)) as meter,
-            conversation(CtapHidDevice(descriptor, meter)) as ctap,
+            Session(udp_port, found.person, device=CtapHidDevice(descriptor, meter)) as session,
         ):
             try:
-                yield Site(ctap, meter)
+                yield Site(session, meter)
             except CtapError as error:
                 if error.code == CtapError.ERR.OPERATION_DENIED:
                     raise QeyError("The key was not touched in time.") from None

@@ -154,7 +154,8 @@ class Objects:
             raise Refusal(Sw.WRONG_DATA)
         if self._card.touch(slot).for_good:
             raise Refusal(Sw.CONDITIONS_NOT_SATISFIED)
-        self._card.set_touch([slot], Touch(flag > 0, _CACHED_TOUCH * (flag == 3), flag == 2))
+        touch = Touch(flag > 0, _CACHED_TOUCH * (flag == 3), flag == 2)
+        self._context.carry_out(self._card.set_touch([slot], touch), Sw.NOT_TOUCHED)
 
 
 def _offered(slot: Slot) -> dict[bytes, openpgp.Algorithm]:

@@ -17,7 +17,6 @@ from qey.storage.medium.row import Row
 from qey.storage.medium.vital import VitalRecord
 
 MAGIC, VERSION = b"QEYBACKUP", 2
-MAX_SIZE = 16 << 20  # twice what a full key needs
 
 _HEADER = struct.Struct(">9sH16sIBB")  # magic, version, then Argon2id's salt, KiB, passes, lanes
 _MAX_KIBIBYTES = 256 * 1024  # a damaged header must not exhaust the Pi's memory

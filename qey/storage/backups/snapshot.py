@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cbor2
 
+from qey.shared.health import Damage
 from qey.shared.kinds import KEYS, RECORDS, Purpose, Tally
 from qey.storage.contents import labels
 from qey.storage.contents.ids import old_key_sites, own_site, record_site
@@ -59,12 +60,6 @@ class Contents(NamedTuple):
 
     def tally(self) -> Tally:
         return tally(self.record, [each.rp for each in self.rows])
-
-
-class Damage(NamedTuple):
-    database: bool = False
-    passkeys: int = 0
-    large_blob: bool = False
 
 
 class Snapshot(NamedTuple):

@@ -11,7 +11,7 @@ import pytest
 from qey.host.age import plugin
 from qey.host.age.identity import public_key_of
 from qey.host.client.keys import Keys
-from qey.host.client.owner import Owner
+from qey.host.client.person import Person
 from qey.shared.kinds import AGE
 from tests.support.computer import (
     LETTER,
@@ -106,7 +106,7 @@ def test_with_no_terminal_askpass_is_asked_and_no_pin_leaves_the_next_identity(q
 def test_each_reply_is_wrapped_for_a_key_of_its_own(qey, computer):
     """Or a recording of the cable would open the file."""
     public_key = public_key_of(computer.new("age", "files").split()[-1])
-    keys, file_key = Keys(AGE, qey.port, Owner()), os.urandom(16)
+    keys, file_key = Keys(AGE, qey.port, Person()), os.urandom(16)
     [key] = keys.held()
     wrapped = plugin.age_key.wrap(file_key, public_key, plugin.age_key.IN_FILE)
     with mock.patch.object(keys, "decrypt", wraps=keys.decrypt) as use:

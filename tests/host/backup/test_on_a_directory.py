@@ -8,7 +8,7 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey import process
 from qey.cli import main
-from qey.host.terminal.dialogue import AtTerminal
+from qey.host.terminal.person import AtTerminal
 from qey.storage.backups import archive
 from qey.storage.store import Store
 from tests.support.commands import qey, refusal, snapshot

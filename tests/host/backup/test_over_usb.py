@@ -11,6 +11,7 @@ from fido2.ctap2.blob import LargeBlobs
 from fido2.hid import CTAPHID
 
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import table
 from tests.support import vendor
 from tests.support.commands import qey, refusal, snapshot
 from tests.support.rig import ERR, PERMISSION, PIN, RP, CoreRig, assertion, creation, verify
@@ -196,7 +197,7 @@ def test_a_key_out_of_order_says_why_signs_nothing_and_is_rescued(
         (0x02, assertion(p6=auth["pin_uv_param"], p7=2)),
         (0x06, {1: 2, 2: 3}),
         (0x07, None),
-        (0x51, {1: vendor.RESTORE}),
+        (0x51, {1: table.RESTORE.number, 4: b"", 5: 0}),
     ]:
         assert key.status(command, params) == ERR.OTHER
     assert key.device.call(CTAPHID.MSG, b"\0\1\3\0\x40" + bytes(64)) == b"\x6f\x00"

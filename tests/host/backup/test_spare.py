@@ -10,11 +10,11 @@ import pytest
 from fido2.ctap2 import LargeBlobs
 
 from qey.errors import QeyError
-from qey.host.client import status
 from qey.host.client.protecting import Protecting
 from qey.shared import envelope
 from qey.shared.modes import PIN as PIN_MODE
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import messages, table
 from qey.storage.backups import archive
 from qey.storage.medium import database
 from tests.fixtures import write_stores
@@ -60,7 +60,7 @@ def test_a_new_age_key_ends_with_a_backup_for_one_pin_and_one_touch(emulate, dat
     assert "AGE-PLUGIN" in done.output() and str(newest) in done.err
     assert archive.open_backup(newest.read_bytes(), code, "").contents.tally().total == 1
     with fails(ERR.PUAT_REQUIRED):  # that served once
-        vendor.call(key, vendor.BEGIN, time=0)
+        vendor.call(key, table.BACK_UP, 0)
 
 
 @needs_terminal
@@ -89,7 +89,7 @@ def test_what_is_made_on_the_spare_stays_and_can_go_to_the_main_key(twins):
     own = twins.make(twins.spare, "cy")
     twins.make(twins.main, "ann")
     assert twins.update().own == 1 and twins.on_the_spare() == ["ann", "cy"]
-    assert not status.of_qey(twins.spare.ctap).backed_up
+    assert not vendor.status(twins.spare).backed_up
     twins.update(twins.back_up(twins.spare, SPARE_PIN), twins.main, PIN)
     verify(own, twins.main.sign_in(own, uv=True))
 
@@ -100,7 +100,7 @@ def test_the_spare_keeps_its_own_passkey_for_an_account_and_says_so(twins):
     again, own = twins.make(twins.spare, "ann"), twins.make(twins.spare, "bob")
     twins.make(twins.main, "bob")
     report = twins.update()
-    assert (report.lacking, report.conflicts) == (1, [["example.com", "bob"]])
+    assert (report.lacking, report.conflicts) == (1, [("example.com", "bob")])
     for each in again, own:
         verify(each, twins.spare.sign_in(each, token=twins.spare.token(pin=SPARE_PIN)))
 
@@ -135,7 +135,7 @@ def test_a_stolen_spare_reads_nothing_after(twins, end):
         twins.code = RecoveryCode.new()
         twins.give_code(twins.main, twins.code)
     else:
-        twins.main.do(lambda *both: Protecting(*both).protect(PIN_MODE), Answers(PIN, NEW_PIN))
+        twins.main.do(lambda session: Protecting(session).protect(PIN_MODE), Answers(PIN, NEW_PIN))
         twins.pin = NEW_PIN
     made, file = twins.make(twins.main, "ann"), twins.back_up()
     twins.spare.token(pin=SPARE_PIN)
@@ -164,7 +164,7 @@ def test_the_computer_can_plant_nothing(twins, tmp_path):
         with pytest.raises(QeyError, match="no twin"):
             twins.update(theirs.back_up(), code=twins.code)
     with fails(ERR.PUAT_REQUIRED):
-        twins.spare.ctap.send_cbor(0x51, {1: 0x10, 6: 0, 8: len(data), 0x0D: data[:99]})
+        vendor.call(twins.spare, table.UPDATE_SPARE, data, 0, messages.Consent())
     twins.spare.button.touches = False
     with pytest.raises(QeyError, match="not touched"):
         twins.update()

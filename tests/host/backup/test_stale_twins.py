@@ -159,7 +159,7 @@ def restore_the_newest(twins, owner=None):
     twins.main.replug()
     twins.main.ctap.reset()
     restore = Restore(folder.newest(), Choices(), owner, passed_over=folder.of_other_keys())
-    return twins.main.do(lambda ctap, _: restore.to_key(ctap), owner).held.total
+    return twins.main.do(restore.to_key, owner).held.total
 
 
 def test_a_restore_does_not_take_a_stale_spares_backup_for_the_main_keys(twins, tmp_path):

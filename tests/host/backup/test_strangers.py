@@ -28,7 +28,7 @@ def rescued(key):
 
 
 def protect(key, mode, pin, new_pin=None):
-    job = lambda *both: Protecting(*both).protect(mode, allow_weaker=True)  # noqa: E731
+    job = lambda session: Protecting(session).protect(mode, allow_weaker=True)  # noqa: E731
     key.do(job, Answers(pin, new_pin))
 
 
@@ -95,7 +95,7 @@ def give_device_key(twins):
     shutil.rmtree(main.directory)
     main.device_key = b"k" * 32
     main.replug(PIN_MODE.name)
-    job = lambda ctap, person: Restore(file, Choices(), person).to_key(ctap)  # noqa: E731
+    job = lambda session: Restore(file, Choices(), session.person).to_key(session)  # noqa: E731
     main.do(job, Answers(None, twins.pin, twins.code))
 
 

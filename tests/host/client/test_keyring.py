@@ -1,12 +1,11 @@
 """A listing outlives its token. Replacing the token ends it just as its time limit does."""
 
 import pytest
-from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.access import PinSession
 from qey.host.client.keyring import Keyring
 from tests.host.support import PIN, accepts, add_passkey
+from tests.support.sessions import Answers, open_session
 
 
 @pytest.fixture
@@ -16,9 +15,9 @@ def ids(key):
 
 @pytest.mark.parametrize("read_only_token", [True, False])
 def test_a_listing_survives_the_end_of_its_token(key, ids, read_only_token):
-    ctap = Ctap2(key.connect())
-    ctap.info.options["perCredMgmtRO"] = read_only_token
-    keyring = Keyring(PinSession(ctap, lambda what: PIN))
+    session = open_session(key.connect(), Answers(PIN))
+    session.ctap.info.options["perCredMgmtRO"] = read_only_token
+    keyring = Keyring(session)
     moments = [1, 2]  # within a site, and between two
 
     def interrupt(done):
@@ -36,6 +35,6 @@ def test_a_listing_survives_the_end_of_its_token(key, ids, read_only_token):
 
 
 def test_endless_interruption_is_reported(key, ids):
-    keyring = Keyring(PinSession(Ctap2(key.connect()), lambda what: PIN))
+    keyring = Keyring(open_session(key.connect(), Answers(PIN)))
     with pytest.raises(QeyError, match="close other programs"):
         keyring.passkeys(lambda done: add_passkey(key, "c.example", "z"))

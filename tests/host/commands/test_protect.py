@@ -9,6 +9,7 @@ from qey.host.client.protecting import Protecting
 from qey.shared.limits import hash_pin
 from qey.shared.modes import FILE, MODES
 from qey.shared.modes import PIN as PIN_MODE
+from qey.shared.vendor import table
 from tests.host.support import qey
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, CoreRig, fails, verify
@@ -24,9 +25,7 @@ def protect(key, *words, typed=(PIN, NEW_PIN)):
 
 
 def by_hand(key, mode, pin=PIN, new_pin=NEW_PIN, weaker=False):
-    order = {0x22: hash_pin(pin)} | ({0x21: new_pin} if new_pin else {})
-    request = {1: 0x0F, 0x0A: mode, 0x0C: weaker, 7: vendor.sealed(key, 0x0F, order)}
-    return key.ctap.send_cbor(0x51, request)
+    return vendor.call(key, table.PROTECT, MODES[mode], weaker, hash_pin(pin), new_pin)
 
 
 @pytest.mark.parametrize(("old", "new"), list(itertools.permutations(MODES, 2)))
@@ -136,7 +135,7 @@ def test_a_chip_that_holds_something_else_is_erased_and_the_key_is_not(emulate, 
     protect(key, "tpm", "--yes").output()
     assert "depend" in qey(key.emulator, "reset", "--erase-tpm", "--yes").refusal()
     with fails(ERR.NOT_ALLOWED):
-        vendor.call(key, 0x0C)
+        vendor.call(key, table.ERASE_TPM)
     verify(made, key.sign_in(token=key.token(pin=NEW_PIN)))
 
 
@@ -155,7 +154,9 @@ def test_with_a_screen_the_computer_gets_neither_pin(tmp_path, cheap_pins):
     with contextlib.closing(SessionRig(tmp_path)) as key:
         key.pin.set_pin(PIN)
         key.fit_screen(True)
-        key.do(lambda *both: Protecting(*both).protect(PIN_MODE), owner := Answers(PIN, NEW_PIN))
+        key.do(
+            lambda session: Protecting(session).protect(PIN_MODE), owner := Answers(PIN, NEW_PIN)
+        )
         assert not any("PIN" in each for each in owner.asked) and key.token(pin=NEW_PIN)
 
 

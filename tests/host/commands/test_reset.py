@@ -17,7 +17,7 @@ from tests.host.support import (
     started,
 )
 
-IMPATIENT = "import qey.host.client.erasing as erasing; erasing.PATIENCE = 1"
+IMPATIENT = "import qey.host.client.replugging as r; r.PATIENCE = 1"
 SOON_GIVES_UP = (
     "import qey.host.client.connection as c; c.UdpConnection.__init__.__defaults__ = (3,)"
 )

@@ -5,7 +5,9 @@ import re
 import pytest
 
 from qey.host.card.drive import MARK
+from qey.shared.modes import FILE
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import table
 from qey.storage.backups import archive
 from tests.host.support import Terminal, needs_terminal, qey
 from tests.support import vendor
@@ -48,9 +50,8 @@ def test_a_key_in_use_takes_no_code_from_a_program(emulate):
     key = emulate()
     made = key.register()
     assert "qey card setup" in set_up(key).refusal()
-    order = {0x20: RecoveryCode.new().secret, 0x21: PIN}
     with fails(ERR.NOT_ALLOWED):
-        key.ctap.send_cbor(0x51, {1: 0x0E, 0x0A: "file", 7: vendor.sealed(key, 0x0E, order)})
+        vendor.call(key, table.SET_UP, FILE, RecoveryCode.new(), PIN)
     verify(made, key.sign_in(made))
     assert "no recovery code" in qey(key.emulator, "backup").refusal()
 
@@ -95,8 +96,7 @@ def test_after_a_reset_only_the_code_that_the_key_had_needs_no_replug(emulate, t
     with open(others, "rb") as file, fails(0xF0):  # nor for a program that does not ask first
         vendor.restore(key, file.read(), RecoveryCode.parse(others_code))
     with fails(0xF0):
-        order = vendor.sealed(key, 0x0E, {0x20: RecoveryCode.new().secret, 0x21: PIN})
-        key.ctap.send_cbor(0x51, {1: 0x0E, 0x0A: "file", 7: order})
+        vendor.call(key, table.SET_UP, FILE, RecoveryCode.new(), PIN)
     qey(key.emulator, "restore", own, typed=[code, PIN]).output()
     assert opens(qey(key.emulator, "backup", typed=[PIN]).output().strip(), code)
 

@@ -3,9 +3,11 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
-from qey.host.client.access import PERMISSION, PinSession
 from qey.host.client.emulator import Emulator
+from qey.host.client.person import Person
+from qey.host.client.pin import PERMISSION
 from tests.host.support import PIN, add_passkey, client_pin, info, qey
+from tests.support.sessions import open_session
 
 
 @pytest.fixture
@@ -53,7 +55,8 @@ def test_a_session_keeps_only_a_pin_that_the_key_accepted(new_key):
     client = client_pin(new_key)
     client.set_pin("caf\xe9 noir")
     typed = ["abc", "wrong", "cafe\u0301 noir"]
-    session = PinSession(Ctap2(new_key.connect()), lambda what: typed.pop(0))
+    session = open_session(new_key.connect(), Person())
+    session.person.ask_pin = lambda question: typed.pop(0)
     with pytest.raises(QeyError, match="not tried"):
         session.token(PERMISSION.CREDENTIAL_MGMT)
     with pytest.raises(CtapError, match="PIN_INVALID"):

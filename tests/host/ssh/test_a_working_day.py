@@ -7,7 +7,7 @@ import pytest
 from fido2.ctap2 import Ctap2
 
 from qey.host.client.keys import Keys
-from qey.host.client.owner import Owner
+from qey.host.client.person import Person
 from qey.host.ssh import wire
 from qey.shared.kinds import SSH
 from tests.host.ssh.test_agent import LIST, beside_a_stock_agent, connect, listed
@@ -246,7 +246,7 @@ def make(qey, *names):
 
 
 def test_another_qey_with_as_many_keys_is_read_afresh(qey, tmp_path):
-    keys = Keys(SSH, qey.port, Owner())
+    keys = Keys(SSH, qey.port, Person())
     for names in ("abcdefghi", "rstuvwxyz"):
         swap(qey, tmp_path / names)
         make(qey, *names)
@@ -261,7 +261,7 @@ def test_200_keys_are_read_once_and_as_many_listed_as_openssh_takes(qey, compute
     assert lines[0] == line and len(lines) == 188 and "188 of 200" in computer.read("agent.log")
     output(computer.commit("work"))
 
-    keys, get_next, read = Keys(SSH, qey.port, Owner()), Ctap2.get_next_assertion, []
+    keys, get_next, read = Keys(SSH, qey.port, Person()), Ctap2.get_next_assertion, []
     monkeypatch.setattr(Ctap2, "get_next_assertion", lambda ctap: read.append(1) or get_next(ctap))
     assert list(keys.held()) == list(keys.held()) and len(read) == 199
     make(qey, "newest")

@@ -8,6 +8,7 @@ import pytest
 from qey.shared import envelope
 from qey.shared.kinds import SSH
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import table
 from qey.storage.backups import archive
 from tests.ctap.test_allowances import lasting
 from tests.ctap.test_ssh_and_age import ask, inputs_for
@@ -35,7 +36,7 @@ def set_up(key, protect="file"):
 
 
 def offer(key, file):
-    key.ctap.send_cbor(0x51, {1: 9, 6: vendor.NOW, 8: len(file), 9: envelope.code_name(file)})
+    vendor.call(key, table.RESTORE_ON_KEY, file, vendor.NOW, None, False)
 
 
 @pytest.mark.parametrize("protect", ["file", "pin"])
@@ -58,7 +59,6 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
         file,
     )
     assert "another code" in new.frames[1]
-    vendor.send(new, file)
     made_on = time.strftime("%Y-%m-%d", time.gmtime(vendor.NOW))
     assert any(f"Made on {made_on}.\n1 passkey" in frame for frame in new.frames)
     new.replug()
@@ -73,9 +73,8 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
 def test_a_restore_on_the_key_asks_before_it_weakens(make):
     old = make("pin", recovery=CODE.recipient())
     file, new = vendor.backup(old.will("a", "a")), make(pin=None)
-    offer(new.will(f"type {CODE}", "b"), file)
     with fails(ERR.OPERATION_DENIED):
-        vendor.send(new, file)
+        offer(new.will(f"type {CODE}", "b"), file)
     assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.recovery_codes.own
     with fails(ERR.UV_BLOCKED):
         offer(new.will("left"), file)
@@ -88,10 +87,9 @@ def test_a_restore_on_the_key_asks_before_it_weakens(make):
 def test_a_restore_on_the_key_takes_a_possible_size_and_more_than_a_press(make):
     file, new = vendor.backup(make(recovery=CODE.recipient()).will("a", "a")), make(pin=None)
     with fails(ERR.REQUEST_TOO_LARGE):
-        offer(new, file + bytes(archive.MAX_SIZE))
-    offer(new.will(f"type {CODE}", "a", TYPED, TYPED), file)
+        offer(new, file + bytes(envelope.MAX_BACKUP_SIZE))
     with fails(ERR.USER_ACTION_TIMEOUT):
-        vendor.send(new, file)
+        offer(new.will(f"type {CODE}", "a", TYPED, TYPED), file)
     assert new.store.empty and not any("PIN" in frame for frame in new.frames)
 
 
@@ -212,7 +210,7 @@ def test_a_request_that_locks_the_key_ends_the_listing(make):
     key = make("pin")
     with key.without_screen():
         key.passkey()
-    lock = lambda: key.ctap.send_cbor(0x51, {1: 11})  # noqa: E731
+    lock = lambda: vendor.call(key, table.LOCK)  # noqa: E731
     assert key.alone("a", key.pick("Passkeys"), TYPED, lock).startswith("Qey: locked")
 
 
@@ -222,7 +220,6 @@ def test_only_a_key_that_had_no_pin_is_restored_without_one(make, had_pin):
     old.will("a").register()
     file = vendor.backup(old.will("a", "a"))
     offer(new.will(f"type {CODE}", "hold", *[None] * 10, "a", TYPED, TYPED), file)
-    vendor.send(new, file)
     assert new.store.pin.is_set == had_pin and new.store.recovery_codes.own is None
     assert not new.info.force_pin_change
     assert new.frames[1].startswith("Restore a backup")

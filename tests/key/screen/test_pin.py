@@ -4,6 +4,8 @@ import pytest
 
 from qey.device.pin import COMPUTER_PIN_PERIOD
 from qey.shared.kinds import NO_SITE
+from qey.shared.vendor import table
+from tests.support import vendor
 from tests.support.rig import ERR, HASH, PERMISSION, PIN, RP, descriptor, fails, verify
 
 TYPED, WRONG = f"type {PIN}", "type not the right PIN"
@@ -155,9 +157,9 @@ def test_a_pin_that_must_change_verifies_nobody(make):
     with fails(ERR.UV_BLOCKED):
         uv_token(key.will(TYPED))
     with fails(ERR.OPERATION_DENIED):
-        key.will(TYPED, TYPED, "b").ctap.send_cbor(0x51, {1: 10})
+        vendor.call(key.will(TYPED, TYPED, "b"), table.NEW_PIN_ON_KEY)
     assert "Take another PIN" in key.frames[-1]
-    key.will(TYPED, "type a new one", "type a new one").ctap.send_cbor(0x51, {1: 10})
+    vendor.call(key.will(TYPED, "type a new one", "type a new one"), table.NEW_PIN_ON_KEY)
     assert uv_token(key.will("type a new one"))
 
 
@@ -165,7 +167,7 @@ def test_a_new_pin_on_the_key_waits_for_the_replug_that_wrong_ones_need(make):
     key = make()
     for status in (ERR.UV_BLOCKED, ERR.PIN_AUTH_BLOCKED):
         with fails(status):
-            key.will(WRONG, WRONG, WRONG).ctap.send_cbor(0x51, {1: 10})
+            vendor.call(key.will(WRONG, WRONG, WRONG), table.NEW_PIN_ON_KEY)
     assert key.pin.get_pin_retries() == (5, True)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from qey.shared.recovery_code import RecoveryCode
 from tests.host.support import Terminal, needs_terminal
+from tests.support import vendor
 from tests.support.commands import qey
 from tests.support.rig import ERR, PIN, RP, fails, verify
 from tests.support.screen import willing
@@ -113,8 +114,8 @@ def test_a_code_from_the_screen_does_not_come_back_after_a_file_has_replaced_it(
         key.emulator.send(line)
     key.emulator.wait_for("New PIN")
     key.replug()
-    assert key.ctap.send_cbor(0x51, {1: 1})[2]
+    assert vendor.status(key).has_recovery
     for flags in (["--recovery", str(paper.file)], []):
         key.emulator.flags = [*flags, "--screen", "terminal"]
         key.replug()
-    assert not key.ctap.send_cbor(0x51, {1: 1})[2]
+    assert not vendor.status(key).has_recovery

@@ -14,8 +14,10 @@ from qey.key.screen.flow import BETWEEN_STEPS, GUARD, Press, Release, Typed
 from qey.key.screen.pages import Switch
 from qey.shared.kinds import NO_SITE, SSH
 from qey.shared.limits import hash_pin
+from qey.shared.vendor import table
 from tests.ctap import test_ssh_and_age as keys
 from tests.key.screen.test_pin import TYPED, presses, tries, uv_token
+from tests.support import vendor
 from tests.support.rig import ERR, HASH, PERMISSION, PIN, RP, descriptor, fails
 
 DIGITS = "40281735"
@@ -236,7 +238,7 @@ def test_a_browsers_dummy_u2f_request_only_chooses_the_key(make, application):
 
 def test_a_pin_page_that_nobody_attends_ends_within_20_seconds(make):
     key = make()
-    new_pin = lambda: key.ctap.send_cbor(0x51, {1: 10})  # noqa: E731
+    new_pin = lambda: vendor.call(key, table.NEW_PIN_ON_KEY)  # noqa: E731
     for request, inputs in (lambda: uv_token(key), []), (new_pin, [TYPED, "type a new PIN"]):
         start = key.will(*inputs).now
         with fails(ERR.USER_ACTION_TIMEOUT):

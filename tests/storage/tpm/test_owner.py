@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from qey.shared import modes
+from qey.shared.vendor import table
 from qey.storage.backups import archive
 from qey.storage.errors import TpmError, TpmInUse
 from qey.storage.store import Store
@@ -13,8 +14,6 @@ from tests.storage.tpm.thief import COUNTER, SHARE
 from tests.support import vendor
 from tests.support.commands import snapshot
 from tests.support.rig import ERR, PERMISSION, PIN, RP, CoreRig, descriptor, fails, verify
-
-ERASE_TPM = 0x0C
 
 
 def tools(chip, *commands):
@@ -220,17 +219,17 @@ def test_erasing_takes_a_chip_that_the_key_can_spare_and_a_long_touch(plug_in, c
     tools(chip, "nvdefine 0x01000001 --size=4")
     other = CoreRig(tmp_path / "key with no chip")
     with fails(ERR.NOT_ALLOWED):
-        vendor.call(other, ERASE_TPM)
+        vendor.call(other, table.ERASE_TPM)
     other.close()
     rig.person.touches = False
     with fails(ERR.USER_ACTION_TIMEOUT):
-        vendor.call(rig, ERASE_TPM)
+        vendor.call(rig, table.ERASE_TPM)
     assert rig.person.asked == [5] and not is_blank(chip)
     rig.person.touches = True
-    vendor.call(rig, ERASE_TPM)
+    vendor.call(rig, table.ERASE_TPM)
     rig.pin.set_pin(PIN)
     with fails(ERR.NOT_ALLOWED):
-        vendor.call(rig, ERASE_TPM)
+        vendor.call(rig, table.ERASE_TPM)
     assert rig.token()
 
 

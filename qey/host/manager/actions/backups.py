@@ -5,18 +5,19 @@ import contextlib
 from pathlib import Path
 
 from qey.host.backup import folder, opened, saving
-from qey.host.backup.checking import Checked, check_on_key
+from qey.host.backup.checking import check_on_key
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
-from qey.host.client.connection import NoKey
-from qey.host.client.erasing import after_any_replug
+from qey.host.client.failures import NoKey
+from qey.host.client.replugging import after_any_replug
 from qey.host.manager.request import Request
 from qey.host.web import Json
+from qey.shared.vendor.messages import Checked
 
 
 def backup(request: Request) -> Json:
-    with request.key() as ctap:
-        saved = saving.from_key(ctap, None, request.person)
+    with request.session() as session:
+        saved = saving.from_key(session)
     remarks = [f"It is in {saved.file}", "Keep a copy somewhere else; only your code opens it."]
     if any(saved.damage):
         remarks.insert(0, "Warning: the card is damaged, so this lacks something. Keep older ones.")
@@ -27,8 +28,8 @@ def backup(request: Request) -> Json:
 def check_backup(request: Request) -> Json:
     (name, data), checked = _chosen(request), None
     if opened.needs_code(data):
-        with contextlib.suppress(NoKey), request.key() as ctap:
-            checked = check_on_key(ctap, data, request.person)
+        with contextlib.suppress(NoKey), request.session() as session:
+            checked = check_on_key(session, data)
     if checked is None:
         whole = opened.unlock(data, name, request.person).backup
         checked = Checked(whole.contents.tally(), whole.created)
@@ -42,19 +43,19 @@ def restore(request: Request) -> Json:
     others = [] if "file" in request.given else folder.of_other_keys()
     restoring = Restore(name, _choices(request), request.person, data, others)
     restoring.require_fit_for_a_key()
-    done = after_any_replug(request.udp_port, request.person, restoring.to_key)
+    done = after_any_replug(request.session(), restoring.to_key)
     return request.done(f"Restored {opened.with_secrets(done.held)}.", done.remarks())
 
 
 def spare(request: Request) -> Json:
     name, data = _chosen(request)
     twin = Spare(name, _choices(request), request.person, data)
-    done = after_any_replug(request.udp_port, request.person, twin.bring_up_to_date)
+    done = after_any_replug(request.session(), twin.bring_up_to_date)
     return request.done(str(done), done.remarks())
 
 
 def _chosen(request: Request) -> tuple[Path, bytes]:
-    """The newest in the usual folder, unless the owner has chosen a file."""
+    """Read the newest backup in the usual folder, unless the owner has chosen a file."""
     if "file" in request.given:
         name, data = request.file()
         return name, opened.require_backup(data, name)
@@ -66,7 +67,8 @@ def _chosen(request: Request) -> tuple[Path, bytes]:
 
 def _choices(request: Request) -> Choices:
     mode, weaker = request.mode(), request.get("weaker", bool)
-    return Choices(mode and mode.name, allow_weaker=weaker, without_device_key=weaker)
+    unbound = request.get("without_device_key", bool)
+    return Choices(mode and mode.name, allow_weaker=weaker, without_device_key=unbound)
 
 
 ACTIONS = [backup, check_backup, restore, spare]

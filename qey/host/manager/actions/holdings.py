@@ -2,16 +2,14 @@
 
 import base64
 
-from fido2.ctap2 import Ctap2
-
 from qey.errors import QeyError
 from qey.host.age import identity
 from qey.host.backup import saving
-from qey.host.client import status
-from qey.host.client.access import PinSession
 from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.keys import Held, Keys
+from qey.host.client.keys import checked_name as keys_name
 from qey.host.client.otp import Otp
+from qey.host.client.session import Session
 from qey.host.client.smart_card import SmartCard
 from qey.host.commands import openpgp
 from qey.host.manager.request import Request
@@ -35,14 +33,14 @@ def _encoded(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _keyring(ctap: Ctap2, request: Request, *, changing: bool = False) -> Keyring:
-    status.require_in_order(ctap)
-    return Keyring(PinSession.of(ctap, request.person), changing=changing)
+def _keyring(session: Session, *, changing: bool = False) -> Keyring:
+    session.working_qey()
+    return Keyring(session, changing=changing)
 
 
 def passkeys(request: Request) -> Json:
-    with request.key() as ctap:
-        keyring = _keyring(ctap, request)
+    with request.session() as session:
+        keyring = _keyring(session)
         with request.person.transfer("Read", total := keyring.count()) as progress:
             held = keyring.passkeys(progress)
     listed = [
@@ -63,29 +61,31 @@ def _passkey(request: Request, *names: str) -> Passkey:
 
 def rename_passkey(request: Request) -> Json:
     names = {each: checked_name(request.get(each, str)) for each in ("name", "display_name")}
-    with request.key() as ctap:
-        _keyring(ctap, request, changing=True).update(_passkey(request, *names.values()))
+    with request.session() as session:
+        _keyring(session, changing=True).update(_passkey(request, *names.values()))
     return dict(names)
 
 
 def delete_passkey(request: Request) -> Json:
-    """Or an SSH or age key."""
+    """Delete a passkey, or an SSH or age key."""
     loss = _LOSSES.get(request.get("kind", str), _NO_SIGN_IN)
+    with request.session() as session:
+        pass  # the answer is for the key that is there now
     request.person.confirm(f"{loss} Delete it for good?")
-    with request.key() as ctap:
-        _keyring(ctap, request, changing=True).delete(_passkey(request))
+    with session:
+        _keyring(session, changing=True).delete(_passkey(request))
     return {}
 
 
 def accounts(request: Request) -> Json:
-    with request.key() as ctap:
-        held = [each.account for each in Otp(ctap, request.person).accounts()]
+    with request.session() as session:
+        held = [each.account for each in Otp(session).accounts()]
     return {"accounts": [{"id": each.id, "name": each.name} for each in held]}
 
 
 def code(request: Request) -> Json:
-    with request.key() as ctap:
-        return Otp(ctap, request.person).code(request.get("id", str), exactly=True)._asdict()
+    with request.session() as session:
+        return Otp(session).code(request.get("id", str), exactly=True)._asdict()
 
 
 def add_accounts(request: Request) -> Json:
@@ -100,27 +100,27 @@ def add_accounts(request: Request) -> Json:
     else:
         raise QeyError("Give a link or a picture, or else a secret and a name for it.")
     adding.require_any_account(found)
-    with request.key() as ctap:
-        otp = Otp(ctap, request.person)
+    with request.session() as session:
+        otp = Otp(session)
         request.agree_to_no_backup(otp.state, adding.AT_STAKE)
         imported = adding.add_all(otp, found, touch=True)
         if imported.added:
-            saving.after_new_secret(ctap, request.person)
+            saving.after_new_secret(session)
     advice = [imported.advice(len(files))] if files else []
     return request.done(str(imported), imported.remarks + advice)
 
 
 def rename_account(request: Request) -> Json:
-    with request.key() as ctap:
-        otp = Otp(ctap, request.person)
+    with request.session() as session:
+        otp = Otp(session)
         renamed = otp.rename(account := _account(otp, request), request.get("name", str))
     warning = formatting.warning_of_rename(account, renamed)
     return request.done("The account is renamed.", [warning]) if warning else {}
 
 
 def delete_account(request: Request) -> Json:
-    with request.key() as ctap:
-        otp = Otp(ctap, request.person)
+    with request.session() as session:
+        otp = Otp(session)
         request.person.tell("Its site goes on asking for codes, until you turn them off there.")
         otp.delete(_account(otp, request))
     return {}
@@ -134,8 +134,8 @@ def _account(otp: Otp, request: Request) -> Account:
 
 
 def keys(request: Request) -> Json:
-    with request.key() as ctap:
-        slots = [each for each in SmartCard(ctap, request.person).openpgp() if each.key]
+    with request.session() as session:
+        slots = [each for each in SmartCard(session).openpgp() if each.key]
     held = {
         word: [_public(kind, each) for each in Keys(kind, request.udp_port, request.person).held()]
         for word, kind in _KINDS.items()
@@ -144,7 +144,7 @@ def keys(request: Request) -> Json:
 
 
 def _public(kind: Purpose, key: Held) -> Json:
-    """``text`` is for others. ``file``, which age needs on this computer, is no secret either."""
+    """Describe a key: ``text`` is for others, and ``file``, for age, is no secret either."""
     text = public_key_line(key) if kind is SSH else identity.recipient(key.public_key)
     file = text if kind is SSH else identity.identity_file(key)
     return {"id": _encoded(key.id), "name": key.name, "text": text, "file": f"{file}\n"}
@@ -154,19 +154,14 @@ def new_key(request: Request) -> Json:
     if (kind := _KINDS.get(request.get("kind", str))) is None:
         raise QeyError("The manager makes SSH and age keys.")
 
-    def check(ctap: Ctap2, state: status.Status) -> None:
-        if kind is AGE:
-            request.agree_to_no_backup(state, identity.AT_STAKE)
-
+    name, needs_pin = keys_name(request.get("name", str)), request.get("pin", bool)
     making = Keys(kind, request.udp_port, request.person)
-    made = making.new(
-        request.get("name", str), verify_required=request.get("pin", bool), check=check
-    )
-    try:
-        with making.reach(made.path) as ctap:
-            saving.after_new_secret(ctap, request.person)
-    except QeyError as error:
-        request.person.tell(f"Warning: no backup holds that yet. {error}")
+    with request.session() as session:
+        making.require_fit(session, verify_required=needs_pin)
+        if kind is AGE:
+            request.agree_to_no_backup(session.qey_status(), identity.AT_STAKE)
+        making.new(session, name, verify_required=needs_pin)
+        saving.after_new_secret(session)
     return request.done(f"The {kind.noun} is made.")
 
 

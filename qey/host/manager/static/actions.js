@@ -32,7 +32,12 @@ function weaker() {
     { name: "weaker" },
     "than the key that made the backup had.",
   );
-  return more(state.key.empty && modes("", "As strong as the backup's."), allow);
+  const unbound = option(
+    "Allow no device key",
+    { name: "without_device_key" },
+    "although the key that made the backup had one.",
+  );
+  return more(state.key.empty && modes("", "As strong as the backup's."), allow, unbound);
 }
 
 const SET_UP =
@@ -66,6 +71,7 @@ const LABELS = {
   backup: "Make a backup",
   check_backup: "Check a backup",
   code_by_card: "Get a recovery code",
+  existing_code_by_card: "Enter a recovery code",
   set_pin: "Set a PIN",
   change_pin: "Change the PIN",
   unlock: "Unlock",

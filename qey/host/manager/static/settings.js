@@ -37,6 +37,12 @@ export function backup(key) {
             "Without the code no backup opens. The key's card can give it a new one.",
             act("code_by_card"),
           ),
+        inUse &&
+          setting(
+            "Your other key's new code",
+            "A key and its spare need the same recovery code. This key's card can give it that.",
+            act("existing_code_by_card"),
+          ),
         setting("A lost or dead key", toRestore, key.empty && act("restore")),
       ]),
     ),

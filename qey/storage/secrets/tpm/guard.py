@@ -21,8 +21,7 @@ from qey.storage.secrets.tpm.lock import Lock
 
 _IN_USE = (
     "The TPM holds something else, such as an earlier card's key; to destroy that for good, and "
-    "nothing on this card, run: "
-    "qey reset --erase-tpm"
+    "nothing on this card, run: qey reset --erase-tpm"
 )
 
 

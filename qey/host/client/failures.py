@@ -1,0 +1,138 @@
+"""What can go wrong in a job, and what the owner can do about it.
+
+The client library never names a command or a button. It names a ``Remedy``, which the terminal and
+the manager's page each put in their own words.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from qey.errors import QeyError, cause
+
+
+class Remedy(Enum):
+    """Something that the owner can do. A comment names the details that come with it."""
+
+    ALLOW_NO_DEVICE_KEY = auto()
+    ALLOW_WEAKER = auto()
+    ALLOW_WEAKER_RESTORE = auto()  # the backup's protection, and the key's
+    ALLOW_WEAKER_SPARE = auto()
+    BACK_UP = auto()
+    BACK_UP_BEFORE_RESET = auto()
+    BACK_UP_IF_PIN_KNOWN = auto()
+    BEGIN = auto()
+    CHANGE_PIN = auto()
+    CHECK_KEY = auto()
+    CHOOSE_BACKUP = auto()
+    GIVE_EXISTING_CODE = auto()
+    GIVE_NEW_CODE = auto()
+    INSTALL_DRIVER = auto()
+    LIST_KEYS = auto()  # "ssh" or "age"
+    LIST_PASSKEYS = auto()
+    PROTECT = auto()
+    RESET = auto()
+    RESET_AND_RESTORE = auto()
+    RESTORE_TO_CARD = auto()
+    SEE_ALWAYS_UV = auto()
+    SET_PIN = auto()
+    SET_UP = auto()
+    SET_UP_BEFORE_RESET = auto()
+    START_EMULATOR = auto()  # its port
+    UNLOCK = auto()
+    UPDATE_MAIN_KEY = auto()
+    UPGRADE = auto()
+
+
+class Remark(NamedTuple):
+    """Whole sentences for the owner, and what they can do about them."""
+
+    text: str
+    remedy: Remedy | None = None
+    details: tuple[object, ...] = ()
+
+    def after(self, sentence: str) -> "Remark":
+        return self._replace(text=f"{sentence} {self.text}")
+
+    def worded(self, words: dict[Remedy, str], **more: object) -> str:
+        """End the text with its remedy, as a clause if those words begin with a small letter."""
+        if self.remedy is None:
+            return self.text
+        ending = words[self.remedy].format(*self.details, **more)
+        is_clause = not ending[0].isupper()
+        return f"{self.text.removesuffix('.')}; {ending}" if is_clause else f"{self.text} {ending}"
+
+
+class Failure(QeyError):
+    """A job has ended early. The message gives the cause, and ``remark`` adds the remedy."""
+
+    def __init__(self, text: str, remedy: Remedy | None = None, details: tuple[object, ...] = ()):
+        super().__init__(text)
+        self.remedy = remedy
+        self.remark = Remark(text, remedy, details)
+
+
+def remark_of(said: str | Remark | QeyError | OSError) -> Remark:
+    if isinstance(said, Remark):
+        return said
+    if isinstance(said, Failure):
+        return said.remark
+    return Remark(said if isinstance(said, str) else cause(said))
+
+
+class NoKey(Failure):
+    """No key answers; one may yet be plugged in."""
+
+
+class KeyLost(Failure):
+    """The conversation broke off."""
+
+
+class AnotherKey(Failure):
+    """The key that a job began with has gone, and a different one is in its place."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Another Qey is plugged in than the one that this began with; nothing was done to it."
+        )
+
+
+class NotAQey(Failure):
+    def __init__(self) -> None:
+        super().__init__(
+            "The security key that is plugged in is not a Qey; nothing was done to it."
+        )
+
+
+class OutOfOrder(Failure):
+    """The key cannot say what it holds."""
+
+
+class NeedsReplug(Failure):
+    def __init__(self) -> None:
+        super().__init__(
+            "A key that has just been reset takes another recovery code only after a replug; "
+            "unplug it, plug it in again, and try again."
+        )
+
+
+class PinNotSet(Failure):
+    def __init__(self) -> None:
+        super().__init__("The key has no PIN.", Remedy.SET_PIN)
+
+
+class NoPin(Failure):
+    """The owner was asked for the PIN, and gave none."""
+
+    def __init__(self, why: str = "No PIN was given.", remedy: Remedy | None = None) -> None:
+        super().__init__(why, remedy)
+
+
+class Unanswered(NoPin):
+    """Nobody seems to be there."""
+
+
+class Cancelled(Failure):
+    """Whoever wanted the job done has gone, or has called it off."""
+
+    def __init__(self) -> None:
+        super().__init__("That was cancelled.")

@@ -1,0 +1,72 @@
+"""The person at a command's terminal, or the script that stands in for them."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+from qey.host import terminal
+from qey.host.client import status
+from qey.host.client.failures import NoPin, Remark
+from qey.host.client.person import Person
+from qey.host.client.session import Session
+from qey.host.terminal import Progress, paper, prompts
+from qey.host.terminal.wording import in_words
+from qey.shared.recovery_code import RecoveryCode
+
+
+class AtTerminal(Person):
+    """Talks through standard error and standard input. With ``yes``, they agree to everything."""
+
+    def __init__(self, udp_port: int | None = None, *, yes: bool = False) -> None:
+        super().__init__()
+        self._udp_port = udp_port
+        self._yes = yes
+
+    @property
+    def can_answer_again(self) -> bool:
+        return sys.stdin.isatty()
+
+    def tell(self, said: str | Remark) -> None:
+        terminal.tell(in_words(said, self._udp_port))
+
+    def confirm(self, question: str) -> None:
+        terminal.confirm(question, yes=self._yes)
+
+    def wants_to_retry(self) -> bool:
+        return self.can_answer_again and terminal.says_yes("The key was not touched. Try again?")
+
+    def ask_pin(self, question: str) -> str:
+        if pin := prompts.ask_optional_secret("PIN"):
+            return pin
+        raise NoPin
+
+    def ask_secret(self, what: str) -> str:
+        return prompts.ask_secret(what)
+
+    def ask_optional_secret(self, what: str) -> str:
+        return prompts.ask_optional_secret(what)
+
+    def ask_new_secret(self, what: str) -> str:
+        return prompts.ask_new_secret(what)
+
+    def take_down(self, recovery_code: RecoveryCode) -> None:
+        paper.take_down(recovery_code, self)
+
+    @contextlib.contextmanager
+    def transfer(self, verb: str, size: int) -> Iterator[Callable[[int], None]]:
+        with Progress(verb, size, "bytes", log_lines=10 if size > 100_000 else 0) as progress:
+            yield progress.show
+
+
+def session_for(args: argparse.Namespace, *, only_qey: bool = False) -> Session:
+    """Make the session that a command's ``--udp`` and ``--yes`` ask for."""
+    person = AtTerminal(args.udp, yes=getattr(args, "yes", False))
+    return Session(args.udp, person, only_qey=only_qey)
+
+
+def agree_to_no_backup(session: Session, at_stake: str) -> None:
+    """Ask before a secret is made that no backup can hold. A script is only warned afterwards."""
+    if sys.stdin.isatty() and not (state := session.status()).has_recovery:
+        session.person.tell(status.without_recovery_code(state).after(at_stake))
+        session.person.confirm("Go on without a backup?")

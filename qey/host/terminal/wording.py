@@ -1,0 +1,48 @@
+"""Puts each remedy in the terminal's words, which name commands."""
+
+from qey.errors import QeyError
+from qey.host.client.failures import Remark, Remedy, remark_of
+
+_WORDS = {
+    Remedy.ALLOW_NO_DEVICE_KEY: "to go on with less protection, add --without-device-key.",
+    Remedy.ALLOW_WEAKER: "if you mean that, add --allow-weaker.",
+    Remedy.ALLOW_WEAKER_RESTORE: "add --protect {0}, or else --protect {1} --allow-weaker.",
+    Remedy.ALLOW_WEAKER_SPARE: "first run 'qey protect' on the spare, or add --allow-weaker.",
+    Remedy.BACK_UP: "run: {backup}",
+    Remedy.BACK_UP_BEFORE_RESET: "to keep that, make a backup with 'qey backup' before "
+    "'qey reset' empties it.",
+    Remedy.BACK_UP_IF_PIN_KNOWN: "If you know the PIN, first run: {backup}",
+    Remedy.BEGIN: "To replace another key or to be its spare, it needs 'qey restore' or "
+    "'qey spare'; for a new key, run: qey setup",
+    Remedy.CHANGE_PIN: "run: qey pin change",
+    Remedy.CHECK_KEY: "to find it, run: qey doctor",
+    Remedy.CHOOSE_BACKUP: "name its file, or make one: qey backup",
+    Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
+    "answer 'existing'.",
+    Remedy.GIVE_NEW_CODE: "put that in a reader and run: qey card setup",
+    Remedy.INSTALL_DRIVER: "run: sudo qey smartcard driver",
+    Remedy.LIST_KEYS: "to print that key, run: qey {0} list",
+    Remedy.LIST_PASSKEYS: "see: qey passkeys list",
+    Remedy.PROTECT: "for this one, run: qey protect",
+    Remedy.RESET: "'qey reset' empties it.",
+    Remedy.RESET_AND_RESTORE: "For that, run 'qey reset' and then 'qey restore'.",
+    Remedy.RESTORE_TO_CARD: "restore it to the card's directory with --state.",
+    Remedy.SEE_ALWAYS_UV: "see 'qey config always-uv'.",
+    Remedy.SET_PIN: "set one with: qey pin set",
+    Remedy.SET_UP: "to give it one, run: qey setup",
+    Remedy.SET_UP_BEFORE_RESET: "to keep that, run 'qey setup' before 'qey reset' empties it.",
+    Remedy.START_EMULATOR: "start one with: qey run --transport udp --port {0}",
+    Remedy.UNLOCK: "unlock it with: qey unlock",
+    Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and run "
+    "'qey spare' with the main key plugged in.",
+    Remedy.UPGRADE: "upgrade the older of the two, the key as with 'qey card upgrade'.",
+}
+
+
+def backup_command(udp_port: int | None) -> str:
+    return "qey backup" + ("" if udp_port is None else f" --udp {udp_port}")
+
+
+def in_words(said: str | Remark | QeyError | OSError, udp_port: int | None = None) -> str:
+    """Give the whole text of a remark or an error, with its remedy."""
+    return remark_of(said).worded(_WORDS, backup=backup_command(udp_port))

@@ -1,0 +1,98 @@
+"""Keys on which each subcommand of the table can succeed, and a valid request for each."""
+
+import contextlib
+import shutil
+
+from qey.shared import envelope
+from qey.shared.limits import hash_pin
+from qey.shared.modes import FILE
+from qey.shared.modes import PIN as PIN_MODE
+from qey.shared.otp import Account
+from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import messages as m
+from qey.shared.vendor import table
+from tests.support import vendor
+from tests.support.rig import PIN, CoreRig
+from tests.support.vendor import NEW_PIN, NOW
+
+CODE = RecoveryCode(b"c" * 20)
+
+
+class Screen:
+    """A display whose owner has the code and the PIN, and agrees to everything."""
+
+    def enter_recovery_code(self, name, purpose):
+        return CODE
+
+    def choose_recovery_code(self, *, existing):
+        return CODE
+
+    def enter_first_pin(self, min_length, *, optional):
+        return NEW_PIN
+
+    def agree(self, *question):
+        return None
+
+    protect = change_pin = tell = agree
+
+
+class Stores:
+    """An "empty" store, an "open" one with no PIN, and a "used" one, whose twin made ``file``."""
+
+    def __init__(self, directory):
+        self._directory = directory
+        self._made("empty").close()
+        for name in "open", "used":
+            with contextlib.closing(self._made(name)) as key:
+                key.pin.set_pin(PIN) if name == "used" else None
+                key.passkey()
+                vendor.call(key, table.ADD_ACCOUNTS, [Account("bank", b"secret")], False)
+                vendor.call(key, table.ADD_CHALLENGE, 1, None, False)
+                file = vendor.backup(key)
+        with contextlib.closing(self._made("twin")) as twin:
+            vendor.restore(twin, file, CODE, pin=PIN)
+            self.file = vendor.backup(twin)
+
+    def _made(self, name):
+        return CoreRig(self._directory / name, recovery=CODE.recipient())
+
+    def key(self, name, **more):
+        """With a copy of that store."""
+        working = self._directory / "working"
+        shutil.rmtree(working, ignore_errors=True)
+        shutil.copytree(self._directory / name, working)
+        return contextlib.closing(CoreRig(working, **{"recovery": CODE.recipient(), **more}))
+
+    def request(self, row):
+        update = m.UpdateSpare(self.file, NOW, m.Consent())
+        requests = {
+            table.NEEDS_REPLUG: m.Bytes(CODE.recipient().name),
+            table.SET_UP: m.SetUp(FILE, CODE, NEW_PIN),
+            table.SET_UP_ON_KEY: m.SetUpOnKey(FILE, False),
+            table.PROTECT: m.Protect(PIN_MODE, False, hash_pin(PIN), NEW_PIN),
+            table.PROTECT_ON_KEY: m.ProtectOnKey(PIN_MODE, False),
+            table.BACK_UP: m.BackUp(NOW),
+            table.CHECK_ON_KEY: m.Bytes(self.file),
+            table.RESTORE: vendor.restoring(self.file, CODE),
+            table.RESTORE_ON_KEY: m.RestoreOnKey(self.file, NOW, None, False),
+            table.IS_PAIRED: m.Bytes(self.file[: envelope.HEAD_SIZE]),
+            table.UPDATE_SPARE: update,
+            table.PAIR_SPARE: m.PairSpare(update, CODE),
+            table.PAIR_SPARE_ON_KEY: update,
+            table.ADD_ACCOUNTS: m.AddAccounts([Account("shop", b"another")], False),
+            table.GET_OTP: m.GetOtp("bank", NOW * 1000),
+            table.RENAME_ACCOUNT: m.RenameAccount("bank", "savings"),
+            table.DELETE_ACCOUNT: m.DeleteAccount("bank"),
+            table.ADD_CHALLENGE: m.PutChallenge(2, None, False),
+            table.REPLACE_CHALLENGE: m.PutChallenge(1, bytes(20), False),
+            table.DELETE_CHALLENGE: m.DeleteChallenge(1),
+            table.SWITCH_SMART_CARD: m.SwitchSmartCard(False),
+            table.LET_TOUCH_LAST: m.LetTouchLast(60, None),
+        }
+        return m.Nothing() if row.request is m.Nothing else requests[row]
+
+
+def holdings(key):
+    """All that a request could change, whether the key is locked or not."""
+    record = key.store._files.vital.record
+    return record._replace(pin_retries=0), key.store.credentials.vault().revision()
