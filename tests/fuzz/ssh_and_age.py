@@ -14,7 +14,7 @@ from fido2.hid import CTAPHID
 from qey.crypto import age_key
 from qey.host.age import plugin, stanzas, user
 from qey.host.age.identity import identity
-from qey.host.client import keys
+from qey.host.client import connection
 from qey.host.client.failures import NoKey
 from qey.host.ssh import agent, wire
 from qey.host.ssh.route import Route
@@ -115,7 +115,7 @@ def _damaged(choices, data, one_in):
 def _unplugged():
     """Neither parser may reach a key of the computer that the fuzzer runs on."""
     with (
-        mock.patch.object(keys, "all_qeys", side_effect=NoKey("None.")),
+        mock.patch.object(connection, "all_qeys", side_effect=NoKey("None.")),
         mock.patch.dict(os.environ, QEY_UDP="", SSH_ASKPASS=""),
         mock.patch.object(user, "_lock_file", side_effect=OSError),
         mock.patch.object(user, "_to_terminal", return_value=False),
@@ -143,7 +143,7 @@ def ssh_agent(data):
     def other_agent(message):
         return _damaged(choices, choices.pick(replies), 2) or wire.FAILURE
 
-    session = agent.Session(agent.Agent(None), agent.Reporter(), other_agent)
+    session = agent.Connection(agent.Agent(None), agent.Reporter(), other_agent)
     with _unplugged():
         while choices:
             sent = _damaged(

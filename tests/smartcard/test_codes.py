@@ -11,10 +11,12 @@ from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
 from qey.shared.kinds import Purpose
 from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
+from qey.shared.vendor import table
 from qey.storage.errors import Locked, StoreError
 from qey.storage.medium import database
+from tests.support import vendor
 from tests.support.card import CHALLENGE, OATH, InReader, refused, tlv
-from tests.support.rig import PIN, verify
+from tests.support.rig import ERR, PIN, fails, verify
 from tests.support.sessions import Answers
 
 SEED = b"1234567890" * 7
@@ -149,6 +151,30 @@ def test_a_locked_key_with_a_screen_asks_there_and_names_the_account(start):
     key.hand.answers = Answers(PIN)
     assert InReader(key).select(OATH).code("Bank:me") == "755224"
     assert key.frames[0].startswith("PIN") and any("Bank:me" in each for each in key.frames)
+
+
+def test_over_ykoath_an_account_is_lost_only_to_a_long_touch(key, card):
+    card.select(OATH).put(b"bank", SEED)
+    key.person.asked.clear()
+    card.put(b"bank", SEED[::-1])
+    card.send(0x02, 0, tlv(0x71, b"bank"))
+    assert key.person.asked == [5.0, 5.0] and names(key) == []
+
+
+@pytest.mark.parametrize(
+    "failing", ["medium.vital.VitalFiles.write", "medium.database.Database.put"]
+)
+def test_a_challenge_secret_that_is_not_replaced_stays(key, card, monkeypatch, failing):
+    def fail(*arguments, **more):
+        raise StoreError("The card has failed.")
+
+    key.do(lambda session: SmartCard(session).put_challenge(2), Answers(PIN))
+    before, token = card.respond(b"challenge"), vendor.managing(key)
+    with monkeypatch.context() as patch, fails(ERR.OTHER):
+        patch.setattr(f"qey.storage.{failing}", fail)
+        vendor.call(key, table.REPLACE_CHALLENGE, 2, None, False, token=token)
+    key.faults.clear()
+    assert card.respond(b"challenge") == before
 
 
 def test_a_key_with_no_pin_holds_accounts_too_and_says_that_they_are_not_sealed(start):

@@ -94,7 +94,7 @@ def parse_port(text: str) -> int:
     with contextlib.suppress(ValueError):
         if 1 <= int(text) <= 65535:
             return int(text)
-    raise QeyError(f"QEY_UDP and --udp take a port from 1 to 65535, not {text!r}.")
+    raise QeyError(f"The emulator's port, as in QEY_UDP, is from 1 to 65535, not {text!r}.")
 
 
 def open_key(udp_port: int | None, person: Person) -> CtapHidDevice:

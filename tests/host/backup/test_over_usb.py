@@ -128,7 +128,7 @@ def test_restore_refusals_say_why(start, saved, paper, tmp_path):
     assert "another recovery code" in restore(key, code=RecoveryCode.new())
     assert "a slip" in restore(key, code="0" * 40)
     assert "at least 8" in restore(key, "--allow-weaker", pin="abc")
-    assert "--no-pin is only" in restore(key, "--allow-weaker", "--no-pin")
+    assert "Only a key that had no PIN" in restore(key, "--allow-weaker", "--no-pin")
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-1])
     assert "altered or cut" in restore(key, file=tmp_path / "cut")
 

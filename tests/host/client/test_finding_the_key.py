@@ -11,6 +11,7 @@ import pytest
 from qey.ctap.reset import WINDOW
 from qey.host.client import connection, usb
 from qey.host.client.emulator import Emulator
+from qey.host.client.person import Person
 from tests.host.support import PIN, client_pin, finished, info, qey, started
 
 NO_KEY = "from qey.host.client import usb; usb.descriptors = list"
@@ -111,7 +112,7 @@ def test_all_qeys_are_opened_without_a_touch(new_key, other, monkeypatch, capsys
         usb, "descriptors", lambda: [*map(connection.udp_descriptor, ports.values())]
     )
     monkeypatch.setattr(usb, "connect", lambda found: connection.UdpConnection(ports[found.path]))
-    with connection.all_qeys(None) as qeys:
+    with connection.all_qeys(None, Person()) as qeys:
         assert [device.descriptor.path for device in qeys] == list(ports)
     assert capsys.readouterr() == ("", "")
 

@@ -37,6 +37,7 @@ def test_each_request_shows_its_action_and_its_site(make):
     key.ctap.reset()
     key.person.inputs.append("hold")
     vendor.restore(key, file, CODE)
+    restored = ["Made on 2027-01-15.", "1 SSH key and 1 age"]
     assert [frame.splitlines()[:-1] for frame in key.frames] == [
         ["Register", f">{RP}"],
         ["Sign in", f">{RP}"],
@@ -46,7 +47,7 @@ def test_each_request_shows_its_action_and_its_site(make):
         ["Decrypt with age key", "as work", "Lasts 60 s"],
         ["Back up the whole key"],
         ["Reset: ERASE the key"],
-        ["Restore a backup", "With the code from", "the computer."],
+        ["Restore a backup", "With the code from", "the computer.", *restored],
     ]
 
 
