@@ -154,9 +154,9 @@ def test_a_locked_key_with_a_screen_asks_there_and_names_the_account(start):
 
 
 def test_over_ykoath_an_account_is_lost_only_to_a_long_touch(key, card):
-    card.select(OATH).put(b"bank", SEED)
+    card.select(OATH).put("bank", SEED)
     key.person.asked.clear()
-    card.put(b"bank", SEED[::-1])
+    card.put("bank", SEED[::-1])
     card.send(0x02, 0, tlv(0x71, b"bank"))
     assert key.person.asked == [5.0, 5.0] and names(key) == []
 

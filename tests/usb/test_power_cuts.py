@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 from fido2 import cbor
 from fido2.cose import CoseKey
-from fido2.ctap2 import Ctap2, LargeBlobs
+from fido2.ctap2 import LargeBlobs
 
 from qey.crypto.symmetric import KdfParameters
 from qey.host.backup.restoring import Choices
@@ -25,7 +25,7 @@ from qey.storage.medium import vital
 from tests.fixtures.write_stores import SALT, STORES
 from tests.support import vendor
 from tests.support.rig import HASH, PIN, CoreRig, verify
-from tests.support.sessions import Answers
+from tests.support.sessions import Answers, open_session
 from tests.usb.card import new_card
 from tests.usb.cuts import Survey
 from tests.usb.owner import RETRIES, Holdings, Owner, examine, unlock
@@ -184,7 +184,7 @@ def test_a_change_of_protection_is_whole_or_not_at_all(card, old, new, within, c
         owner.register("di", False)
         log.mark()
         answers = Answers(PIN, vendor.NEW_PIN)
-        Protecting(Ctap2(rig), answers).protect(MODES[new], allow_weaker=True)
+        Protecting(open_session(rig, answers)).protect(MODES[new], allow_weaker=True)
         log.mark()
     pins = {old: PIN, new: vendor.NEW_PIN if "new PIN" in answers.asked else PIN}
 
@@ -216,7 +216,7 @@ def test_a_spare_that_is_cut_short_takes_the_update_again(card, within, tmp_path
         file.write_bytes(vendor.backup(rig))
 
     def update(rig):
-        Spare(file, Choices(), Answers(PIN)).bring_up_to_date(Ctap2(rig))
+        Spare(file, Choices(), Answers(PIN)).bring_up_to_date(open_session(rig, Answers(PIN)))
 
     with card.logged() as (directory, log), contextlib.closing(CoreRig(directory)) as spare:
         vendor.restore(spare, first, code, pin=PIN)

@@ -148,7 +148,7 @@ def test_a_card_that_is_swapped_while_the_code_is_written_down_keeps_its_own(
     monkeypatch.setattr(setup, "read_line", lambda: b"new")
     with pytest.raises(QeyError, match="no longer as it was"):
         if by == "the manager":
-            setup.give_new_code(drive, person)
+            setup.give_code(drive, person, existing=False)
         else:
             setup.set_up(drive, only_the_code=True)
     assert (drive / FILE).read_bytes() == theirs

@@ -112,7 +112,7 @@ def test_a_code_that_is_entered_again_by_the_card_reader_holds_again(emulate, tm
         key.register()
         qey(None, "card", "setup", str(drive), typed=["", ""]).output()
         key.replug()
-        assert "a reset has ended" in qey(key.emulator, "backup").refusal()
+        assert "a reset has revoked" in qey(key.emulator, "backup").refusal()
         qey(None, "card", "setup", str(drive), typed=["", "existing", code]).output()
         key.replug()
         assert opens(qey(key.emulator, "backup").output().strip(), code)

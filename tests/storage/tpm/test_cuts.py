@@ -7,7 +7,6 @@ import sqlite3
 from typing import NamedTuple
 
 import pytest
-from fido2.ctap2 import Ctap2
 
 from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
@@ -18,7 +17,7 @@ from tests.storage.tpm import wire as tpm
 from tests.storage.tpm.thief import Thief
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, CoreRig, fails
-from tests.support.sessions import Answers
+from tests.support.sessions import Answers, open_session
 from tests.support.vendor import NEW_PIN
 from tests.usb.owner import RETRIES, Holdings, Owner, examine
 
@@ -193,7 +192,7 @@ def test_a_restore(cuts, settled, paper):
 def move(owner, mode):
     """Return the PIN that the key then has."""
     answers = Answers(PIN, NEW_PIN)
-    Protecting(Ctap2(owner.rig), answers).protect(MODES[mode], allow_weaker=True)
+    Protecting(open_session(owner.rig, answers)).protect(MODES[mode], allow_weaker=True)
     return NEW_PIN if "new PIN" in answers.asked else PIN
 
 
@@ -238,7 +237,9 @@ def test_the_update_of_a_spare(cuts, owner, paper, tmp_path):
         Spare(tmp_path / "backup", Choices(), Answers(PIN)),
         main.registrations,
     )
-    found = live_through(cuts, owner, lambda: spare.bring_up_to_date(Ctap2(owner.rig)))
+    found = live_through(
+        cuts, owner, lambda: spare.bring_up_to_date(open_session(owner.rig, Answers(PIN)))
+    )
     assert found == [old, main.expected]
 
 
