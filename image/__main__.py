@@ -2,21 +2,19 @@
 
 import argparse
 import hashlib
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from image import card, debian, drivers, kernel, signing, system, wheels
-from image.common import CACHE, HERE, PROJECT, BuildError, run
+from image.common import CACHE, HERE, PROJECT, BuildError, require_packages
 from qey import __version__
 from qey.host.card import drive
 from qey.shared.card import SETTINGS
 
 # The last two are the full firmware, which can say why it stops: see docs/troubleshooting.md.
 FIRMWARE = ("bootcode.bin", "fixup_cd.dat", "start_cd.elf", "fixup.dat", "start.elf")
-NEEDED = (HERE / "needs.txt").read_text().split()
 
 
 def main():
@@ -25,7 +23,7 @@ def main():
     parser.add_argument("--key", type=Path, metavar="FILE", help="an SSH key, to sign the upgrade")
     args = parser.parse_args()
     out = args.directory.resolve()
-    require_tools()
+    require_packages(HERE / "needs.txt")
     out.mkdir(parents=True, exist_ok=True)
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out) as scratch:
@@ -40,14 +38,6 @@ def main():
         for name in ("qey.img", "qey-upgrade.zip", drive.MANIFEST):
             with Path(scratch, name).replace(out / name).open("rb") as file:
                 print(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {out / name}")
-
-
-def require_tools():
-    if not shutil.which("dpkg-query"):
-        raise BuildError("The image is built on Debian or Ubuntu.")
-    listing = run("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
-    if missing := [name for name in NEEDED if f"installed {name}" not in listing.splitlines()]:
-        raise BuildError(f"First run: sudo apt install {' '.join(missing)}")
 
 
 def software(scratch):

@@ -1,6 +1,7 @@
 """What every step of the build uses."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -33,6 +34,16 @@ def run(*command, cwd=None, stdin="", **variables):
         text=True,
         check=True,
     ).stdout
+
+
+def require_packages(listing):
+    """Raise BuildError unless every package that the file ``listing`` names is installed."""
+    if not shutil.which("dpkg-query"):
+        raise BuildError("The image is built on Debian or Ubuntu.")
+    known = run("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
+    needed = listing.read_text().split()
+    if missing := [name for name in needed if f"installed {name}" not in known.splitlines()]:
+        raise BuildError(f"First run: sudo apt install {' '.join(missing)}")
 
 
 class BuildError(Exception):

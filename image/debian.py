@@ -25,13 +25,15 @@ class Package(NamedTuple):
 
 class Archive:
     def __init__(self, architecture):
+        """The architecture "source" has the source packages."""
+        kind = "deb-src" if architecture == "source" else "deb"
         self._home = home = CACHE / "apt" / architecture
         for directory in ("lists/partial", "packages", "empty"):
             (home / directory).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
         (home / "sources.list").write_text(
             "".join(
-                f"deb [signed-by={KEYRING}] {_server(suite)} {suite} main non-free-firmware\n"
+                f"{kind} [signed-by={KEYRING}] {_server(suite)} {suite} main non-free-firmware\n"
                 for suite in SUITES
             )
         )
@@ -68,13 +70,18 @@ class Archive:
                 packages.append(Package(name, version, fields["SHA256"], file))
         return sorted(packages)
 
+    def unpack_source(self, name, directory):
+        """Unpack the newest source package, with Debian's patches, and return its tree."""
+        self._apt("source", name, directory=directory)
+        return next(path for path in directory.iterdir() if path.is_dir())
+
     def with_dependencies(self, *names):
         plan = self._apt("install", "--simulate", *names).splitlines()
         return {line.split()[1] for line in plan if line.startswith("Inst ")}
 
-    def _apt(self, *arguments, tool="apt-get"):
-        configuration = str(self._home / "apt.conf")
-        return run(tool, *arguments, cwd=self._home / "packages", APT_CONFIG=configuration)
+    def _apt(self, *arguments, tool="apt-get", directory=None):
+        directory, configuration = directory or self._home / "packages", self._home / "apt.conf"
+        return run(tool, *arguments, cwd=directory, APT_CONFIG=str(configuration))
 
 
 def _server(suite):

@@ -91,10 +91,7 @@ def _compile():
     run(COMPILER, *flags, "-o", "qey-init", INPUTS / "init.c", cwd=TREE)
     (TREE / "initramfs.list").write_text(_INITRAMFS)
     shutil.copy(INPUTS / "qey.dts", TREE / _BOOT / "dts")
-    # Kconfig allows this module only with the host's side of USB built in, but it needs no more
-    # than a module.
-    targets = ["Image", "qey.dtb", "modules", "CONFIG_USB_DUMMY_HCD=m"]
-    run(*_MAKE, *targets, cwd=TREE)
+    run(*_MAKE, "Image", "qey.dtb", "modules", cwd=TREE)
 
 
 def _collect(directory):

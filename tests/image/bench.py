@@ -10,17 +10,18 @@ import json
 import re
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from image.kernel import DEVICE_TREE
 from qey.host.terminal import print_table
 from qey.storage.store import Store
-from tests.image import kit
+from tests.image import kit, qemu_build
 from tests.image.card import Card
 from tests.image.chip import Chip
 from tests.image.display import Display
-from tests.image.qemu import PATIENCE, Qemu
+from tests.image.qemu import LOCKSTEP, PATIENCE, Qemu
 
 MOST_INSTRUCTIONS, MOST_BYTES = 620_000_000, 26_000_000
 _FIRMWARE_READS = (
@@ -33,14 +34,14 @@ _SOCKETS = {"qtest": "-qtest", "qmp": "-qmp", "unused": "-serial", "console": "-
 
 def measure(directory, card, until, modules=(), options=(), arguments=""):
     """The instructions, the bytes that the firmware reads, and those that Linux reads."""
-    modules = kit.CONTROLLER + modules
-    kit.build(directory / "kit", modules, client=False)
+    kit.build(directory / "kit", modules)
     arguments += f' bench={until} modules="{" ".join(modules)}"'
-    options = (*_OPTIONS, "-seed", "1", *options)
+    options = (*_OPTIONS, *LOCKSTEP, "-seed", "1", *options)
     qemu = Qemu(card, directory / "kit", directory, arguments, _SOCKETS, options)
     try:
-        for each in qemu.sockets.values():
-            each.settimeout(PATIENCE)
+        for name in _SOCKETS:
+            qemu.sockets[name].settimeout(PATIENCE)
+        threading.Thread(target=_be_the_host, args=[qemu.usb]).start()
         monitor = qemu.sockets["qmp"].makefile("rw")
         _ask(monitor, "qmp_capabilities")
         _ask(monitor, "cont")
@@ -51,6 +52,13 @@ def measure(directory, card, until, modules=(), options=(), arguments=""):
         qemu.kill()
     firmware = sum((directory / name).stat().st_size for name in _FIRMWARE_READS)
     return instructions, firmware, sectors * 512
+
+
+def _be_the_host(usb):
+    """Enumerate the key, and then let it run until it is switched off."""
+    with contextlib.suppress(ConnectionError):
+        usb.enumerate()
+        usb.receive(0)
 
 
 def _sectors_read(console):
@@ -111,7 +119,7 @@ def boot(key, until):
 
 
 def main():
-    kit.busybox()  # fetched once, before the boots run side by side
+    kit.busybox(), qemu_build.program()  # once, before the boots run side by side
     with ThreadPoolExecutor(2) as pool:
         boots = [
             [pool.submit(boot, key, until) for key, _ in KEYS.values()]

@@ -6,12 +6,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from image import bytecode, debian, wheels
+from image import debian
 from image.common import CACHE, PROJECT
 
 BUILT = Path(os.environ.get("QEY_IMAGE", PROJECT / "build/image"))
-CONTROLLER = ("usbcore", "dummy_hcd")
-HOST = ("input-core", "hid", "hid-generic", "usbhid")
 TPM = ("crc-ccitt", "tpm_tis_i2c")
 
 
@@ -26,7 +24,7 @@ def busybox():
     return debian.Archive("arm64").fetch("busybox-static")[0]
 
 
-def build(path, modules=CONTROLLER + HOST + TPM, *, client):
+def build(path, modules=TPM):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "root")
         root.mkdir()
@@ -35,23 +33,8 @@ def build(path, modules=CONTROLLER + HOST + TPM, *, client):
         shutil.copy(Path(__file__).with_name("start"), root)
         for module in modules:
             shutil.copy(kernel_directory() / f"{module}.ko", root)
-        if client:
-            for wheel in wheels.fetch(
-                "fido2", "platformdirs", "tabulate", "tomlkit", "tqdm", "wcwidth"
-            ):
-                wheel.unpack(root / "client")
-            ignored = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(PROJECT / "qey", root / "client/qey", ignore=ignored)
-            bytecode.compile_all(root)
-        entries = [_entry(root, file) for file in sorted(root.rglob("*"))]
-    path.write_bytes(b"".join([*entries, _record("TRAILER!!!", 0, b"")]))
-
-
-def _entry(root, file):
-    name = str(file.relative_to(root))
-    return (
-        _record(name, 0o40755, b"") if file.is_dir() else _record(name, 0o100755, file.read_bytes())
-    )
+        files = [_record(each.name, 0o100755, each.read_bytes()) for each in sorted(root.iterdir())]
+    path.write_bytes(b"".join([*files, _record("TRAILER!!!", 0, b"")]))
 
 
 def _record(name, mode, content):

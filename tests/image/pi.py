@@ -1,16 +1,16 @@
 """A Pi with a card in it, as its owner meets it: an LED, a button and a USB port.
 
-Reports pass between the guest's /dev/hidraw0 and a UDP port here, over the spare serial port, so
-that python-fido2 runs at full speed.
+Reports pass between the emulated USB host and a UDP port here, where any client can reach the key.
 """
 
-import base64
 import contextlib
 import itertools
+import os
 import re
-import shlex
 import shutil
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -23,6 +23,8 @@ from tests.image import kit
 from tests.image.chip import Chip
 from tests.image.display import Display
 from tests.image.qemu import PATIENCE, Qemu, eventually
+from tests.image.usb import HIGH
+from tests.image.usb_clients import Reports
 from tests.support.rig import Rig
 
 _LEVELS, _SET, _CLEAR = 0x3F200034, 0x3F20001C, 0x3F200028
@@ -32,26 +34,22 @@ _TOUCH_NEEDED, _U2F_TOUCH_NEEDED = b"\xbb\x00\x01\x02", b"\x83\x00\x02\x69\x85"
 
 # An emulated Pi on a busy machine is far slower than the real one, for which the limits are set.
 _ARGUMENTS = f"systemd.default_timeout_start_sec={PATIENCE} systemd.service_watchdogs=0"
-_RELAY = (
-    "until [ -e /devices/hidraw0 ]; do sleep 0.1; done; stty -F /devices/ttyAMA0 raw -echo; "
-    "exec 3<>/devices/hidraw0 4<>/devices/ttyAMA0; "
-    # hidraw drops what comes after 64 unread reports, so its reader must not wait for the port.
-    "{ dd bs=64 <&3 & renice -20 $!; } | dd bs=64 >&4 & "
-    "dd bs=65 iflag=fullblock <&4 >&3 & true"
-)
-_SOCKETS = {"qtest": "-qtest", "reports": "-serial", "console": "-serial"}
+_SOCKETS = {"qtest": "-qtest", "unused": "-serial", "console": "-serial"}
 
 
 class Pi(Rig):
-    def __init__(self, card, initramfs, *, screen=False, tpm=None, one_core=True):
+    def __init__(self, card, initramfs, *, screen=False, tpm=None, one_core=True, speed=HIGH):
         """``tpm`` is the directory that holds a chip's state."""
         self._directory = Path(tempfile.mkdtemp(prefix="qey-pi-"))
         self.display = Display(self._directory) if screen else None
         self._add_ons = [self.display] * screen + ([Chip(tpm)] if tpm else [])
         options = [option for each in self._add_ons for option in each.options]
-        modules = " ".join(kit.CONTROLLER + kit.HOST + kit.TPM * bool(tpm))
+        modules = " ".join(kit.TPM * bool(tpm))
         arguments = f'modules="{modules}" {_ARGUMENTS}'
         self._qemu = Qemu(card, initramfs, self._directory, arguments, _SOCKETS, options, one_core)
+        self.usb, self.speed = self._qemu.usb, speed
+        self._reports = None
+        self._bus_is_lent, self._bus_is_free = False, threading.Event()
         self._udp = socket.socket(type=socket.SOCK_DGRAM)
         self._udp.bind(("127.0.0.1", 0))
         self._udp.settimeout(0.1)
@@ -98,20 +96,47 @@ class Pi(Rig):
     # USB
 
     def connect(self):
-        self.shell(_RELAY)
+        self.wait_for(lambda: self._reports and self.usb.configured)
         self.attach(CtapHidDevice(udp_descriptor(self.port), _Cable(self.port, self)))
         return self
 
     def qey(self, *arguments, input=""):
-        """The status and output of the ``qey`` command, run on the Pi's own /dev/hidraw0."""
-        self._client = None
-        self.shell("[ -d /proc/1/root/run/client ] || cp -r /client /proc/1/root/run")
-        python = "XDG_DATA_HOME=/run PYTHONPATH=/run/client chroot /proc/1/root "
-        python += "/usr/bin/python3.13 -m qey"
-        return self._run(f"printf %s {shlex.quote(input)} | {python} {shlex.join(arguments)}")
+        """Run the ``qey`` command for this key, and return its status and output."""
+        done = subprocess.run(
+            [sys.executable, "-m", "qey", *arguments],
+            env=os.environ | {"QEY_UDP": str(self.port), "XDG_DATA_HOME": str(self._directory)},
+            input=input,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        return done.returncode, done.stdout
+
+    @contextlib.contextmanager
+    def bus(self):
+        """Lend the host to the caller. Nothing is enumerated or relayed meanwhile."""
+        self._bus_is_free.clear()
+        self._bus_is_lent = True
+        self.wait_for(self._bus_is_free.is_set)
+        try:
+            yield self.usb
+        finally:
+            self._bus_is_lent = False
 
     def _to_host(self):
-        report = self._qemu.sockets["reports"].recv(64, socket.MSG_WAITALL)
+        if self._bus_is_lent:
+            self._reports = None
+            self._bus_is_free.set()
+            time.sleep(0.02)
+            return
+        with contextlib.suppress(TimeoutError, ConnectionResetError):
+            if not self.usb.configured:
+                self._reports = None
+                self.usb.enumerate(self.speed)
+            self._reports = self._reports or Reports(self.usb)
+            self._pass_on(self._reports.read_packet(0.1))
+
+    def _pass_on(self, report):
         self.traffic += report[5:]
         asks = report[4:8] == _TOUCH_NEEDED or report[4:9] == _U2F_TOUCH_NEEDED
         self._asked = self._asked + 1 if asks else 0
@@ -123,7 +148,8 @@ class Pi(Rig):
             report, client = self._udp.recvfrom(64)
             self._channel, self._client = report[:4], client
             self.traffic += report[5:]
-            self._qemu.sockets["reports"].sendall(b"\0" + report)
+            if reports := self._reports:
+                reports.write_packet(report)
 
     # The pins
 
@@ -175,13 +201,10 @@ class Pi(Rig):
         assert status == 0, output
         return output
 
-    def fetch(self, path):
-        return base64.b64decode(self.shell(f"base64 /proc/1/root{path}"))
-
-    def send(self, path, content):
-        self.shell(
-            f"printf '{base64.encodebytes(content).decode()}' | base64 -d >/proc/1/root{path}"
-        )
+    def rest(self, seconds=0):
+        """Let the Pi run for that long, and then until every program on it sleeps."""
+        others_run = 'read -r _ _ _ running _ </proc/loadavg && [ "${running%/*}" != 1 ]'
+        self.shell(f"sleep {seconds}; while {others_run}; do :; done")
 
     def _run(self, command):
         self.wait_for(lambda: "The shell is open." in self.console)

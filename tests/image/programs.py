@@ -1,7 +1,4 @@
-"""Debian 13's programs for this machine, unpacked and not installed.
-
-QEMU 10 has the Pi's I2C controller, which Debian 12's lacks.
-"""
+"""Debian 13's programs for this machine, unpacked and not installed."""
 
 import fcntl
 import functools
@@ -12,28 +9,33 @@ from pathlib import Path
 from image.common import CACHE, run
 from image.debian import Archive
 
-_PACKAGES = ("qemu-system-arm", "libsimavrparts1")
-_ALONE = ("console-setup-linux", "libsimavr-dev")  # for the font, and for headers
+_PACKAGES = ("libsimavrparts1",)
+_ALONE = ("console-setup-linux", "libsimavr-dev", "meson")  # a font, headers, and for QEMU's build
+
+
+def cached(name, inputs, make):
+    """Return a directory that ``make`` has filled, once for each value of the bytes ``inputs``."""
+    directory = CACHE / f"{name}-{hashlib.sha256(inputs).hexdigest()[:16]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:  # Pis that run side by side all ask at once
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not directory.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                (draft := Path(scratch, name)).mkdir()
+                make(draft)
+                draft.rename(directory)
+    return directory
 
 
 @functools.cache
 def root():
-    name = hashlib.sha256(" ".join(_PACKAGES + _ALONE).encode()).hexdigest()[:16]
-    directory = CACHE / f"programs-{name}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "programs.lock").open("w") as lock:  # Pis that run side by side all ask at once
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not directory.exists():
-            _unpack(directory)
-    return directory
+    return cached("programs", " ".join(_PACKAGES + _ALONE).encode(), _unpack)
 
 
 def _unpack(directory):
     archive = Archive(run("dpkg", "--print-architecture").strip())
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        for package in archive.fetch(*archive.with_dependencies(*_PACKAGES), *_ALONE):
-            package.unpack(Path(scratch, "root"))
-        Path(scratch, "root").rename(directory)
+    for package in archive.fetch(*archive.with_dependencies(*_PACKAGES), *_ALONE):
+        package.unpack(directory)
 
 
 def libraries():
@@ -41,10 +43,5 @@ def libraries():
 
 
 def command(program):
-    """``program`` is a path, or a name in usr/bin. It runs on Debian 13's own libraries."""
-    return [
-        min(libraries().glob("ld-linux*")),
-        "--library-path",
-        libraries(),
-        root() / "usr/bin" / program,
-    ]
+    """Return the words that run ``program`` on Debian 13's own libraries."""
+    return [min(libraries().glob("ld-linux*")), "--library-path", libraries(), program]

@@ -7,27 +7,32 @@ import time
 
 from image.common import run
 from image.kernel import DEVICE_TREE
-from tests.image import programs
+from tests.image import qemu_build
+from tests.image.usb import PATIENCE, Host
 
-PATIENCE = 600  # for anything at all: the machine that runs the tests may be busy
 # QEMU has no model of the power domains. Their driver starts only if it finds the name "asb" here.
 _FOR_QEMU = ("/soc/watchdog@7e100000", "reg-names", "pm", "none")
 _FOR_TESTS = "rdinit=/start systemd.log_level=info"
 # Cores that Linux leaves alone spin in QEMU's boot code. This makes them sleep.
 _PARK_CORES = "writel 0x30c 0xd503207f"
+LOCKSTEP = ("-global", "dwc2-device.lockstep=on")
 
 
 class Qemu:
-    """``sockets`` maps a name to the option that takes it, such as "qtest" to "-qtest"."""
+    """``sockets`` maps a name to the option that takes it, such as "qtest" to "-qtest".
+
+    ``usb`` is the computer's end of the cable. With LOCKSTEP among the options, the Pi stands still
+    after each event on the bus, until that host waits for another.
+    """
 
     def __init__(self, card, kit, directory, arguments, sockets, options=(), one_core=True):
         card.copy_out(directory)
         run("fdtput", "--type=s", directory / DEVICE_TREE, *_FOR_QEMU)
         cmdline = (directory / "cmdline.txt").read_text().strip()
         arguments = f"{cmdline} {_FOR_TESTS} {'nr_cpus=1 ' * one_core}{arguments}"
-        command = programs.command("qemu-system-aarch64")
+        command = [qemu_build.program()]
         command += ["-M", "raspi3ap", "-accel", "tcg,thread=single"]
-        command += ["-display", "none", "-nic", "none", "-audio", "none", "-monitor", "none"]
+        command += ["-display", "none", "-nic", "none", "-monitor", "none"]
         command += ["-kernel", directory / "qey-kernel.img", "-dtb", directory / DEVICE_TREE]
         command += [
             "-initrd",
@@ -40,17 +45,20 @@ class Qemu:
             *options,
         ]
         command += ["-drive", f"if=sd,format=raw,cache=unsafe,file={card.path}"]
-        listeners = {}
+        command += ["-chardev", f"socket,id=usb,path={directory / 'usb'}"]
+        command += ["-global", "dwc2-device.host=usb"]
         for name, option in sockets.items():
+            command += [option, f"unix:{directory / name}"]
+        listeners = {}
+        for name in (*sockets, "usb"):
             listeners[name] = socket.create_server(str(directory / name), family=socket.AF_UNIX)
             listeners[name].settimeout(60)
-            command += [option, f"unix:{directory / name}"]
-        modules = {"QEMU_MODULE_DIR": programs.libraries() / "qemu"}
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=modules)
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         self.sockets = {}
         for name, listener in listeners.items():
             with listener:
                 self.sockets[name] = listener.accept()[0]
+        self.usb = Host(self.sockets["usb"])
         self._replies = self.sockets["qtest"].makefile()
         self._one_at_a_time = threading.Lock()
         if one_core:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.image.card import Card
 from tests.image.pi import Pi
+from tests.image.usb import HIGH
 
 
 @pytest.fixture(scope="session")
@@ -20,4 +21,5 @@ def flash(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def plug_in():
-    return lambda card, **options: Pi(card, os.environ["QEY_KIT"], **options)
+    kit, speed = os.environ["QEY_KIT"], os.environ.get("QEY_SPEED", HIGH)
+    return lambda card, **options: Pi(card, kit, speed=speed, **options)

@@ -97,7 +97,7 @@ def test_it_neither_looks_for_a_tpm_nor_loads_its_library_or_the_screens(pi, pro
 
 
 def test_it_asks_the_host_for_the_current_that_it_needs(pi):
-    assert pi.shell("cat /sys/bus/usb/devices/1-1/bMaxPower") == "400mA\n"
+    assert pi.usb.configuration[8] * 2 == 400  # mA
 
 
 def test_nothing_runs_but_systemd_and_the_key(pi):
@@ -123,7 +123,7 @@ def test_the_drivers_that_qemu_can_run_have_bound(pi):
     assert {path.rpartition("/")[2] for path in bound} >= {
         *("bcm2835-dma", "bcm2835-mbox", "bcm2835-rng", "bcm2835-wdt", "bcm2835_thermal"),
         *("leds-gpio", "raspberrypi-firmware", "raspberrypi-power", "sdhost-bcm2835"),
-        "usb_phy_generic",
+        *("dwc2", "usb_phy_generic"),
     }
 
 
@@ -142,19 +142,10 @@ def test_only_the_key_partition_is_written(pi, card, flash):
 
 
 def test_a_key_that_has_stopped_leaves_the_bus_and_comes_back(pi):
-    """It is last, as the relay does not follow the key."""
-
-    def device_number():
-        """None until the host can open it. The key's log and the relay write to the console too."""
-        key = "/sys/bus/usb/devices/1-1"
-        said = pi.shell(f"sleep 1; ls {key}/*/*/hidraw/*/dev && grep -H . {key}/devnum; true")
-        found = re.search(r"devnum:(\d+)", said)
-        return found and found[1]
-
     unready = "while pidof python3.13; do :; done; until killall -9 python3.13; do :; done"
     for stop in ("killall python3.13", f"killall -9 python3.13; {unready}"):
-        before = pi.wait_for(device_number)
+        before = pi.usb.enumerations
         pi.shell(f"{{ {stop}; }} >/dev/null 2>&1")
-        pi.wait_for(lambda before=before: device_number() not in (None, before))
-    assert pi.qey("info")[0] == 0
+        pi.wait_for(lambda before=before: pi.usb.enumerations > before)
+    assert pi.connect().qey("info")[0] == 0
     test_nothing_runs_but_systemd_and_the_key(pi)

@@ -1,4 +1,4 @@
-"""A key under a PIN is backed up over hidraw, lost, and restored on a new card."""
+"""A key under a PIN is backed up over USB, lost, and restored on a new card."""
 
 import base64
 import hashlib
@@ -12,7 +12,6 @@ from tests.support.commands import qey
 from tests.support.rig import BS, ERR, PERMISSION, PIN, RP, fails, verify
 
 NEW_PIN = "another long PIN"
-BACKUP = "/run/qey.backup"
 SALT, BLOB = bytes(range(32)), os.urandom(1500)
 
 
@@ -42,8 +41,8 @@ def check_ssh_key(pi, line, token):
     ed25519.Ed25519PublicKey.from_public_bytes(public[-32:]).verify(signature[-64:], message)
 
 
-def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in):
-    card = flash()
+def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in, tmp_path):
+    card, backup = flash(), tmp_path / "backup"
     code = set_up(card, "pin\nnew\n")
     with plug_in(card) as pi:
         pi.connect().pin.set_pin(PIN)
@@ -65,9 +64,8 @@ def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in):
         pi.connect()
         with fails(ERR.PUAT_REQUIRED):
             pi.sign_in(made[RP])
-        status, said = pi.qey("backup", BACKUP, "--usb", input=f"{PIN}\n")
+        status, said = pi.qey("backup", backup, "--usb", input=f"{PIN}\n")
         assert status == 0, said
-        backup = pi.fetch(BACKUP)
         for rp in (RP, "pq.example"):
             signed = pi.sign_in(rp=rp, uv=True)
             verify(made[rp], signed)
@@ -76,8 +74,8 @@ def test_everything_works_on_a_new_card_with_a_new_pin(flash, plug_in):
     card = flash()
     set_up(card, f"pin\nexisting\n{code}")
     with plug_in(card) as pi:
-        pi.connect().send(BACKUP, backup)
-        status, said = pi.qey("restore", BACKUP, "--usb", input=f"{code}{NEW_PIN}\n")
+        pi.connect()
+        status, said = pi.qey("restore", backup, "--usb", input=f"{code}{NEW_PIN}\n")
         assert status == 0, said
 
         def token(rp):

@@ -94,8 +94,8 @@ def test_a_sign_in_from_before_outlives_interrupted_upgrades_and_a_whole_one(
         verify(of_the_last_release, pi.sign_in(of_the_last_release))
         assert running(pi) == sectors(system)
         assert "No such device" in pi.shell("sh -c 'true >/devices/console' || true")
-        seen = pi.shell("cat /sys/bus/usb/devices/1-1/idProduct /sys/bus/usb/devices/1-1/serial")
-        assert seen.encode("latin-1").decode() == "0002\nMine \u2013 1\n"
+        product, serial = struct.unpack_from("<10xH4xB", pi.usb.device)
+        assert (product, pi.usb.string(serial)) == (2, "Mine \u2013 1")
 
 
 def test_a_system_with_flipped_bits_is_not_run(flash, plug_in, system):
@@ -109,3 +109,4 @@ def test_a_system_with_flipped_bits_is_not_run(flash, plug_in, system):
         assert pi.code() == FLASHES[Fault.SYSTEM]
         assert "dm-verity device corrupted" in pi.console
         assert not pi.changes[LED]  # the key never started
+        assert not pi.usb.attached  # or the computer would find a device that never answers
