@@ -1,1 +1,1 @@
-"""Building the card image. See docs/image.md."""
+"""Builds the card image. See docs/image.md."""

@@ -41,7 +41,7 @@ def main():
 
 
 def software(scratch):
-    """The files of an upgrade, by name."""
+    """Build the files of an upgrade, and return them by name."""
     print("Fetching Debian's packages and the wheels...", flush=True)
     archive = debian.Archive("arm64")
     packages = archive.fetch(*system.package_names(archive))

@@ -1,4 +1,4 @@
-"""Compiling Python ahead of time, with Debian's own Python 3.13 for the machine that builds."""
+"""Compiles Python ahead of time, with Debian's own Python 3.13 for the machine that builds."""
 
 import tempfile
 from pathlib import Path
@@ -18,7 +18,7 @@ _STANDARD_LIBRARY = "usr/lib/python3.13/"
 
 
 def compile_all(root):
-    """Each module's bytecode takes the place of its source, so that an import reads little."""
+    """Replace each module's source with its bytecode, so that an import reads little."""
     with tempfile.TemporaryDirectory() as scratch:
         usr = Path(scratch, "usr")
         for package in Archive(run("dpkg", "--print-architecture").strip()).fetch(*_PACKAGES):

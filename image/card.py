@@ -1,4 +1,4 @@
-"""The two files that an owner gets: the card's image, and the upgrade."""
+"""Writes the two files that an owner gets: the card's image, and the upgrade."""
 
 import os
 import shutil
@@ -30,7 +30,10 @@ set_inode_field store gid {QEY_ID}
 
 
 def write_image(path, files, scratch):
-    """``files`` is the boot drive's content, by name."""
+    """Write the card's image, with its boot drive and its key partition.
+
+    ``files`` is the boot drive's content, by name.
+    """
     with path.open("wb") as image:
         image.truncate(SIZE)
     run("sfdisk", "--no-reread", "--no-tell-kernel", path, stdin=_PARTITIONS)

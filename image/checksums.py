@@ -1,4 +1,4 @@
-"""A dm-verity tree of CRC-32s after the system, so that a damaged block is never run.
+"""Appends a dm-verity tree of CRC-32s to the system, so that a damaged block is never run.
 
 It finds damage, not tampering: the Pi has no secure boot, so a stronger hash would add nothing
 but time.
@@ -11,7 +11,7 @@ BLOCK = 4096
 
 
 def append(system):
-    """The system, then the tree's levels from the top down, then the block that init reads."""
+    """Append the tree's levels from the top down, and then the block that init reads."""
     blocks, levels, level = len(system) // BLOCK, [], system
     while len(level) > BLOCK:
         level = b"".join(_crc(level[at : at + BLOCK]) for at in range(0, len(level), BLOCK))
@@ -26,5 +26,8 @@ def append(system):
 
 
 def _crc(block):
-    """Linux's crc32 inverts neither its start nor its result, and zlib's inverts both."""
+    """Compute a block's CRC-32 as Linux does.
+
+    Linux's crc32 inverts neither its start nor its result, and zlib's inverts both.
+    """
     return struct.pack("<I", zlib.crc32(block, 0xFFFF_FFFF) ^ 0xFFFF_FFFF)

@@ -1,4 +1,4 @@
-"""What every step of the build uses."""
+"""Provides what every step of the build uses."""
 
 import os
 import shutil
@@ -47,4 +47,4 @@ def require_packages(listing):
 
 
 class BuildError(Exception):
-    """One sentence that gives the cause."""
+    """Ends the build, with one sentence that gives the cause."""

@@ -1,4 +1,4 @@
-"""Debian's packages, fetched and checked by apt, whatever the machine itself runs."""
+"""Fetches and checks Debian's packages with apt, whatever the machine itself runs."""
 
 import os
 import platform
@@ -18,7 +18,7 @@ class Package(NamedTuple):
     file: Path
 
     def unpack(self, directory):
-        """No script of the package is run."""
+        """Extract the package's files, and run none of its scripts."""
         directory.mkdir(parents=True, exist_ok=True)
         run("dpkg-deb", "--extract", self.file, directory)
 
@@ -56,7 +56,10 @@ class Archive:
         self._apt("update", "--error-on=any")
 
     def fetch(self, *names):
-        """The newest versions, by name. apt fetches only what is not here yet."""
+        """Fetch the newest version of each package, and list them by name.
+
+        apt fetches only what is not here yet.
+        """
         self._apt("download", *names)
         packages = []
         for record in self._apt("show", "--no-all-versions", *names, tool="apt-cache").split(
@@ -85,7 +88,11 @@ class Archive:
 
 
 def _server(suite):
-    """DEBIAN_MIRROR, or else where a Debian machine gets its own release's like suite."""
+    """Find the server for a suite.
+
+    That is DEBIAN_MIRROR, or else the one from which this Debian machine gets the matching suite of
+    its own release.
+    """
     if mirror := os.environ.get("DEBIAN_MIRROR"):
         return f"{mirror.rstrip('/')}/{SUITES[suite]}"
     system = platform.freedesktop_os_release()

@@ -1,4 +1,4 @@
-"""The check that every device that the device tree enables has its driver in the kernel."""
+"""Checks that every device that the device tree enables has its driver in the kernel."""
 
 from image.common import BuildError, run
 
@@ -31,7 +31,10 @@ _BY_MODULE = {"arm,pl011": "amba-pl011.ko", "qey,spi-on-request": "spi-bcm2835.k
 
 
 def check(device_tree, image, builtin):
-    """``image`` is the kernel's bytes, and ``builtin`` the text of its modules.builtin."""
+    """Raise BuildError if an enabled device that is in use has no driver in the kernel.
+
+    ``image`` is the kernel's bytes, and ``builtin`` the text of its modules.builtin.
+    """
     unused = set().union(*UNUSED.values())
     missing = [
         f"{node} ({names[0]})"
@@ -43,7 +46,7 @@ def check(device_tree, image, builtin):
 
 
 def devices(device_tree, node="/"):
-    """The path and the compatible names of each enabled device."""
+    """Yield the path and the compatible names of each enabled device."""
 
     def read(name, default):
         return run("fdtget", "--type=s", f"--default={default}", device_tree, node, name).split()

@@ -1,4 +1,4 @@
-"""The kernel, with init inside it, and its device tree. Built once for each set of inputs."""
+"""Builds the kernel, with init inside it, and its device tree, once for each set of inputs."""
 
 import hashlib
 import os
@@ -38,7 +38,10 @@ def compiler_version():
 
 
 def build(source):
-    """The directory of Image, the device tree, config, System.map and the tests' modules."""
+    """Build the kernel unless it is cached, and return its directory.
+
+    That holds Image, the device tree, config, System.map and the tests' modules.
+    """
     inputs = [Path(__file__), *sorted(INPUTS.iterdir())]
     built = CACHE / f"kernel-{_digest(source.sha256 + compiler_version(), inputs)}"
     if built.exists():
@@ -61,7 +64,10 @@ def _digest(text, files):
 
 
 def _unpack(source):
-    """The tree is kept, so that a change of the configuration or of init compiles little."""
+    """Unpack and patch the kernel's source, unless that is done already.
+
+    The tree is kept, so that a change of the configuration or of init compiles little.
+    """
     patches = sorted(INPUTS.glob("*.patch"))
     stamp = TREE / f"unpacked-{_digest(source.sha256, patches)}"
     if stamp.exists():

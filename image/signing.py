@@ -1,4 +1,4 @@
-"""Signing an upgrade with the builder's SSH key, and giving a new card its public half."""
+"""Signs an upgrade with the builder's SSH key, and gives a new card its public half."""
 
 import os
 import shutil
@@ -13,7 +13,10 @@ from qey.host.card import drive, signature
 
 
 def signed(message, key, namespace):
-    """``key`` is a private key's file, or a public key's whose private half an agent serves."""
+    """Sign a message with ssh-keygen, and return the armoured signature.
+
+    ``key`` is a private key's file, or a public key's whose private half an agent serves.
+    """
     if not shutil.which("ssh-keygen"):
         raise BuildError("Signing needs OpenSSH's ssh-keygen.")
     command = ["ssh-keygen", "-q", "-Y", "sign", "-n", namespace, "-f", key]
@@ -24,7 +27,7 @@ def signed(message, key, namespace):
 
 
 def sign_upgrade(upgrade, key):
-    """In place of any signature that it has. Return the signer."""
+    """Sign an upgrade, in place of any signature that it has. Return the signer."""
     with zipfile.ZipFile(upgrade) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     armoured = signed(files[drive.CHECKSUMS], key, signature.NAMESPACE)

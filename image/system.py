@@ -1,4 +1,4 @@
-"""The read-only system: systemd, Python and Qey, as one file."""
+"""Builds the read-only system: systemd, Python and Qey, as one file."""
 
 import shlex
 import shutil
@@ -52,7 +52,7 @@ def package_names(archive):
 
 
 def build(packages, wheels, scratch):
-    """The bytes of the system file."""
+    """Assemble the system file, and return its bytes with their checksums."""
     root = scratch / "root"
     for package in packages:
         package.unpack(root)
@@ -105,7 +105,10 @@ def _add_qey(root):
 
 
 def _describe_gadget(root):
-    """As shell, since to start Python a second time would slow the boot."""
+    """Write the shell script that sets up the USB gadget.
+
+    To start Python a second time would slow the boot.
+    """
     directories = (f"{configfs.GADGET}/{each}" for each in configfs.DIRECTORIES)
     lines = [shlex.join(["mkdir", configfs.GADGET, *directories]), f"cd {configfs.GADGET}"]
     for name, value in configfs.ATTRIBUTES.items():
@@ -121,7 +124,10 @@ def _describe_gadget(root):
 
 
 def _settle_modes(root):
-    """Neither the builder's umask nor a set-user-id bit gets into the image."""
+    """Set the mode of every file and directory to 755 or 644.
+
+    Neither the builder's umask nor a set-user-id bit gets into the image.
+    """
     for path in (root, *root.rglob("*")):
         if not path.is_symlink():
             path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)

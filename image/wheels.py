@@ -1,4 +1,4 @@
-"""The Python libraries: the installer's locked wheels."""
+"""Fetches the Python libraries, which are the installer's locked wheels."""
 
 import hashlib
 import re

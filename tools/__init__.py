@@ -1,1 +1,1 @@
-"""Tools for developing Qey. They are not installed with it."""
+"""Holds the tools for developing Qey. They are not installed with it."""

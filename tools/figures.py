@@ -1,4 +1,7 @@
-"""``python -m tools.figures``: measure this machine, and write docs/figures.md and its charts."""
+"""Measures this machine, and writes docs/figures.md and its charts.
+
+Run it as ``python -m tools.figures``.
+"""
 
 import subprocess
 import sys

@@ -1,4 +1,7 @@
-"""``python -m tools.screen_picture``: docs/images/screen.png, drawn by the key's own code."""
+"""Draws docs/images/screen.png with the key's own code.
+
+Run it as ``python -m tools.screen_picture``.
+"""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""python-fido2's device tests, run unchanged against Qey."""
+"""Runs python-fido2's device tests, unchanged, against Qey."""

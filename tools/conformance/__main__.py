@@ -1,4 +1,4 @@
-"""``python -m tools.conformance [--usb]``"""
+"""Runs the suite, as ``python -m tools.conformance [--usb]``."""
 
 import argparse
 import contextlib

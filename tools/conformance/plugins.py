@@ -1,4 +1,4 @@
-"""pytest plugins that stand around the suite: its files are never edited."""
+"""Wraps the suite in pytest plugins, so that its files are never edited."""
 
 import contextlib
 import re
@@ -43,7 +43,10 @@ class EmulatedKey:
 
 
 class OnlyQey:
-    """The suite opens whatever is plugged in, again after each replug; check every time."""
+    """Lets the suite open no key but a Qey.
+
+    The suite opens whatever is plugged in, again after each replug, so this checks every time.
+    """
 
     def __init__(self) -> None:
         self._open_connection = fido2.hid.open_connection
@@ -64,7 +67,10 @@ class Verdict:
 
     @pytest.fixture(autouse=True)
     def _pin_for_the_next_case(self, request: pytest.FixtureRequest) -> Iterator[None]:
-        """The two expected failures stop between their reset and their setting of the PIN."""
+        """Set the PIN again after a case that is expected to fail.
+
+        The two expected failures stop between their reset and their setting of the PIN.
+        """
         yield
         if _CONTRADICTS_SPECIFICATION in request.node.nodeid:
             manager = request.getfixturevalue("dev_manager")

@@ -1,4 +1,4 @@
-"""python-fido2's source package, which alone holds its tests."""
+"""Fetches python-fido2's source package, which alone holds its tests."""
 
 import hashlib
 import subprocess

@@ -1,1 +1,1 @@
-"""``make release``: all that an owner downloads. See docs/release.md."""
+"""Builds all that an owner downloads, for ``make release``. See docs/release.md."""

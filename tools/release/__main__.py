@@ -75,7 +75,10 @@ def add_image(release: Path, key: Path, scratch: Path) -> None:
 
 
 def add_wheel(release: Path, scratch: Path) -> Path:
-    """By way of a source archive, so that nothing left from an earlier build gets in."""
+    """Build the wheel, and move it into the release.
+
+    It is built by way of a source archive, so that nothing left from an earlier build gets in.
+    """
     print("Building the wheel...", flush=True)
     run(sys.executable, "-m", "build", "--outdir", scratch, PROJECT, cwd=scratch)
     [wheel] = scratch.glob("*.whl")

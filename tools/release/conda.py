@@ -1,4 +1,4 @@
-"""Packages of conda-forge, fetched by micromamba."""
+"""Fetches packages of conda-forge with micromamba."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ class Package(NamedTuple):
 
 
 def environment(*arguments: str) -> Path:
-    """It is made once for these packages and options."""
+    """Return a conda environment, which is made once for these packages and options."""
     prefix = HOME / f"conda-{hashlib.sha256(repr(arguments).encode()).hexdigest()[:16]}"
     if not (prefix / "made").exists():
         if not shutil.which("micromamba"):
@@ -35,7 +35,10 @@ def environment(*arguments: str) -> Path:
 
 
 def for_windows(lock: Path) -> list[Package]:
-    """Each line of the lock is ``name=version=build sha256``."""
+    """Fetch the locked packages for Windows, and check their hashes.
+
+    Each line of the lock is ``name=version=build sha256``.
+    """
     pins = dict(line.split() for line in lock.read_text().splitlines() if not line.startswith("#"))
     prefix = environment("--platform=win-64", "--no-deps", *pins)
     packages = []

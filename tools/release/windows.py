@@ -1,4 +1,4 @@
-"""The zip for Windows: a launcher for each command, and a Python that only they use.
+"""Builds the zip for Windows: a launcher for each command, and a Python that only they use.
 
 It is a plain folder and no frozen program, because Qey starts itself with ``python -m qey``.
 """
@@ -51,7 +51,7 @@ def build(path: Path, qey: Path, scratch: Path) -> None:
 
 
 def wheels(*wanted: str | Path) -> list[Wheel]:
-    """Those for this Python on Windows. ``wanted`` is as pip takes it."""
+    """Download the wheels for this Python on Windows. ``wanted`` is as pip takes it."""
     asked = [each.read_text() if isinstance(each, Path) else each for each in wanted]
     directory = conda.HOME / f"wheels-{hashlib.sha256(repr(asked).encode()).hexdigest()[:16]}"
     pip = [sys.executable, "-m", "pip", "download", "--only-binary=:all:", f"--dest={directory}"]
@@ -80,14 +80,17 @@ def _add_python(home: Path, packages: list[conda.Package], scratch: Path) -> Non
 
 
 def _compile(directory: Path, *options: str) -> None:
-    """Ahead of time, as the folder may be one that its user cannot write to."""
+    """Compile the modules ahead of time, as the folder may be one that its user cannot write to."""
     compiler = conda.environment(f"python={PYTHON}") / "bin/python"
     options += ("-q", "-s", str(directory), "--invalidation-mode=unchecked-hash")
     run(compiler, "-m", "compileall", *options, directory, PYTHONHASHSEED="0")
 
 
 def _add_launchers(folder: Path, distlib: Wheel) -> None:
-    """A launcher runs the zip at its own end, with the Python that the line before it names."""
+    """Write an .exe for each of the project's commands.
+
+    A launcher runs the zip at its own end, with the Python that the line before it names.
+    """
     launcher = zipfile.Path(distlib.file, "distlib/t64.exe").read_bytes()
     launcher += b"#!<launcher_dir>\\python\\python.exe\r\n"
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]

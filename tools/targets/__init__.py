@@ -1,1 +1,1 @@
-"""``make bench``: every speed target beside its limit. See docs/benchmarks.md."""
+"""Measures every speed target against its limit, for ``make bench``. See docs/benchmarks.md."""

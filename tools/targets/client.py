@@ -1,4 +1,4 @@
-"""The lightest client that will do, so that its own time hides as little as can be."""
+"""Provides the lightest client that will do, so that its own time hides as little as can be."""
 
 import os
 import time
@@ -30,7 +30,10 @@ class Answer(NamedTuple):
 
 
 class Client:
-    """Only sending and receiving are timed: reports are made before, and read after."""
+    """Sends requests to an emulated key, and times them.
+
+    Only sending and receiving are timed: reports are made before, and read after.
+    """
 
     def __init__(self, port: int, *, allocate_channel: bool = True) -> None:
         self._connection = UdpConnection(port)
@@ -68,7 +71,7 @@ class Client:
 
 
 def registration(algorithm: str) -> bytes:
-    """A makeCredential for a non-discoverable credential."""
+    """Encode a makeCredential for a non-discoverable credential."""
     parameters = {
         1: os.urandom(32),
         2: {"id": RP_ID},
@@ -79,7 +82,7 @@ def registration(algorithm: str) -> bytes:
 
 
 def sign_in(credential_id: bytes | None, rp_id: str = RP_ID) -> bytes:
-    """A getAssertion that asks for a touch, and names the credential if given one."""
+    """Encode a getAssertion that asks for a touch, and names the credential if given one."""
     parameters: dict[int, Any] = {1: rp_id, 2: os.urandom(32)}
     if credential_id:
         parameters[3] = [{"type": "public-key", "id": credential_id}]

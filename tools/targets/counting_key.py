@@ -1,4 +1,7 @@
-"""``python -m tools.targets.counting_key TALLY run ...``: a byte in TALLY for each decryption."""
+"""Runs a key that adds a byte to the file TALLY for each decryption.
+
+Run it as ``python -m tools.targets.counting_key TALLY run ...``.
+"""
 
 import sys
 from unittest import mock

@@ -1,4 +1,4 @@
-"""Work that is counted, not timed: decryptions, and syncs to the card."""
+"""Counts the work that is not timed: decryptions, and syncs to the card."""
 
 import re
 import shutil
@@ -19,7 +19,10 @@ _NUMBER_OF_CREDENTIALS = 0x05
 
 
 def decryptions(directory: Path, store: Filled) -> Result:
-    """Counted from the start of the process, so that opening them all early would show too."""
+    """Count the decryptions up to the first assertion.
+
+    The count begins with the process, so that opening them all early would show too.
+    """
     tally, accounts = directory.absolute() / "decryptions", len(store.passkeys)
     command = [sys.executable, "-m", counting_key.__name__, str(tally)]
     with launch(*command, *run_arguments(store.state)) as key, Client(key.port) as client:
@@ -33,7 +36,10 @@ def decryptions(directory: Path, store: Filled) -> Result:
 
 
 def syncs(directory: Path, requests: int) -> Iterator[Result]:
-    """Counted as system calls, which takes in SQLite's own."""
+    """Count the syncs of registrations and of sign-ins.
+
+    They are counted as system calls, which takes in SQLite's own.
+    """
     registering = "Syncs for non-discoverable registrations after the first"
     signing_in = "Syncs for sign-ins"
     if shutil.which("strace") is None:

@@ -1,4 +1,4 @@
-"""Starting what is measured: the emulator, a yardstick, or a key inside a program that counts."""
+"""Starts what is measured: the emulator, a yardstick, or a key inside a program that counts."""
 
 import contextlib
 import re

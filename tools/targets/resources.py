@@ -1,4 +1,4 @@
-"""The key's memory, and what it does when idle, as Linux accounts for them."""
+"""Measures the key's memory, and what it does when idle, as Linux accounts for them."""
 
 import re
 import sys
@@ -20,7 +20,10 @@ _SETTLING_SECONDS = 0.2
 
 
 def resident(key: Emulator, passkeys: int) -> Result:
-    """Not the peak, which is that of Argon2id at the first PIN, whatever the store holds."""
+    """Measure the memory that is resident now.
+
+    The peak is that of Argon2id at the first PIN, whatever the store holds.
+    """
     name = f"Resident MiB with {passkeys:,} passkeys"
     if not _HAS_PROC:
         return Result(name, None, 60, NEEDS_LINUX)
@@ -29,12 +32,15 @@ def resident(key: Emulator, passkeys: int) -> Result:
 
 
 def peak_mib(key: Emulator) -> float | None:
-    """The most that was resident since it was plugged in."""
+    """Return the most memory that was resident since the key was plugged in."""
     return _field(_proc(key) / "status", "VmHWM") / 1024 if _HAS_PROC else None
 
 
 def idle(directory: Path) -> Iterator[Result]:
-    """A loop that sleeps briefly shows as wake-ups, and one that never sleeps as CPU time."""
+    """Measure an idle key's wake-ups and CPU time.
+
+    A loop that sleeps briefly shows as wake-ups, and one that never sleeps as CPU time.
+    """
     wake_ups = busy = None
     if _HAS_PROC:
         with emulator(directory / "idle") as key, Client(key.port) as client:
@@ -61,7 +67,7 @@ def _sleeps(key: Emulator) -> int:
 
 
 def _ticks(key: Emulator) -> int:
-    """utime and stime, the 14th and 15th fields of proc_pid_stat(5)."""
+    """Add up utime and stime, the 14th and 15th fields of proc_pid_stat(5)."""
     after_name = (_proc(key) / "stat").read_text().rpartition(")")[2].split()
     return int(after_name[11]) + int(after_name[12])
 

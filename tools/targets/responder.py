@@ -1,4 +1,6 @@
-"""The yardstick: the least that Python can do to answer as Qey does. Run as a script.
+"""Answers as Qey does with the least that Python can do, as a yardstick.
+
+Run it as a script.
 
 It takes in so many reports, expands a seed, signs, and sends so many reports back.
 """

@@ -1,4 +1,4 @@
-"""One measured figure, and its limit."""
+"""Defines a result, which is one measured figure and its limit."""
 
 import statistics
 from collections.abc import Sequence

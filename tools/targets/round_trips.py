@@ -1,4 +1,4 @@
-"""Qey's round trips against the bare responder's."""
+"""Compares Qey's round trips with the bare responder's."""
 
 import statistics
 import sys
@@ -61,7 +61,10 @@ def _race(
 
 
 def usual_reports(ask: Callable[[], Answer]) -> tuple[int, int]:
-    """Of the request and of its reply, to which a long ECDSA signature may add one."""
+    """Count the reports that a request and its reply usually take.
+
+    A long ECDSA signature may add one to the reply.
+    """
     answers = [ask() for _ in range(_SAMPLED_REPLIES)]
     return statistics.mode((each.request_reports, each.reply_reports) for each in answers)
 

@@ -1,4 +1,4 @@
-"""A key with many passkeys against a key with few."""
+"""Compares a key that has many passkeys or accounts with a key that has few."""
 
 import contextlib
 import io
@@ -56,7 +56,7 @@ def many_codes(directory: Path, rounds: int) -> Result:
 
 
 def _asker(key: Emulator, count: int) -> Callable[[], float]:
-    """A function that gets the code of an account at random, and returns the time for it."""
+    """Add accounts, and return a function that times getting the code of one at random."""
     names = [f"site{n}.invalid:user" for n in range(count)]
     otp = Otp(stores.session_with(key.connect()))
     with contextlib.redirect_stderr(io.StringIO()):
@@ -71,7 +71,7 @@ def _asker(key: Emulator, count: int) -> Callable[[], float]:
 
 
 def _sign_in_anywhere(client: Client, store: Filled, *, named: bool) -> float:
-    """A passkey at random, so that no cache holds it more often than it would in use."""
+    """Time a sign-in with a random passkey, so that no cache holds it more often than in use."""
     passkey = random.choice(store.passkeys)
     return client.ask(sign_in(passkey.credential_id if named else None, passkey.rp_id)).seconds
 
@@ -79,7 +79,10 @@ def _sign_in_anywhere(client: Client, store: Filled, *, named: bool) -> float:
 def _listing(
     name: str, large: tuple[Emulator, Filled], small: tuple[Emulator, Filled], rounds: int
 ) -> Result:
-    """The short listing is repeated, so that both meet as much of the machine's noise."""
+    """Compare the time per passkey of listing a large store and a small one.
+
+    The short listing is repeated, so that both meet as much of the machine's noise.
+    """
     long, short = _lister(*large), _lister(*small)
     repeats = len(large[1].passkeys) // len(small[1].passkeys)
     many, few = alternate(
@@ -89,7 +92,7 @@ def _listing(
 
 
 def _lister(key: Emulator, store: Filled) -> Callable[[], float]:
-    """A function that lists every passkey of every site, and returns the time for each."""
+    """Make a function that lists every passkey of every site, and returns the time for each."""
 
     def list_all() -> float:
         manager = CredentialManagement(session.ctap, *session.token(PERMISSION.CREDENTIAL_MGMT))

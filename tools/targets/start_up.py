@@ -1,4 +1,4 @@
-"""From the start of the process to its line that says it is ready."""
+"""Times the key from the start of its process to the line that says it is ready."""
 
 import contextlib
 import sys

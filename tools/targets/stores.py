@@ -42,7 +42,10 @@ def _sites(count: int) -> Iterable[str]:
 
 
 def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Filled:
-    """A store that is given a mode also gets the PIN."""
+    """Fill a store with a passkey for each RP id.
+
+    A store that is given a mode also gets the PIN.
+    """
     with Store.open(state, protect) as store:
         if protect:
             store.pin.set(PIN)

@@ -1,4 +1,4 @@
-"""Comparing timings on a machine whose speed drifts."""
+"""Compares timings on a machine whose speed drifts."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +6,10 @@ from qey.host.terminal import progress
 
 
 def alternate(label: str, rounds: int, *timed: Callable[[], float]) -> list[Sequence[float]]:
-    """The times of each, when they take turns. A tenth as many rounds come first, uncounted."""
+    """Run the functions in turns, and return the times of each.
+
+    A tenth as many rounds come first, uncounted.
+    """
     warm_up = 1 + rounds // 10
     times = [[each() for each in timed] for _ in progress(label, warm_up + rounds)]
     return list(zip(*times[warm_up:], strict=True))

@@ -1,4 +1,4 @@
-"""A backup and its restore on a new key, through the key's own commands: time and memory."""
+"""Measures the time and memory of a backup and its restore, through the key's own commands."""
 
 import contextlib
 import io
@@ -92,7 +92,10 @@ def _use(key: Emulator, store: Filled) -> None:
 
 
 def _qey(command: str, file: Path, key: Emulator, typed: str) -> float:
-    """Seconds for the command. It runs in this process, as Python's start would blur the ratio."""
+    """Run a command, and return the seconds that it took.
+
+    It runs in this process, as Python's start would blur the ratio.
+    """
     said = io.StringIO()
     with (
         mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(typed.encode()))),
