@@ -1,1 +1,1 @@
-"""What is the key's own and no protocol's: its owner, its PIN, its lock and its backups."""
+"""Holds what is the key's own and no protocol's: its owner, PIN, lock and backups."""

@@ -1,4 +1,4 @@
-"""The two secrets for challenge-response, as KeePassXC asks for it."""
+"""Keeps the two secrets for challenge-response, as KeePassXC asks for it."""
 
 import os
 
@@ -13,7 +13,10 @@ from qey.storage.store import Store
 
 
 class Challenges:
-    """Each secret is a second factor: it takes a touch, and the default mode does not seal it."""
+    """Stores and deletes the slots' secrets, and answers challenges with them.
+
+    Each secret is a second factor: it takes a touch, and the default mode does not seal it.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -1,4 +1,4 @@
-"""The one device that all applications and the screen share."""
+"""Defines the one device that all applications and the screen share."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,7 +20,10 @@ if TYPE_CHECKING:  # a key that only signs in is spared this import
 
 
 class Condition(NamedTuple):
-    """How the key started, and has fared since. Its sentences hold no secret and no name."""
+    """Describes how the key started, and has fared since.
+
+    Its sentences hold no secret and no name.
+    """
 
     troubles: dict[str, str]  # lesser faults, by the part that has each
     fault: str | None = None  # why it is out of order
@@ -68,7 +71,10 @@ class Device:
         self._on_fault(message)
 
     def report_failure(self, error: Exception) -> None:
-        """Only Qey's own messages are known to hold no secret and no name."""
+        """Report an exception as a fault, by its message or else by its type and place.
+
+        Only Qey's own messages are known to hold no secret and no name.
+        """
         if isinstance(error, QeyError):
             self.report_fault(str(error))
             return

@@ -1,4 +1,4 @@
-"""The OpenPGP card's keys and data, as the store keeps them."""
+"""Keeps the OpenPGP card's keys and data in the store."""
 
 import contextlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The accounts for one-time codes, whichever interface asks for them."""
+"""Keeps the accounts for one-time codes, whichever interface asks for them."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence

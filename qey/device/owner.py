@@ -1,4 +1,4 @@
-"""What a command may ask of the person at the key, and how they answer."""
+"""Defines what a command may ask of the person at the key, and how they answer."""
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
@@ -76,7 +76,7 @@ MAKING = {
 
 
 class Approval(NamedTuple):
-    """What a touch is for. It holds only what the key has checked, or will store."""
+    """Describes what a touch is for. It holds only what the key has checked, or will store."""
 
     action: Action
     rp_id: str | bytes | None = None  # U2F has only its hash
@@ -97,7 +97,7 @@ Approve = Callable[[Approval], None]  # it raises, in its own protocol's terms, 
 
 
 class Declined(Enum):
-    """Why there is no answer."""
+    """Says why the owner gave no answer."""
 
     DENIED = auto()
     TIMED_OUT = auto()  # or cancelled by the host
@@ -106,7 +106,7 @@ class Declined(Enum):
 
 
 class Display(Protocol):
-    """A screen, as a command sees it. Each method waits for the owner."""
+    """Lets a command ask the owner on the key's screen. Each method waits for the owner."""
 
     def choose_account(self, approval: Approval, users: Sequence[User]) -> int | Declined:
         """Have the owner choose an account, which also approves the request."""

@@ -1,4 +1,4 @@
-"""A change that has been checked, and is made only once the owner has approved it."""
+"""Defines a change that has been checked, and is made only once the owner has approved it."""
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
@@ -10,7 +10,10 @@ U = TypeVar("U")
 
 
 class Proposal(NamedTuple, Generic[T]):
-    """Each protocol collects the touch in its own way, and then calls ``carry_out``."""
+    """Pairs a checked change with the approval that it needs.
+
+    Each protocol collects the touch in its own way, and then calls ``carry_out``.
+    """
 
     approval: Approval | None  # None if no touch is due
     carry_out: Callable[[], T]

@@ -1,4 +1,4 @@
-"""What the owner is told before a reset, which is always what still works and can be saved."""
+"""Words the advice before a reset, which always says what still works and can be saved."""
 
 from qey.shared.modes import Mode
 

@@ -1,4 +1,4 @@
-"""What crosses USB: a backup, which its recovery code and a spare can open, and a secret."""
+"""Encrypts what crosses USB: a backup, which its recovery code and a spare open, and a secret."""
 
 import contextlib
 import hmac
@@ -79,7 +79,7 @@ def seal_request(request: bytes, subcommand: int, public_key: bytes) -> bytes:
 
 
 class SealingKey:
-    """A key pair that the Qey makes for one request which has a secret in it."""
+    """Holds a key pair that the Qey makes for one request which has a secret in it."""
 
     def __init__(self) -> None:
         self._pair = KeyPair(os.urandom(32))

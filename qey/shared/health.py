@@ -6,7 +6,7 @@ from qey.shared.kinds import Tally
 
 
 class Damage(NamedTuple):
-    """What could not be read, and so is missing from a backup."""
+    """Describes what could not be read, and so is missing from a backup."""
 
     database: bool = False
     passkeys: int = 0

@@ -1,4 +1,4 @@
-"""What the OpenPGP card tells anyone of its three keys."""
+"""Defines what the OpenPGP card tells anyone of its three keys."""
 
 from enum import IntEnum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""An account for one-time codes (RFC 4226 and RFC 6238), named as YKOATH's clients name it."""
+"""Defines an account for one-time codes (RFC 4226 and RFC 6238), named as YKOATH's clients do."""
 
 import re
 from enum import IntEnum
@@ -46,12 +46,12 @@ class Account(NamedTuple):
         return self._replace(id=name if plain else f"{period}/{name}")
 
     def shortened(self, ending: str = "") -> "Account":
-        """With a name that fits, and ends so."""
+        """Return the account with its name cut to fit, and ``ending`` after it."""
         room = MAX_NAME_SIZE - len(ending) - (len(self.id) - len(self.name))
         return self.named(self.name.encode()[:room].decode(errors="ignore") + ending)
 
     def flaw(self) -> str | None:
-        """Why no key can hold it, as a clause."""
+        """Say in a clause why no key can hold this account, or return None if one can."""
         checks = {
             f"its name must have 1 to {MAX_NAME_SIZE} bytes": 0
             < len(self.id.encode())
@@ -71,7 +71,7 @@ class Account(NamedTuple):
 
 
 class Outcome(IntEnum):
-    """Of adding one."""
+    """Says what came of adding an account."""
 
     ADDED = 0
     RENAMED = 1  # it was added, with a number after a name that was taken

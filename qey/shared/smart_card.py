@@ -1,4 +1,4 @@
-"""What the smart card and its reader agree on."""
+"""Defines what the smart card and its reader agree on."""
 
 import functools
 import operator

@@ -1,4 +1,6 @@
-"""How Qey's vendor command is framed. ``qey.shared.vendor`` has what the frames carry.
+"""Defines how Qey's vendor command is framed.
+
+``qey.shared.vendor`` has what the frames carry.
 
 A key that is only used to sign in loads this module and not that package.
 """
@@ -15,7 +17,7 @@ FRAGMENT_SIZE = 1700
 
 
 class Member(IntEnum):
-    """The members of a frame from the computer."""
+    """Numbers the members of a frame from the computer."""
 
     subCommand = 0x01
     pinUvAuthProtocol = 0x02
@@ -27,14 +29,14 @@ class Member(IntEnum):
 
 
 class Response(IntEnum):
-    """The members of a frame from the key. It has none while a request is incomplete."""
+    """Numbers the members of a frame from the key. It has none while a request is incomplete."""
 
     fragment = 0x01  # of the encoded reply
     size = 0x02  # of the whole reply
 
 
 class Refused(IntEnum):
-    """Status codes from the vendor's range."""
+    """Numbers Qey's own status codes, which are in the vendor's range."""
 
     NEEDS_REPLUG = 0xF0
     WEAKER = 0xF1
@@ -54,7 +56,7 @@ def token_message(subcommand: int) -> bytes:
 
 
 class SpareReport(NamedTuple):
-    """What an update has done to a spare. A passkey is named by its site and its user."""
+    """Says what an update has done to a spare. A passkey is named by its site and its user."""
 
     added: int = 0
     removed: int = 0

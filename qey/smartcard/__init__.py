@@ -1,1 +1,1 @@
-"""The smart card and its applications. It does no I/O, and reaches nothing of FIDO's."""
+"""Implements the smart card and its applications. It does no I/O, and reaches nothing of FIDO's."""

@@ -1,4 +1,4 @@
-"""Commands and status words of ISO 7816-4."""
+"""Defines the commands and status words of ISO 7816-4."""
 
 from enum import IntEnum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The card: selection, chains of commands, long replies, and exceptions as status words."""
+"""Selects applications, joins chained commands, cuts long replies, and maps errors to statuses."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Challenge-response with HMAC-SHA-1, as KeePassXC and ykman ask for it."""
+"""Answers challenges with HMAC-SHA-1, as KeePassXC and ykman ask for it."""
 
 from qey.device.challenges import Challenges
 from qey.smartcard.apdu import Apdu, Refusal, Sw

@@ -1,4 +1,4 @@
-"""What an application of the card works with."""
+"""Defines an application of the card, and what it works with."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar

@@ -1,4 +1,4 @@
-"""One-time codes by YKOATH, the protocol of ykman and of Yubico Authenticator."""
+"""Serves one-time codes by YKOATH, the protocol of ykman and of Yubico Authenticator."""
 
 import hmac
 import os
@@ -52,7 +52,9 @@ class Tag(IntEnum):
 
 
 class Oath:
-    """The protocol cannot carry the PIN, so a locked key refuses, and never lists nothing.
+    """Answers YKOATH's commands.
+
+    The protocol cannot carry the PIN, so a locked key refuses, and never lists nothing.
 
     Its own password is a second gate. That is sealed too, and its label has its algorithm and salt.
     """
@@ -109,7 +111,10 @@ class Oath:
             raise Refusal(Sw.NO_SPACE) from None
 
     def _validate(self, context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
-        """Each SELECT allows one attempt."""
+        """Check the client's proof of the password, and give the key's own.
+
+        Each SELECT allows one attempt.
+        """
         members, challenge = tlv.Members(apdu.data), self._challenge
         self.forget()
         if (record := accounts.settings.get(PASSWORD)) is None:
@@ -121,7 +126,10 @@ class Oath:
         return tlv.encode(Tag.RESPONSE, proof)
 
     def _set_code(self, context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
-        """It takes a touch, or any program could shut the owner's clients out."""
+        """Set or remove YKOATH's password.
+
+        It takes a touch, or any program could shut the owner's clients out.
+        """
         members = tlv.Members(apdu.data)
         key = members.get(Tag.KEY, b"")
         if key and not 1 < len(key) <= 1 + _MAX_KEY_SIZE:
@@ -140,7 +148,10 @@ class Oath:
 
 
 def _salt(context: Context) -> bytes:
-    """A password keeps the one that it was set with, though an empty key's changes."""
+    """Return the salt of YKOATH's password.
+
+    A password keeps the one that it was set with, though an empty key's changes.
+    """
     label = Accounts(context.store).settings.labels().get(PASSWORD)
     return label[1:] if label else context.store.serial
 
@@ -234,7 +245,10 @@ def _calculate(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
 
 
 def _calculate_all(context: Context, accounts: Accounts, apdu: Apdu) -> bytes:
-    """It moves no counter, and gives no code that needs a touch."""
+    """List every account, with its code where it can.
+
+    It moves no counter, and gives no code that needs a touch.
+    """
     challenge = tlv.Members(apdu.data)[Tag.CHALLENGE]
 
     def code(account: Account) -> bytes:

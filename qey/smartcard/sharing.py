@@ -1,4 +1,4 @@
-"""Noticing that another program has reset the card under gpg.
+"""Notices that another program has reset the card under gpg.
 
 ykman cuts the card's power whenever it lets go of it. PC/SC then voids the connection that gpg's
 scdaemon keeps, but scdaemon finds that out only by failing its next job. What it does watch for is

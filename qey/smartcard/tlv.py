@@ -1,4 +1,4 @@
-"""BER-TLV, one level at a time, so that no input can nest deeply."""
+"""Encodes and parses BER-TLV, one level at a time, so that no input can nest deeply."""
 
 from collections.abc import Iterator
 

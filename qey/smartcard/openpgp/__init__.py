@@ -1,1 +1,4 @@
-"""The OpenPGP card, version 3.4. Sections are those of the specification's version 3.3.1."""
+"""Implements the OpenPGP card, version 3.4.
+
+Sections are those of the specification's version 3.3.1.
+"""

@@ -1,4 +1,4 @@
-"""The commands of the OpenPGP card: § 7.2. None gives out a private key."""
+"""Answers the commands of the OpenPGP card (§ 7.2). None gives out a private key."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The data objects, for GET DATA and PUT DATA: § 4.4."""
+"""Reads and writes the data objects, for GET DATA and PUT DATA (§ 4.4)."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""PW1 and PW3, both of which are the key's one PIN: §§ 7.2.2 to 7.2.4."""
+"""Checks PW1 and PW3, both of which are the key's one PIN (§§ 7.2.2 to 7.2.4)."""
 
 from collections.abc import Callable
 
