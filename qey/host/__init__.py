@@ -1,1 +1,1 @@
-"""What runs on the owner's computer. It reaches a key only over CTAP."""
+"""Holds the tools that run on the owner's computer. They reach a key only over CTAP."""

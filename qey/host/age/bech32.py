@@ -1,4 +1,7 @@
-"""Bech32 (BIP 173) as age uses it: with no limit on the length, which its libraries enforce."""
+"""Encodes and decodes Bech32 (BIP 173) as age uses it.
+
+age has no limit on the length, and Bech32's libraries enforce one.
+"""
 
 from collections.abc import Iterable
 
@@ -8,7 +11,7 @@ _CHECKSUM_LENGTH = 6
 
 
 def encode(prefix: str, data: bytes) -> str:
-    """In lower case, as ``prefix`` must be."""
+    """Encode data as Bech32 in lower case. ``prefix`` must be in lower case too."""
     count = -(-len(data) * 8 // 5)
     groups = _groups(int.from_bytes(data) << (count * 5 - len(data) * 8), count)
     expanded = [*(ord(c) >> 5 for c in prefix), 0, *(ord(c) & 31 for c in prefix)]
@@ -18,7 +21,10 @@ def encode(prefix: str, data: bytes) -> str:
 
 
 def decode(prefix: str, text: str) -> bytes:
-    """Raises ValueError unless ``text`` is what ``encode`` gives, in either case."""
+    """Decode Bech32 text that has this prefix.
+
+    It raises ValueError unless ``text`` is what ``encode`` gives, in either case.
+    """
     characters = text.lower()[len(prefix) + 1 : -_CHECKSUM_LENGTH]
     bits = "".join(f"{_ALPHABET.index(character):05b}" for character in characters)
     data = bytes(int(bits[start : start + 8], 2) for start in range(0, len(bits) - 7, 8))

@@ -1,4 +1,7 @@
-"""The text of recipients and identities. An identity is the public key, so it holds no secret."""
+"""Writes recipients and identities as text, and parses identities.
+
+An identity is the public key, so it holds no secret.
+"""
 
 from qey.crypto.age_key import PUBLIC_KEY_SIZE
 from qey.host.age import bech32
@@ -19,7 +22,7 @@ def identity(public_key: bytes) -> str:
 
 
 def public_key_of(text: str) -> bytes:
-    """Raises ValueError unless ``text`` is an identity."""
+    """Return the public key in an identity, or raise ValueError if ``text`` is none."""
     data = bech32.decode(_IDENTITY, text)
     version, public_key = data[:1], data[1:]
     if version != _VERSION or len(public_key) != PUBLIC_KEY_SIZE:

@@ -1,4 +1,4 @@
-"""``age-plugin-qey``: the state machines of c2sp.org/age-plugin."""
+"""Runs ``age-plugin-qey``, by the state machines of c2sp.org/age-plugin."""
 
 import argparse
 import contextlib
@@ -27,7 +27,7 @@ _STANZA_TYPE = "mlkem768x25519"
 
 
 class _Refusal(Exception):
-    """An ``error`` command: what is to blame, and why."""
+    """Carries an ``error`` command, which says what is to blame, and why."""
 
     def __init__(self, why: str, *blamed: object) -> None:
         self.why = why
@@ -58,7 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _end_as_on_interrupt() -> None:
-    """python-fido2 then cancels a request, which would otherwise go on blocking the Qey."""
+    """Make SIGTERM and SIGHUP raise KeyboardInterrupt.
+
+    python-fido2 then cancels a request, which would otherwise go on blocking the Qey.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -77,7 +80,10 @@ def converse(state_machine: Callable[[list[Stanza], Client], None], client: Clie
 
 
 def wrap(commands: list[Stanza], client: Client) -> None:
-    """recipient-v1, for ``age -e -i FILE``. It needs no Qey."""
+    """Wrap file keys for each identity, as recipient-v1 does for ``age -e -i FILE``.
+
+    It needs no Qey.
+    """
     if _named("add-recipient", commands):
         raise _Refusal("A Qey's recipient starts with age1pq1; see: qey age list", "recipient", 0)
     public_keys = _identities(commands)
@@ -97,7 +103,7 @@ def wrap(commands: list[Stanza], client: Client) -> None:
 
 
 def unwrap(commands: list[Stanza], client: Client) -> None:
-    """identity-v1"""
+    """Unwrap the file keys that a Qey can open, as identity-v1 does."""
     public_keys, files = _identities(commands), _files(commands)
     if not files:
         return
@@ -134,7 +140,7 @@ def _identities(commands: list[Stanza]) -> list[bytes]:
 
 
 def _files(commands: list[Stanza]) -> dict[str, list[bytes]]:
-    """By the index of their file, the wrapped file keys that could be for a Qey."""
+    """Collect the wrapped file keys that could be for a Qey, by the index of their file."""
     headers: dict[str, list[Stanza]] = defaultdict(list)
     for words, body in _named("recipient-stanza", commands):
         if len(words) < 2 or not words[0].isdigit():
@@ -161,7 +167,7 @@ def _find(keys: Keys, public_key: bytes) -> Held:
 
 
 def _open_files(keys: Keys, key: Held, files: dict[str, list[bytes]], client: Client) -> None:
-    """Those that are for this key are taken out of ``files``."""
+    """Give age the file key of each file that is for this key, and take it out of ``files``."""
     for file, candidates in list(files.items()):
         if wrapped := keys.first_usable(key, candidates):
             client.ask("file-key", file, body=_decrypt(keys, key, wrapped))
@@ -169,7 +175,10 @@ def _open_files(keys: Keys, key: Held, files: dict[str, list[bytes]], client: Cl
 
 
 def _decrypt(keys: Keys, key: Held, wrapped: bytes) -> bytes:
-    """The Qey wraps the file key again, for a key that lives no longer than this call."""
+    """Have the Qey decrypt a file key.
+
+    The Qey wraps the file key again, for a key that lives no longer than this call.
+    """
     reply_key = AgeKey(os.urandom(SEED_SIZE))
     reply = keys.decrypt(key, wrapped, reply_key.public_bytes())
     file_key = reply_key.unwrap(reply, age_key.IN_REPLY)

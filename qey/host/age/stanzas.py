@@ -1,4 +1,4 @@
-"""The conversation between age and a plugin: "IPC protocol" of c2sp.org/age-plugin."""
+"""Carries the conversation between age and a plugin: "IPC protocol" of c2sp.org/age-plugin."""
 
 import base64
 import binascii
@@ -29,7 +29,7 @@ def encode(data: bytes) -> str:
 
 
 def decode(text: str) -> bytes | None:
-    """None unless ``text`` is canonical Base64 without padding."""
+    """Decode canonical Base64 without padding, and return None for any other text."""
     try:
         data = base64.b64decode(text.encode() + b"==")
     except binascii.Error:
@@ -38,7 +38,7 @@ def decode(text: str) -> bytes | None:
 
 
 class Client:
-    """age, as its plugin sees it."""
+    """Reads age's commands, and sends it the plugin's."""
 
     def __init__(
         self, reader: BinaryIO, writer: BinaryIO, gone: threading.Event | None = None
@@ -49,7 +49,7 @@ class Client:
         self._allowance = _MAX_INPUT
 
     def commands(self) -> Iterator[Stanza]:
-        """The first phase, in which only the client speaks."""
+        """Yield the commands of the first phase, in which only the client speaks."""
         while (stanza := self._read()).words != ["done"]:
             yield stanza
 

@@ -1,4 +1,4 @@
-"""How the plugin reaches the owner: through age, on the terminal, or through ``SSH_ASKPASS``."""
+"""Reaches the plugin's owner: through age, on the terminal, or through ``SSH_ASKPASS``."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ _POLLS = 1200  # two minutes; a plugin that takes longer may have been forgotten
 
 
 class Hangup(threading.Event):
-    """Set once nobody reads the pipe: age has been killed."""
+    """Counts as set once nobody reads the pipe, which means that age has been killed."""
 
     def __init__(self, pipe: int) -> None:
         super().__init__()
@@ -46,7 +46,10 @@ class AgeUser(Person):
         self._held.close()
 
     def ask_pin(self, question: str) -> str:
-        """Only age knows whether it has a terminal, so it is asked first."""
+        """Ask for the PIN through age, or else through ``SSH_ASKPASS``.
+
+        Only age knows whether it has a terminal, so it is asked first.
+        """
         self._notice.close()
         if not (self.asks_pin_again or askpass.is_preferred()):
             answer = self._client.ask("request-secret", body=question.encode())
@@ -74,7 +77,9 @@ class AgeUser(Person):
         return self._client.ask("msg", body=sentence.encode()).words == ["ok"]
 
     def wait_for_turn(self) -> None:
-        """Plugins that start together would each ask for the PIN, and spoil each other's listings.
+        """Wait for the lock that lets one plugin at a time use the Qey.
+
+        Plugins that start together would each ask for the PIN, and spoil each other's listings.
 
         Where there is no lock to be had, they go on without.
         """
@@ -99,7 +104,10 @@ def _lock_file() -> Path:
 
 
 def _to_terminal(text: str) -> bool:
-    """If this job is in its foreground. sops hides a plugin's messages and its standard error."""
+    """Write to the terminal if this job is in its foreground, and return whether it was.
+
+    sops hides a plugin's messages and its standard error.
+    """
     if sys.platform != "win32":
         with contextlib.suppress(OSError), open("/dev/tty", "wb", buffering=0) as terminal:
             if os.tcgetpgrp(terminal.fileno()) == os.getpgrp():

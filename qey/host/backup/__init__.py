@@ -1,1 +1,1 @@
-"""Making, checking and restoring backups, and updating a spare. Nothing here has a terminal."""
+"""Makes, checks and restores backups, and updates a spare. Nothing here has a terminal."""

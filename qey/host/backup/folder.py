@@ -1,4 +1,4 @@
-"""Where backups go when the owner names no file."""
+"""Keeps the folder where backups go when the owner names no file."""
 
 import contextlib
 import datetime

@@ -1,4 +1,4 @@
-"""A backup of either kind, read from its file and opened with what the owner types."""
+"""Reads a backup of either kind from its file, and opens it with what the owner types."""
 
 import datetime
 from pathlib import Path

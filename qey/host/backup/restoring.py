@@ -30,7 +30,7 @@ _REFUSALS = {**ALTERED, ERR.NOT_ALLOWED: "Another program has begun to use the k
 
 
 class Choices(NamedTuple):
-    """What the owner has asked for, beyond the usual."""
+    """Holds what the owner has asked of a restore, beyond the usual."""
 
     protect: str | None = None
     new_pin: bool = False

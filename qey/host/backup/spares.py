@@ -1,4 +1,4 @@
-"""Making a key the twin of another, from that one's backup, and keeping it in step."""
+"""Makes a key the twin of another, from that one's backup, and keeps it in step."""
 
 import time
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""A flashed card's boot drive, as any computer with a card reader sees it."""
+"""Works on a flashed card's boot drive, from any computer with a card reader."""

@@ -1,4 +1,4 @@
-"""The files on a card's boot drive, and writing them so that a pulled card loses none."""
+"""Finds a card's boot drive, and writes its files so that a pulled card loses none."""
 
 import contextlib
 import hashlib
@@ -31,7 +31,7 @@ SOFTWARE = (
 
 
 def checksums(files: Mapping[str, bytes]) -> bytes:
-    """As sha256sum writes them."""
+    """List the checksums of the software's files, as sha256sum writes them."""
     lines = (f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in SOFTWARE)
     return "".join(lines).encode()
 
@@ -48,7 +48,7 @@ def find(drive: Path) -> Path:
 
 
 def glance(drive: Path) -> dict[str, bytes]:
-    """Its small files, which tell one card from another."""
+    """Read the drive's small files, which tell one card from another."""
     small = (
         path for path in drive.glob("qey*") if path.is_file() and path.stat().st_size < 1 << 16
     )
@@ -56,7 +56,10 @@ def glance(drive: Path) -> dict[str, bytes]:
 
 
 def require_same(drive: Path, before: dict[str, bytes]) -> None:
-    """A question may stay open for long enough to put another card in the reader."""
+    """Refuse if the drive's small files have changed since ``before``.
+
+    A question may stay open for long enough to put another card in the reader.
+    """
     if glance(find(drive)) != before:
         raise QeyError(
             f"The card in {drive} is no longer as it was when this began, so start again; nothing "
@@ -65,7 +68,7 @@ def require_same(drive: Path, before: dict[str, bytes]) -> None:
 
 
 def mounted() -> list[Path]:
-    """The boot drives in the usual places."""
+    """List the boot drives that are mounted in the usual places."""
     if sys.platform == "win32":
         places = [Path(f"{letter}:\\") for letter in string.ascii_uppercase[2:]]
     else:
@@ -75,7 +78,7 @@ def mounted() -> list[Path]:
 
 
 def replace(drive: Path, files: Mapping[str, bytes]) -> None:
-    """All of the files, or none. None takes its name before all have been read back."""
+    """Replace all of the files, or none. None takes its name before all have been read back."""
     drafts = {name: drive / f"{name}.new" for name in files}
     try:
         for name, draft in drafts.items():
@@ -102,7 +105,7 @@ def _sync(drive: Path) -> None:
 
 
 def last_of(path: Path) -> Path | None:
-    """The file, or where it was left if the card was pulled while it was being replaced."""
+    """Find the file, or where it was left if the card was pulled while it was being replaced."""
     return next(filter(os.path.lexists, (path, _aside(path))), None)
 
 
@@ -111,7 +114,10 @@ def _aside(path: Path) -> Path:
 
 
 def _swap_in(drafts: Mapping[Path, Path]) -> None:
-    """Windows renames no file that a program holds open, so each step must be one to take back."""
+    """Move each draft into its file's place, and undo every move if one fails.
+
+    Windows renames no file that a program holds open, so each step must be one to take back.
+    """
     aside = {path: _aside(path) for path in drafts}
     moves: list[tuple[Path, Path]] = []
     try:

@@ -1,4 +1,4 @@
-"""``qey card setup``. Without a terminal, each answer is one line of standard input."""
+"""Carries out ``qey card setup``. Without a terminal, each answer is one line of standard input."""
 
 import re
 import secrets
@@ -96,7 +96,10 @@ def _files_of(code: RecoveryCode, place: Path, *, existing: bool) -> dict[str, b
 
 
 def _ask_for_source(named: Path | None, usual: Path) -> str:
-    """Only a file that can be read is offered to be kept, even if the settings have lost it."""
+    """Ask where the card's recovery code is to come from.
+
+    Only a file that can be read is offered to be kept, even if the settings have lost it.
+    """
     path = named or usual
     try:
         BackupRecipient.read(path)
@@ -115,7 +118,10 @@ def _ask_for_source(named: Path | None, usual: Path) -> str:
 
 
 def _require_word_to_replace(path: Path, code: RecoveryCode) -> None:
-    """Of a good file that the settings do not name, and that its owner may not know of."""
+    """Ask before replacing a good recovery file that holds another code.
+
+    The settings do not name that file, so its owner may not know of it.
+    """
     try:
         if BackupRecipient.read(path).belongs_to(code):
             return
@@ -130,7 +136,7 @@ def _require_word_to_replace(path: Path, code: RecoveryCode) -> None:
 
 
 def _ask(question: str, answers: tuple[str, ...], default: str) -> str:
-    """The answer, which may be empty."""
+    """Ask for one of the answers, and return it. An empty answer is returned as it is."""
     tell(question)
     while True:
         tell(f"Your choice [{default}]: ", end="")
@@ -143,7 +149,10 @@ def _ask(question: str, answers: tuple[str, ...], default: str) -> str:
 
 
 def _edited(path: Path, changes: dict[str, str]) -> str:
-    """Its comments and its other settings stay. A new setting takes the place of its example."""
+    """Return the text of the settings file with these changes.
+
+    Its comments and its other settings stay. A new setting takes the place of its example.
+    """
     text = config.read_text(path) if path.exists() else ""
     for name in changes.keys() - tomlkit.parse(text).keys():
         text = re.sub(rf"(?m)^#{name} *=.*", f'{name} = ""', text, count=1)

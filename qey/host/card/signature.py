@@ -1,6 +1,6 @@
-"""Who has made an upgrade: a signature as ``ssh-keygen -Y sign`` writes it (PROTOCOL.sshsig).
+"""Finds who signed an upgrade, as ``ssh-keygen -Y sign`` does it (PROTOCOL.sshsig).
 
-It is checked here, since Windows has no OpenSSH that knows a Qey's own kind of key.
+The signature is checked here, since Windows has no OpenSSH that knows a Qey's own kind of key.
 """
 
 import base64
@@ -30,13 +30,13 @@ _HASHES: dict[str, hashes.HashAlgorithm] = {
 
 
 class Signer(NamedTuple):
-    """An SSH public key."""
+    """Holds an SSH public key."""
 
     blob: bytes
 
     @classmethod
     def read(cls, path: Path) -> "Signer":
-        """From a .pub file."""
+        """Read the public key in a .pub file."""
         with path.open("rb") as file:
             text = file.read(_MAX_FILE_SIZE)
         try:
@@ -60,7 +60,7 @@ class Signer(NamedTuple):
 
 
 def signer_of(armoured: bytes, message: bytes) -> Signer | None:
-    """None unless it is a good signature of this message, as an upgrade."""
+    """Return the signer, or None unless this is a good signature of the message as an upgrade."""
     try:
         fields = Fields(base64.b64decode(armoured.partition(_BEGIN)[2].partition(_END)[0]))
         if (fields.take(len(_MAGIC)), fields.number()) != (_MAGIC, 1):

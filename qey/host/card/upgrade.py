@@ -1,4 +1,4 @@
-"""``qey card upgrade``."""
+"""Carries out ``qey card upgrade``."""
 
 import contextlib
 import re
@@ -33,7 +33,10 @@ def upgrade(place: Path, file: Path, *, named: str | None = None, yes: bool = Fa
 
 
 def _signer(file: Path, armoured: bytes | None, checksums: bytes) -> Signer:
-    """Whoever makes an upgrade can take the keys."""
+    """Return who signed an upgrade, and refuse one without a good signature.
+
+    Whoever makes an upgrade can take the keys.
+    """
     if armoured is None:
         raise QeyError(
             f"{file} is not signed, so nothing says who made it; take a release's, or sign your "
@@ -84,12 +87,12 @@ def _installed(place: Path) -> str:
 
 
 def _version(manifest: bytes) -> str:
-    """Its first line, such as "Qey 1.2.0"."""
+    """Return the manifest's first line, such as "Qey 1.2.0"."""
     return harmless(manifest[:80].decode("utf-8-sig", "replace").partition("\n")[0].strip())
 
 
 def _order(version: str) -> list[int]:
-    """One that cannot be read comes before all others."""
+    """Turn a version into numbers to compare. One that cannot be read comes before all others."""
     numbers = re.match(r"Qey (\d+(?:\.\d+)*)", version)
     return [int(number) for number in numbers[1].split(".")] if numbers else []
 

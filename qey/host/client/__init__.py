@@ -1,1 +1,1 @@
-"""Reaching a key and talking to it. Nothing here reads or writes a terminal."""
+"""Finds a key and talks to it. Nothing here reads or writes a terminal."""

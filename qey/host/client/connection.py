@@ -1,4 +1,4 @@
-"""Finding a key, on USB or emulated, as a python-fido2 device."""
+"""Finds a key, on USB or emulated, and opens it as a python-fido2 device."""
 
 import contextlib
 import logging
@@ -29,7 +29,7 @@ logging.getLogger("fido2.hid").setLevel(logging.ERROR)  # it warns ten times a s
 
 
 class _Device(CtapHidDevice):
-    """Once its person has gone, this stops waiting for the key, and begins no other request."""
+    """Stops waiting for the key, and begins no other request, once its person has gone."""
 
     def __init__(self, descriptor: HidDescriptor, connection: CtapHidConnection, person: Person):
         self._person = person

@@ -1,4 +1,4 @@
-"""An emulated key in a process of its own."""
+"""Runs an emulated key in a process of its own."""
 
 import contextlib
 import secrets
@@ -21,7 +21,7 @@ _PORTS = range(20_000, 32_768)  # below those that a system gives to any socket 
 
 @contextlib.contextmanager
 def claimed_port() -> Iterator[int]:
-    """A UDP port that stays free while its key is unplugged.
+    """Claim a UDP port that stays free while its key is unplugged.
 
     A TCP socket of the same number, which never listens, keeps other emulators off it.
     """
@@ -41,7 +41,7 @@ def claimed_port() -> Iterator[int]:
 
 
 class Emulator:
-    """``qey run --transport udp``, on a free port that it keeps across replugs.
+    """Runs ``qey run --transport udp``, on a free port that it keeps across replugs.
 
     With no ``state``, it has a new one that goes with it.
     """
@@ -86,7 +86,7 @@ class Emulator:
         self.plug_in()
 
     def touch(self) -> None:
-        """With ``presence="terminal"``, answer the prompt that the key shows."""
+        """Answer the prompt that the key shows when it runs with ``presence="terminal"``."""
         if self.process and self.process.stdin:
             with contextlib.suppress(OSError):  # it has stopped, which its client will notice
                 self.process.stdin.write(b"\n")
@@ -96,7 +96,7 @@ class Emulator:
         return self._devices[-1]
 
     def log(self) -> str:
-        """All that the key has written to standard error."""
+        """Return all that the key has written to standard error."""
         return self.log_file.read_bytes().decode(errors="replace")
 
     def __enter__(self) -> Self:

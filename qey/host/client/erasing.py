@@ -27,11 +27,14 @@ _LOST_WITH = {
 
 
 class _NotAsAgreed(Exception):
-    """The key has more to lose than when its owner was asked."""
+    """Reports that the key has more to lose than when its owner was asked."""
 
 
 class Erasing:
-    """Its session must not be open yet, since the key is replugged on the way."""
+    """Resets a key, or erases its TPM.
+
+    Its session must not be open yet, since the key is replugged on the way.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session

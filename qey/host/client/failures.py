@@ -1,4 +1,4 @@
-"""What can go wrong in a job, and what the owner can do about it.
+"""Defines what can go wrong in a job, and what the owner can do about it.
 
 The client library never names a command or a button. It names a ``Remedy``, which the terminal and
 the manager's page each put in their own words.
@@ -11,7 +11,7 @@ from qey.errors import QeyError, cause
 
 
 class Remedy(Enum):
-    """Something that the owner can do. A comment names the details that come with it."""
+    """Names something that the owner can do. A comment names the details that come with it."""
 
     ALLOW_NO_DEVICE_KEY = auto()
     ALLOW_WEAKER = auto()
@@ -44,7 +44,7 @@ class Remedy(Enum):
 
 
 class Remark(NamedTuple):
-    """Whole sentences for the owner, and what they can do about them."""
+    """Holds whole sentences for the owner, and what they can do about them."""
 
     text: str
     remedy: Remedy | None = None
@@ -63,7 +63,7 @@ class Remark(NamedTuple):
 
 
 class Failure(QeyError):
-    """A job has ended early. The message gives the cause, and ``remark`` adds the remedy."""
+    """Ends a job early. The message gives the cause, and ``remark`` adds the remedy."""
 
     def __init__(self, text: str, remedy: Remedy | None = None, details: tuple[object, ...] = ()):
         super().__init__(text)
@@ -80,15 +80,15 @@ def remark_of(said: str | Remark | QeyError | OSError) -> Remark:
 
 
 class NoKey(Failure):
-    """No key answers; one may yet be plugged in."""
+    """Reports that no key answers; one may yet be plugged in."""
 
 
 class KeyLost(Failure):
-    """The conversation broke off."""
+    """Reports that the conversation with the key broke off."""
 
 
 class AnotherKey(Failure):
-    """The key that a job began with has gone, and a different one is in its place."""
+    """Reports that the key that a job began with has gone, and a different one is in its place."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -104,7 +104,7 @@ class NotAQey(Failure):
 
 
 class OutOfOrder(Failure):
-    """The key cannot say what it holds."""
+    """Reports that the key cannot say what it holds."""
 
 
 class NeedsReplug(Failure):
@@ -121,18 +121,18 @@ class PinNotSet(Failure):
 
 
 class NoPin(Failure):
-    """The owner was asked for the PIN, and gave none."""
+    """Reports that the owner was asked for the PIN, and gave none."""
 
     def __init__(self, why: str = "No PIN was given.", remedy: Remedy | None = None) -> None:
         super().__init__(why, remedy)
 
 
 class Unanswered(NoPin):
-    """Nobody seems to be there."""
+    """Reports that nobody seems to be there to give the PIN."""
 
 
 class Cancelled(Failure):
-    """Whoever wanted the job done has gone, or has called it off."""
+    """Reports that whoever wanted the job done has gone, or has called it off."""
 
     def __init__(self) -> None:
         super().__init__("That was cancelled.")

@@ -1,4 +1,4 @@
-"""What python-fido2's view of a key says about it, and how to hear that the key waits."""
+"""Reads a key's features from python-fido2's view of it, and tells when the key waits."""
 
 import copy
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The passkeys on a key, through authenticatorCredentialManagement."""
+"""Manages the passkeys on a key, through authenticatorCredentialManagement."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

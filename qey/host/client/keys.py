@@ -1,4 +1,7 @@
-"""The SSH or age keys of the Qeys that are plugged in. No Qey is kept open between two calls."""
+"""Makes, lists and uses the SSH or age keys of the Qeys that are plugged in.
+
+No Qey is kept open between two calls.
+"""
 
 import contextlib
 import hashlib
@@ -39,7 +42,7 @@ _STALE_TOKEN = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED)
 
 
 class Held(NamedTuple):
-    """A key, and the Qey that holds it."""
+    """Describes an SSH or age key, and names the Qey that holds it."""
 
     qey: Identity
     id: bytes

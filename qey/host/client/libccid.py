@@ -1,4 +1,4 @@
-"""Linux's driver for card readers, which knows them only by the USB ids in one file."""
+"""Adds a key to Linux's driver for card readers, which knows only the USB ids in one file."""
 
 import os
 import plistlib

@@ -22,7 +22,10 @@ class _Config(Config):
 
 
 class Management:
-    """Each method checks what it can before it asks the person anything, and then does one job."""
+    """Manages a key's PIN, its lock and its policy.
+
+    Each method checks what it can before it asks the person anything, and then does one job.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -1,4 +1,4 @@
-"""The accounts for one-time codes, over the FIDO interface."""
+"""Manages the accounts for one-time codes, and gets their codes, over the FIDO interface."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Whoever a job is done for, as a session reaches them."""
+"""Defines how a session reaches whoever its job is done for."""
 
 import contextlib
 import threading
@@ -12,11 +12,13 @@ _BUSY_ANSWERS_UNSAID = 10  # python-fido2 asks ten times a second
 
 
 class Wanted(str):
-    """A sentence that says what is being waited for, and holds only until that has come."""
+    """Marks a sentence that says what is being waited for, and holds only until that has come."""
 
 
 class Person:
-    """This one is away, and answers nothing. A subclass has a way to reach them.
+    """Stands for whoever a job is done for.
+
+    This one is away, and answers nothing. A subclass has a way to reach them.
 
     There is one each for the terminal, the manager's page, the SSH agent and the age plugin. A
     question that gets no answer raises QeyError. ``what`` is a noun, such as "recovery code".
@@ -73,7 +75,10 @@ class Person:
         yield
 
     def on_busy(self) -> None:
-        """Hear that the key serves another program. Raise, to wait no longer."""
+        """Note that the key serves another program, and tell the person if that lasts.
+
+        Raise, to wait no longer.
+        """
         self.require_present()
         self._busy_answers += 1
         if self._busy_answers == _BUSY_ANSWERS_UNSAID:

@@ -18,14 +18,14 @@ ERR, PERMISSION = CtapError.ERR, ClientPin.PERMISSION
 
 
 class Proof(TypedDict):
-    """Keyword arguments of ``Ctap2.make_credential`` and ``Ctap2.get_assertion``."""
+    """Holds the PIN's arguments to ``Ctap2.make_credential`` and ``Ctap2.get_assertion``."""
 
     pin_uv_param: bytes
     pin_uv_protocol: int
 
 
 class Token(NamedTuple):
-    """A pinUvAuthToken. It expires unless used within 30 seconds, and a touch uses it up."""
+    """Holds a pinUvAuthToken. It expires unless used within 30 seconds, and a touch uses it up."""
 
     protocol: PinProtocol
     value: bytes
@@ -36,7 +36,7 @@ class Token(NamedTuple):
 
 
 class Grant(NamedTuple):
-    """What one key has given for its PIN."""
+    """Holds the token that one key has given, with the PIN that earned it."""
 
     token: Token
     pin: str | None  # None if it was entered on the key
@@ -47,7 +47,7 @@ class Grant(NamedTuple):
 
 
 class Wish(NamedTuple):
-    """What a token is wanted for."""
+    """Says what a token is wanted for."""
 
     permission: ClientPin.PERMISSION
     rp_id: str | None

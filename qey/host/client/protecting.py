@@ -1,4 +1,4 @@
-"""Setting up an empty key, and changing the protection of one that is in use."""
+"""Sets up an empty key, and changes the protection of one that is in use."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ _GO_ON = "Go on with the key's screen."
 
 
 class InUse(Failure):
-    """A key that is not empty cannot be set up."""
+    """Reports that a key cannot be set up because it is not empty."""
 
     def __init__(self, state: Status) -> None:
         if state.has_recovery:
@@ -68,7 +68,10 @@ class Moved(NamedTuple):
 
 
 class Protecting:
-    """All is checked, and every question asked, before the touch with which the key changes."""
+    """Sets up a key, or changes its protection.
+
+    All is checked, and every question asked, before the touch with which the key changes.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -1,4 +1,4 @@
-"""One job's dealings with one key, for one person. Every job goes through a ``Session``."""
+"""Carries one job's dealings with one key, for one person. Every job goes through a ``Session``."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -34,7 +34,9 @@ _TOUCH, _LONG_TOUCH = "Touch the key's button.", "Hold the key's button for 5 se
 
 
 class Session:
-    """The key is open within ``with session:``, which also turns its refusals into failures.
+    """Talks to one key for one job, and asks for the PIN when the key wants it.
+
+    The key is open within ``with session:``, which also turns its refusals into failures.
 
     The first ``with`` chooses the key. Each later one, as after a replug, finds that key again by
     its identity, and raises AnotherKey before it has sent any other a PIN. Print results only after

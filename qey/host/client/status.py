@@ -1,4 +1,4 @@
-"""What a key's state means to its owner."""
+"""Says what a key's state means to its owner."""
 
 from fido2.ctap import CtapError
 from fido2.ctap2 import ClientPin, Ctap2

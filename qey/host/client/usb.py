@@ -1,4 +1,4 @@
-"""python-fido2's USB devices, with what each system needs on top for a Qey."""
+"""Opens python-fido2's USB devices, with what each system needs on top for a Qey."""
 
 import contextlib
 import math
@@ -22,7 +22,10 @@ _NEW_CHANNEL = BROADCAST + bytes([INITIAL | Command.INIT])
 
 
 class _Watched(CtapHidConnection):
-    """python-fido2 would wait for ever on a key that has power but has lost the request."""
+    """Puts a time limit on each read.
+
+    python-fido2 would wait for ever on a key that has power but has lost the request.
+    """
 
     def __init__(self, connection: FileCtapHidConnection) -> None:
         self._connection = connection
@@ -41,7 +44,7 @@ class _Watched(CtapHidConnection):
 
 
 class Interrupted(CtapHidConnection):
-    """The same, where a read cannot be given a time limit and must be cancelled from outside."""
+    """Cancels a read from another thread, where the read cannot be given a time limit."""
 
     def __init__(self, connection: CtapHidConnection, cancel: Callable[[], object]) -> None:
         self._connection = connection
@@ -78,7 +81,9 @@ class Interrupted(CtapHidConnection):
 
 
 class OwnChannel(CtapHidConnection):
-    """Every program that has a key open is given all of its reports, whoever they are for.
+    """Skips the reports that are meant for another program.
+
+    Every program that has a key open is given all of its reports, whoever they are for.
 
     python-fido2 gives up at one for another channel, or for another program's INIT.
     """
@@ -115,14 +120,20 @@ if sys.platform == "win32":
     _QUEUED_REPORTS = 512  # the most that Windows allows
 
     def descriptors() -> list[HidDescriptor]:
-        """python-fido2 would go on skipping a key that failed once, as one that is starting may."""
+        """List the FIDO devices afresh.
+
+        python-fido2 would go on skipping a key that failed once, as one that is starting may.
+        """
         from fido2.hid import windows
 
         windows._descriptor_cache.clear()
         return list(hid.list_descriptors())
 
     def connect(descriptor: HidDescriptor) -> CtapHidConnection:
-        """A reply has up to 129 reports, and by default Windows keeps only the latest 32."""
+        """Open a device with a longer queue for its reports.
+
+        A reply has up to 129 reports, and by default Windows keeps only the latest 32.
+        """
         from ctypes import wintypes
 
         from fido2.hid import windows
@@ -162,6 +173,9 @@ else:
         return _Watched(connection) if isinstance(connection, FileCtapHidConnection) else connection
 
     def hides_a_key(listed: int) -> bool:
-        """python-fido2 leaves out the devices that it may not open, so count them in sysfs."""
+        """Tell whether more FIDO devices are plugged in than were listed.
+
+        python-fido2 leaves out the devices that it may not open, so count them in sysfs.
+        """
         found = Path("/sys/class/hidraw").glob("*/device/report_descriptor")
         return sum(path.read_bytes().startswith(REPORT_DESCRIPTOR[:3]) for path in found) > listed

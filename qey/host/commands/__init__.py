@@ -1,1 +1,1 @@
-"""The owner's commands, one module for each. See docs/manage.md."""
+"""Holds the owner's commands, one module for each. See docs/manage.md."""

@@ -1,4 +1,4 @@
-"""``qey age``: identities whose private keys stay on the Qey."""
+"""Defines ``qey age``, for identities whose private keys stay on the Qey."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""The arguments that several commands have."""
+"""Adds the arguments that several commands have."""
 
 import argparse
 import os
@@ -22,7 +22,7 @@ def add_subcommand(
 
 
 def add_action(actions: Actions, name: str, summary: str, run: Run) -> argparse.ArgumentParser:
-    """A subcommand that talks to a key."""
+    """Add a subcommand that talks to a key."""
     parser = add_subcommand(actions, name, summary, run)
     add_key_argument(parser)
     return parser

@@ -1,4 +1,4 @@
-"""``qey backup``"""
+"""Defines ``qey backup``, which saves the key to one encrypted file."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""``qey card``: what is done on a flashed card's boot drive, in any computer."""
+"""Defines ``qey card``, which works on a flashed card's boot drive, in any computer."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""``qey challenge``"""
+"""Defines ``qey challenge``, which manages the secrets for challenge-response."""
 
 import argparse
 

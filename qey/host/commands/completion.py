@@ -1,4 +1,4 @@
-"""``qey completion``: a script that starts no Python at each press of Tab."""
+"""Writes the script of ``qey completion``, which starts no Python at each press of Tab."""
 
 import argparse
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def script(parser: argparse.ArgumentParser, shell: Literal["bash", "zsh", "fish"
 
 
 def parsers(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
-    """That one, and those of all commands below it."""
+    """Yield this parser, and those of all commands below it."""
     yield parser
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):

@@ -1,4 +1,4 @@
-"""``qey config``: the key's policy, through authenticatorConfig."""
+"""Defines ``qey config``, which changes the key's policy through authenticatorConfig."""
 
 import argparse
 

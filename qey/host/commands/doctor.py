@@ -1,4 +1,4 @@
-"""``qey doctor``: check each part between the card and the cable, and say how to mend it."""
+"""Defines ``qey doctor``, which checks each part from card to cable, and says how to mend it."""
 
 import argparse
 import os

@@ -1,4 +1,7 @@
-"""What ends each command's help. A command with actions shows those of them all."""
+"""Lists the examples that end each command's help.
+
+A command with actions shows those of them all.
+"""
 
 EXAMPLES = (
     "qey run --transport udp --state my-key",

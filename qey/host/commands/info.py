@@ -1,4 +1,4 @@
-"""``qey info``: what the key tells anyone, without a PIN or a touch."""
+"""Defines ``qey info``, which shows what the key tells anyone, without a PIN or a touch."""
 
 import argparse
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from qey.shared.words import counted
 
 
 class _Report(NamedTuple):
-    """The members of the JSON, which are public."""
+    """Holds the members of the JSON, which are public."""
 
     is_qey: bool
     aaguid: str

@@ -1,4 +1,4 @@
-"""``new`` and ``list``, which ``qey ssh`` and ``qey age`` have in common."""
+"""Defines ``new`` and ``list``, which ``qey ssh`` and ``qey age`` have in common."""
 
 import argparse
 import json
@@ -21,7 +21,10 @@ from qey.shared.words import listed, visible
 
 
 class KeyCommands:
-    """A subclass says how its kind of key is printed."""
+    """Runs ``new`` and ``list`` for one kind of key.
+
+    A subclass says how its kind of key is printed.
+    """
 
     kind: Purpose
     what: str  # ``text``, in words

@@ -1,4 +1,4 @@
-"""What a dry run prints of a backup."""
+"""Describes a backup for a dry run."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""``qey lock``: leave the key as a replug would, for its owner to walk away from."""
+"""Defines ``qey lock``, which leaves the key as a replug would, so its owner can walk away."""
 
 import argparse
 

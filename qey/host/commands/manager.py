@@ -1,4 +1,4 @@
-"""``qey manager``: the owner's commands as a page in their browser."""
+"""Defines ``qey manager``, which offers the owner's commands as a page in their browser."""
 
 import argparse
 import threading

@@ -1,4 +1,4 @@
-"""``qey openpgp``: what gpg cannot show or set."""
+"""Defines ``qey openpgp``, which shows and sets what gpg cannot."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""``qey otp``"""
+"""Defines ``qey otp``, which manages the accounts for one-time codes and prints their codes."""
 
 import argparse
 from pathlib import Path

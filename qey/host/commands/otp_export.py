@@ -1,4 +1,4 @@
-"""``qey otp export``"""
+"""Defines ``qey otp export``, which takes the accounts out of a backup."""
 
 import argparse
 import sys

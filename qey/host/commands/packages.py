@@ -1,4 +1,4 @@
-"""What a command says when it needs a package that this installation of Qey does not have."""
+"""Says how to get a package that a command needs and this installation of Qey does not have."""
 
 import importlib.util
 import sys

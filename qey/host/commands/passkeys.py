@@ -1,4 +1,4 @@
-"""``qey passkeys``"""
+"""Defines ``qey passkeys``, which lists, deletes and renames passkeys."""
 
 import argparse
 

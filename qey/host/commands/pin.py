@@ -1,4 +1,4 @@
-"""``qey pin``"""
+"""Defines ``qey pin``, which sets or changes the PIN."""
 
 import argparse
 from collections.abc import Callable

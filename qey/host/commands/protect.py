@@ -1,4 +1,4 @@
-"""``qey protect``"""
+"""Defines ``qey protect``, which changes the protection and keeps everything."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""``qey recovery``"""
+"""Defines ``qey recovery``, which makes a recovery code and its file for the card."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""``qey backup`` and ``qey restore`` on a store's directory, as for a card in a reader."""
+"""Runs ``qey backup`` and ``qey restore`` on a store's directory, as for a card in a reader."""
 
 import contextlib
 import time
@@ -63,7 +63,7 @@ def _new_passphrase(person: Person) -> str:
 
 
 class RestoreToDirectory(Restore):
-    """Can also restore either kind of backup with no running key."""
+    """Restores either kind of backup to a store's directory, with no running key."""
 
     def to_directory(self, settings: Settings, tpm: str | None) -> Restored:
         state, device_key = settings.state, read_device_key(settings.device_key)

@@ -1,4 +1,4 @@
-"""``qey reset``"""
+"""Defines ``qey reset``, which erases the key."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""``qey restore``"""
+"""Defines ``qey restore``, which fills an empty key from a backup, or checks one."""
 
 import argparse
 import contextlib

@@ -1,4 +1,4 @@
-"""``qey setup``"""
+"""Defines ``qey setup``, which gives a new key a PIN, a recovery code and a backup."""
 
 import argparse
 import sys

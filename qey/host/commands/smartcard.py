@@ -1,4 +1,4 @@
-"""``qey smartcard``"""
+"""Defines ``qey smartcard``, which turns the smart card on or off, and tells libccid of it."""
 
 import argparse
 import shutil

@@ -1,4 +1,4 @@
-"""``qey spare``"""
+"""Defines ``qey spare``, which makes a key the twin of another, or updates it."""
 
 import argparse
 from pathlib import Path

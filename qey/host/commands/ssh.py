@@ -1,4 +1,4 @@
-"""``qey ssh``: post-quantum SSH keys that stay on the Qey, and the agent that serves them."""
+"""Defines ``qey ssh``, for post-quantum SSH keys that stay on the Qey, and for their agent."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Whether a command means a running key, or the files of a store."""
+"""Decides whether a command means a running key, or the files of a store."""
 
 import argparse
 
@@ -16,7 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def is_running_key(args: argparse.Namespace) -> bool:
-    """``QEY_UDP`` yields to a flag that names a store. Only an installed Pi has its own."""
+    """Tell whether the arguments mean a running key, and not a store.
+
+    ``QEY_UDP`` yields to a flag that names a store. Only an installed Pi has its own.
+    """
     names_store = args.state or args.device_key or args.config not in (None, config.INSTALLED)
     if names_store and (args.usb or args.udp != port_from_environment()):
         raise QeyError(

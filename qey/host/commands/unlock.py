@@ -1,4 +1,4 @@
-"""``qey unlock``: give the PIN to a key whose secrets are sealed under it."""
+"""Defines ``qey unlock``, which gives the PIN to a key whose secrets are sealed under it."""
 
 import argparse
 

@@ -1,1 +1,1 @@
-"""The checks of each part between the card and the cable, and how to mend it."""
+"""Checks each part between the card and the cable, and says how to mend it."""

@@ -1,4 +1,4 @@
-"""One line of the doctor's report."""
+"""Defines a finding, which is one line of the doctor's report."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

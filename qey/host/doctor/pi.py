@@ -1,4 +1,4 @@
-"""What the files under a Pi's root directory say about it."""
+"""Checks a Pi by the files under its root directory."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,10 @@ def kernel(root: Path) -> Finding:
 
 
 def overlay(root: Path) -> Finding:
-    """The last dwc2 line wins, of those that are not in a section for another board."""
+    """Check that config.txt makes the USB port a device.
+
+    The last dwc2 line wins, of those that are not in a section for another board.
+    """
     applies, last = True, None
     for line in map(str.strip, _read(root / "boot/firmware/config.txt").splitlines()):
         if line.startswith("["):

@@ -1,4 +1,4 @@
-"""``qey doctor --usb --report``: the hardware checklist, step by step. It stores nothing."""
+"""Walks through the hardware checklist, for ``qey doctor --usb --report``. It stores nothing."""
 
 import contextlib
 import datetime

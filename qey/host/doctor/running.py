@@ -1,4 +1,4 @@
-"""The installed service, and the pins, which it holds for as long as it runs."""
+"""Checks the installed service, and the pins, which it holds for as long as it runs."""
 
 import contextlib
 import subprocess

@@ -1,4 +1,7 @@
-"""``qey doctor --usb``: what a running key says of itself, and what its host can measure."""
+"""Checks what a running key says of itself, and what its host can measure.
+
+This is ``qey doctor --usb``.
+"""
 
 import statistics
 import time

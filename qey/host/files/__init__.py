@@ -1,1 +1,1 @@
-"""Writing the owner's files safely."""
+"""Writes the owner's files safely."""

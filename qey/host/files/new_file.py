@@ -1,4 +1,4 @@
-"""Writing a file for the owner to keep, and never in place of another."""
+"""Writes a file for the owner to keep, and never in place of another."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from qey.storage.medium import disk
 
 
 def require_unused(path: Path) -> None:
-    """So that the owner hears of it before any prompt."""
+    """Refuse a path that is taken or cannot be written, so the owner hears before any prompt."""
     if os.path.lexists(path):
         raise _exists(path)
     if not path.parent.is_dir():
@@ -21,8 +21,10 @@ def require_unused(path: Path) -> None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """It has its name only once it is whole. Only its owner can read it; under sudo, that is
-    whoever ran sudo.
+    """Write a new file.
+
+    It has its name only once it is whole. Only its owner can read it; under sudo, that is whoever
+    ran sudo.
     """
     descriptor, name = tempfile.mkstemp(".part", ".qey-", path.parent)
     draft = Path(name)

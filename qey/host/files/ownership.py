@@ -1,4 +1,4 @@
-"""Working in a store's directory that belongs to another user."""
+"""Works in a store's directory that belongs to another user."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from qey.errors import QeyError
 
 @contextlib.contextmanager
 def as_owner_of(directory: Path) -> Iterator[None]:
-    """Under sudo, make no file that the service's own user could not open."""
+    """Act as the directory's owner under sudo, so the service can open every file that is made."""
     with contextlib.ExitStack() as undo:
         if sys.platform != "win32" and os.geteuid() == 0 and directory.exists():
             owner = directory.stat()

@@ -1,1 +1,1 @@
-"""The manager: the owner's commands as a page in their browser."""
+"""Offers the owner's commands as a page in their browser."""

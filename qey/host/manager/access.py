@@ -1,4 +1,4 @@
-"""Who may use the manager: a page that has this launch's secret, in its own user's browser."""
+"""Admits to the manager only a page that has this launch's secret, in its own user's browser."""
 
 import contextlib
 import hmac
@@ -22,7 +22,9 @@ Endpoint = tuple[str, int]  # an IPv4 address and a port
 
 
 class Secret(NamedTuple):
-    """Each side shows its own half, so the page notices a program that has taken over the port.
+    """Holds the secret by which the page and the manager know each other.
+
+    Each side shows its own half, so the page notices a program that has taken over the port.
 
     It is in the address after the #, which a browser never sends. A cookie would go to every port.
     """
@@ -48,7 +50,7 @@ class Secret(NamedTuple):
 
 
 class _Socket(NamedTuple):
-    """A row of one of Linux's tables of TCP sockets."""
+    """Holds a row of one of Linux's tables of TCP sockets."""
 
     local: Endpoint | None
     remote: Endpoint | None

@@ -1,4 +1,4 @@
-"""The manager's routes, and the guards in front of them."""
+"""Defines the manager's routes, and the guards in front of them."""
 
 import contextlib
 import json
@@ -22,7 +22,10 @@ _FIRST_PAGE_WITHIN, _RELOAD_WITHIN = 600.0, 5.0
 
 
 class Pages:
-    """Those that are open. Each holds a connection, since a hidden tab's timers may not run."""
+    """Counts the pages that are open.
+
+    Each holds a connection, since a hidden tab's timers may not run.
+    """
 
     def __init__(self) -> None:
         self._counting = threading.Lock()
@@ -48,7 +51,9 @@ class Pages:
 
 
 class Manager:
-    """One job runs at a time. Its events are the reply to the request that started it.
+    """Serves the page, and runs the jobs that it asks for.
+
+    One job runs at a time. Its events are the reply to the request that started it.
 
     So a job belongs to one tab, and ends with it. The key is open only within a job or a look.
     """

@@ -1,4 +1,4 @@
-"""One action at work on a thread of its own, with the person at the page as its ``Person``."""
+"""Runs one action on a thread of its own, with the person at the page as its ``Person``."""
 
 import contextlib
 import queue
@@ -20,7 +20,10 @@ _MAX_ANSWER_SIZE = 1000
 
 
 class Job(Person):
-    """An event has one of "say", "wanted", "ask" and "progress", or ends it: "done" or "failed"."""
+    """Runs an action, and turns what it says and asks into events for the page.
+
+    An event has one of "say", "wanted", "ask" and "progress", or ends it: "done" or "failed".
+    """
 
     asks_pin_again = can_answer_again = True
 

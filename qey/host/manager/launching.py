@@ -1,4 +1,4 @@
-"""Opening the browser. On Windows the key needs an administrator, and no browser may be one."""
+"""Opens the browser. On Windows the key needs an administrator, and no browser may be one."""
 
 import contextlib
 import http.client

@@ -1,4 +1,7 @@
-"""What Home shows: how the key is, and what to do next. Looking needs no PIN and no touch."""
+"""Gathers what Home shows: how the key is, and what to do next.
+
+Looking needs no PIN and no touch.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

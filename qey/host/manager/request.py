@@ -1,4 +1,4 @@
-"""What an action of the manager works with."""
+"""Gives an action of the manager what it works with."""
 
 import base64
 from collections.abc import Sequence

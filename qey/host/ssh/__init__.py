@@ -1,1 +1,1 @@
-"""The SSH agent that serves the Qey's post-quantum keys."""
+"""Serves the Qey's post-quantum keys as an SSH agent."""

@@ -1,4 +1,7 @@
-"""What the agent answers. Whatever is not for a Qey is passed on to the owner's other agent."""
+"""Answers the agent's requests.
+
+Whatever is not for a Qey is passed on to the owner's other agent.
+"""
 
 import contextlib
 import math
@@ -36,7 +39,7 @@ class Reporter(Person):
 
 
 class _Busy(QeyError):
-    """Another program keeps the Qey waiting."""
+    """Reports that another program keeps the Qey waiting."""
 
 
 class Agent:

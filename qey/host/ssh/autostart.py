@@ -1,4 +1,4 @@
-"""Starting the agent at login: a socket of the user's systemd, or on macOS a launchd agent."""
+"""Starts the agent at login, by a socket of the user's systemd or, on macOS, by launchd."""
 
 import json
 import os
@@ -18,7 +18,10 @@ _EXPORT = f"export SSH_AUTH_SOCK=~/{_SOCKET}"
 
 
 class Systemd:
-    """The agent starts at its first client, by when the desktop has given systemd its display."""
+    """Has the user's systemd listen on the agent's socket.
+
+    The agent starts at its first client, by when the desktop has given systemd its display.
+    """
 
     _SOCKET_UNIT, _SERVICE = "qey-agent.socket", "qey-agent.service"
 
@@ -51,7 +54,7 @@ class Systemd:
 
     @staticmethod
     def _quoted(word: str) -> str:
-        """systemd.syntax(7) has JSON's escapes."""
+        """Quote a word for a unit file. systemd.syntax(7) has JSON's escapes."""
         return json.dumps(word, ensure_ascii=False).replace("%", "%%")
 
 
@@ -77,13 +80,13 @@ class Launchd:
         _run("launchctl", "bootstrap", self._domain, str(self.files[0]))
 
     def stop(self) -> None:
-        """It fails if the job is not loaded, which is as good."""
+        """Boot the job out of launchd. That fails if the job is not loaded, which is as good."""
         subprocess.run(
             ["launchctl", "bootout", f"{self._domain}/{self._LABEL}"], capture_output=True
         )
 
     def refresh(self) -> None:
-        """launchd keeps nothing of a job that was booted out."""
+        """Do nothing, since launchd keeps nothing of a job that was booted out."""
 
 
 def turn_on(flags: Sequence[str], other_agent: Path | None) -> None:
@@ -128,7 +131,10 @@ def _manager() -> Systemd | Launchd:
 
 
 def _lasting_agent() -> Path | None:
-    """One in the runtime directory has the same path at the next login; one in /tmp has not."""
+    """Return the socket of the current agent, if it will last.
+
+    One in the runtime directory has the same path at the next login; one in /tmp has not.
+    """
     socket, runtime = os.environ.get("SSH_AUTH_SOCK"), os.environ.get("XDG_RUNTIME_DIR")
     return Path(socket) if socket and runtime and Path(socket).is_relative_to(runtime) else None
 

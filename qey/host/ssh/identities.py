@@ -1,4 +1,4 @@
-"""A Qey's keys as SSH knows them: bare, and in the certificates that their owner has."""
+"""Gives a Qey's keys as SSH knows them: bare, and in the certificates that their owner has."""
 
 import base64
 import contextlib

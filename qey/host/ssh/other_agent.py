@@ -1,4 +1,4 @@
-"""The owner's other agent, to which all that is not for a Qey is passed on."""
+"""Passes all that is not for a Qey on to the owner's other agent."""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""How the agent reaches its owner: on its terminal, or through ``SSH_ASKPASS``."""
+"""Reaches the agent's owner: on its terminal, or through ``SSH_ASKPASS``."""
 
 import contextlib
 import os
@@ -21,13 +21,16 @@ _LOCAL_MODES = 3  # the place of c_lflag among a terminal's attributes
 
 
 def log(text: str, end: str = "\n") -> None:
-    """The agent outlives whoever reads its standard error."""
+    """Write to standard error, and ignore a failure, since the agent outlives whoever reads it."""
     with contextlib.suppress(OSError):
         tell(text, end)
 
 
 class Prompts(Reporter):
-    """Unlike a command's, these questions end when nobody answers or the client has gone."""
+    """Asks and tells the owner on the agent's behalf.
+
+    Unlike a command's, these questions end when nobody answers or the client has gone.
+    """
 
     def __init__(self, gone: threading.Event) -> None:
         super().__init__(gone)
@@ -79,14 +82,20 @@ class Prompts(Reporter):
 
 
 def _show(sentence: str, notice: askpass.Notice) -> None:
-    """As in OpenSSH, a desktop with no terminal to say it on gets a notice."""
+    """Log a sentence, and show it as a notice if standard error is no terminal.
+
+    As in OpenSSH, a desktop with no terminal to say it on gets a notice.
+    """
     log(sentence)
     if not os.isatty(_STDERR):
         notice.show(sentence)
 
 
 def _has_terminal() -> bool:
-    """Not in a shell's background, where reading the terminal would stop the whole agent."""
+    """Tell whether the agent has a terminal that it may read.
+
+    In a shell's background it has none, since reading there would stop the whole agent.
+    """
     try:
         return os.tcgetpgrp(_STDIN) in (0, os.getpgrp())
     except OSError:  # none at all, or one without job control

@@ -1,4 +1,4 @@
-"""Where a request comes from and what it is for, in words for the owner who is to approve it.
+"""Says where a request comes from and what it is for, to the owner who is to approve it.
 
 No binding's signature is checked. So only the first is believed, which this computer's ssh makes.
 Past a forwarding, a host is named only if the login names it too, and so is void at any other.

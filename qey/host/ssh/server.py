@@ -1,4 +1,4 @@
-"""The agent's socket. Each client has a thread, so one that stalls holds up no other."""
+"""Serves the agent's socket. Each client has a thread, so one that stalls holds up no other."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ _PAUSE = 0.1
 
 
 class _Gone(threading.Event):
-    """Set once the client has hung up or the agent is stopping, which withdraws any prompt."""
+    """Counts as set once the client hangs up or the agent stops, which withdraws any prompt."""
 
     def __init__(self, client: socket.socket, stopping: threading.Event) -> None:
         super().__init__()
@@ -84,7 +84,10 @@ def _attend(
 
 
 def _fill_closed_streams() -> None:
-    """A client's socket would take the number of one that is closed, and be read or written."""
+    """Open the null device on each standard stream that is closed.
+
+    A client's socket would otherwise take its number, and be read or written.
+    """
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -1,4 +1,4 @@
-"""The SSH agent protocol's messages (RFC 9987), and the form that SSH gives a Qey's keys."""
+"""Encodes and parses the SSH agent's messages (RFC 9987), and a Qey's keys in SSH's form."""
 
 import itertools
 import socket
@@ -27,7 +27,7 @@ FAILURE, SUCCESS = bytes([Message.FAILURE]), bytes([Message.SUCCESS])
 
 
 class Malformed(Exception):
-    """A message that breaks the protocol, or that was cut short."""
+    """Reports a message that breaks the protocol, or that was cut short."""
 
 
 class Identity(NamedTuple):
@@ -45,12 +45,12 @@ def string(data: bytes) -> bytes:
 
 
 def blob(raw: bytes) -> bytes:
-    """A public key or a signature, after the name of its type."""
+    """Encode a public key or a signature, after the name of its type."""
     return string(KEY_TYPE.encode()) + string(raw)
 
 
 def extension(name: str) -> bytes:
-    """How a request for that extension begins."""
+    """Return the bytes with which a request for that extension begins."""
     return bytes([Message.EXTENSION]) + string(name.encode())
 
 
@@ -82,7 +82,7 @@ def identities_answer(identities: Sequence[Identity]) -> bytes:
 
 
 def as_many_as_fit(identities: Sequence[Identity]) -> Sequence[Identity]:
-    """OpenSSH refuses a longer answer whole."""
+    """Keep as many identities as fit in one answer, since OpenSSH refuses a longer one whole."""
     room = MAX_MESSAGE - len(identities_answer([]))
     sizes = (len(string(each.blob) + string(each.comment)) for each in identities)
     return identities[: sum(total <= room for total in itertools.accumulate(sizes))]

@@ -1,4 +1,4 @@
-"""Talking to the owner. Results go to standard output, all else to standard error."""
+"""Talks to the owner. Results go to standard output, all else to standard error."""
 
 import io
 import json
@@ -26,12 +26,15 @@ def print_table(rows: Sequence[Sequence[Cell]]) -> None:
 
 
 def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
-    """It also lines up as plain text."""
+    """Format a Markdown table that also lines up as plain text."""
     return _table(rows, headings, "pipe")
 
 
 def _table(rows: Sequence[Sequence[Cell]], headings: Sequence[str], style: str) -> str:
-    """Numbers go to the right. Text stays text, however much it looks like a number."""
+    """Format a table in one of tabulate's styles.
+
+    Numbers go to the right. Text stays text, however much it looks like a number.
+    """
     from tabulate import tabulate  # which takes longer to load than most commands to run
 
     numeric = [
@@ -51,7 +54,7 @@ def _text(cell: Cell) -> str:
 
 
 def print_json(value: object) -> None:
-    """As printable ASCII, which is faithful and harmless at once."""
+    """Print JSON as printable ASCII, which is faithful and harmless at once."""
     print(json.dumps(value, indent=2, ensure_ascii=True))
 
 
@@ -60,7 +63,7 @@ def tell(sentence: str, end: str = "\n") -> None:
 
 
 def read_line() -> bytes:
-    """Of standard input."""
+    """Read a line of standard input, and refuse one that is too long."""
     line = sys.stdin.buffer.readline(MAX_LINE + 1)
     if len(line) > MAX_LINE:
         raise QeyError(f"A line of the input is longer than {MAX_LINE:,} bytes.")
@@ -68,7 +71,7 @@ def read_line() -> bytes:
 
 
 def has_piped_input() -> bool:
-    """It waits for the first byte, or for the end."""
+    """Tell whether input is piped in. It waits for the first byte, or for the end."""
     stream = sys.stdin.buffer
     return not sys.stdin.isatty() and isinstance(stream, io.BufferedReader) and bool(stream.peek(1))
 
@@ -90,7 +93,10 @@ def confirm(question: str, *, yes: bool) -> None:
 
 
 class Progress:
-    """Such as "Read 5 of 50 passkeys.": with a bar on a terminal, elsewhere ``log_lines`` times."""
+    """Shows progress, such as "Read 5 of 50 passkeys."
+
+    A terminal gets a bar, and anything else gets ``log_lines`` lines.
+    """
 
     def __init__(self, label: str, total: int, unit: str = "", *, log_lines: int = 10) -> None:
         self._label = label
@@ -132,7 +138,7 @@ class Progress:
 
 
 def progress(label: str, count: int) -> Iterator[int]:
-    """``range(count)`` for a loop that takes a while. A log gets the label alone."""
+    """Yield ``range(count)``, and show the loop's progress. A log gets the label alone."""
     if not sys.stderr.isatty():
         tell(f"{label}...")
     with Progress(f"{label}:", count, log_lines=0) as display:

@@ -1,4 +1,4 @@
-"""Reaching the owner with no terminal, through the program in ``SSH_ASKPASS``, as OpenSSH does."""
+"""Reaches an owner who has no terminal through the program in ``SSH_ASKPASS``, as OpenSSH does."""
 
 import contextlib
 import os
@@ -61,7 +61,7 @@ def pin_of(typed: bytes) -> str:
 
 
 class Notice:
-    """A window with one sentence, where there is a desktop to show it on."""
+    """Shows one sentence in a window, where there is a desktop to show it on."""
 
     def __init__(self) -> None:
         self._window: subprocess.Popen[bytes] | None = None

@@ -1,4 +1,4 @@
-"""Getting a new recovery code onto paper, before anything depends on it."""
+"""Gets a new recovery code onto paper, before anything depends on it."""
 
 import os
 import stat
@@ -11,7 +11,10 @@ from qey.shared.recovery_code import RecoveryCode
 
 
 def show(code: RecoveryCode) -> None:
-    """Past Python's buffer, which would fail once more as the program ends."""
+    """Write the recovery code to standard output.
+
+    It goes past Python's buffer, which would fail once more as the program ends.
+    """
     try:
         if sys.stdout is None:
             raise OSError(0, "it is closed")
@@ -23,9 +26,11 @@ def show(code: RecoveryCode) -> None:
 
 
 def take_down(code: RecoveryCode, person: Person) -> None:
-    """A slip on the paper shows now, and not on the day of a restore.
+    """Show a recovery code, and have it typed back from the paper.
 
-    The code is typed back on a terminal, unless it went to a file or to a program.
+    So a slip shows now, and not on the day of a restore.
+
+    That takes a terminal, and is skipped if the code went to a file or to a program.
     """
     person.tell(
         "Write this recovery code on paper, and keep it away from the key and from your backups. "

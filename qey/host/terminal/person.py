@@ -1,4 +1,4 @@
-"""The person at a command's terminal, or the script that stands in for them."""
+"""Reaches the person at a command's terminal, or the script that stands in for them."""
 
 import argparse
 import contextlib

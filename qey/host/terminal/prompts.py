@@ -1,4 +1,4 @@
-"""Asking for a PIN or a passphrase, which is never an argument."""
+"""Asks for a PIN or a passphrase, which is never an argument."""
 
 import codecs
 import getpass
@@ -27,7 +27,7 @@ def ask_optional_secret(what: str) -> str:
 
 
 def ask_new_secret(what: str) -> str:
-    """As ``ask_secret``, but twice on a terminal, where a slip cannot be seen."""
+    """Ask for a new secret, and twice on a terminal, where a slip cannot be seen."""
     secret = ask_secret(what)
     if sys.stdin.isatty() and ask_secret(f"{what} again") != secret:
         raise Slip(f"The two entries of the {what} differ.")
@@ -35,7 +35,9 @@ def ask_new_secret(what: str) -> str:
 
 
 def _read_piped(what: str) -> str:
-    """A secret that was altered on its way would spend a try, or be set and never typed again.
+    """Read a secret from a pipe, and refuse one that the pipe may have altered.
+
+    A secret that was altered on its way would spend a try, or be set and never typed again.
 
     Windows' shells pipe text in a code page, with "?" for what that lacks, or in UTF-16. Either
     can pass for other text in UTF-8.

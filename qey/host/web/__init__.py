@@ -1,4 +1,4 @@
-"""What ``qey rp`` and ``qey manager`` share: a Flask app that only this computer reaches."""
+"""Makes a Flask app that only this computer reaches, for ``qey rp`` and ``qey manager``."""
 
 import errno
 import logging
@@ -42,7 +42,10 @@ def new_app(name: str, own_origin: str, max_request_size: int) -> Flask:
 
     @app.before_request
     def require_own_name() -> None:
-        """Another site can point its own name at loopback (DNS rebinding), but not use ours."""
+        """Refuse a request for any other host name.
+
+        Another site can point its own name at loopback (DNS rebinding), but not use ours.
+        """
         if f"http://{request.host}" != own_origin:
             abort(421, f"This site answers only at {own_origin}.")
 
@@ -63,7 +66,10 @@ def new_app(name: str, own_origin: str, max_request_size: int) -> Flask:
 
 
 def body() -> Json:
-    """It must be sent as application/json, which no page of another origin may do."""
+    """Return the request's JSON object.
+
+    It must be sent as application/json, which no page of another origin may do.
+    """
     try:
         sent = request.get_json(silent=True)
     except RecursionError:
@@ -81,7 +87,7 @@ def member(name: str, kind: type[T]) -> T:
 
 
 def server(port: int, app_for: Callable[[int], Flask]) -> BaseWSGIServer:
-    """It listens from now on. Port 0 is a free one."""
+    """Make a server that listens from now on. Port 0 is a free one."""
     logging.getLogger("werkzeug").disabled = True  # it would log request lines as they were sent
     mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain
     mimetypes.add_type("text/css", ".css")
@@ -102,7 +108,10 @@ def listen(port: int) -> socket.socket:
 
 
 def _require_free_on_ipv6(port: int) -> None:
-    """A browser tries localhost's IPv6 address first, and would show any program there instead."""
+    """Refuse a port that another program holds on ``::1``.
+
+    A browser tries localhost's IPv6 address first, and would show any program there instead.
+    """
     try:
         socket.create_server(("::1", port), family=socket.AF_INET6).close()
     except OSError as error:

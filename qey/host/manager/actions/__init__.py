@@ -1,4 +1,7 @@
-"""What the page can ask for. Each is as thin as its command, and uses the same session."""
+"""Lists the actions that the page can ask for.
+
+Each is as thin as its command, and uses the same session.
+"""
 
 from qey.host.manager.actions import backups, holdings, settings
 

@@ -1,4 +1,4 @@
-"""Making, checking and restoring a backup, and updating a spare."""
+"""Makes, checks and restores a backup, and updates a spare."""
 
 import base64
 import contextlib

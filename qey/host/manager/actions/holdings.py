@@ -1,4 +1,4 @@
-"""What the key holds: passkeys, accounts for codes, and SSH, age and OpenPGP keys."""
+"""Manages what the key holds: passkeys, accounts for codes, and SSH, age and OpenPGP keys."""
 
 import base64
 

@@ -1,4 +1,4 @@
-"""The key as a whole: its set-up, its PIN, its protection, its smart card, and its reset."""
+"""Manages the key as a whole: its set-up, PIN, protection, smart card and reset."""
 
 from pathlib import Path
 
