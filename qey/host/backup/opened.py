@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qey.errors import QeyError
-from qey.host.client.entries import recovery_code
+from qey.host.client.entries import ask_recovery_code
 from qey.host.client.person import Person
 from qey.shared import envelope
 from qey.shared.kinds import Tally
@@ -38,14 +38,14 @@ def needs_code(data: bytes) -> bool:
 def unlock(data: bytes, path: Path, person: Person) -> Opened:
     if not needs_code(data):
         return Opened(archive.unpack(data, person.ask_secret("passphrase"), path), None)
-    code = ask_code(data, person)
-    return Opened(archive.open_backup(data, code, path), code)
+    recovery_code = ask_code(data, person)
+    return Opened(archive.open_backup(data, recovery_code, path), recovery_code)
 
 
 def ask_code(data: bytes, person: Person) -> RecoveryCode:
     """Ask for this backup's recovery code. A script hears from the opening what is wrong."""
     name = envelope.code_name(data) if person.can_answer_again else None
-    return recovery_code(person, name, "this backup's; for that code, name another file")
+    return ask_recovery_code(person, name, "this backup's; for that code, name another file")
 
 
 def date(unix_time: int) -> str:

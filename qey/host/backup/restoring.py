@@ -175,11 +175,11 @@ class Restore:
             self._warn_of_clock(now)
         return unlocked
 
-    def _require_no_fuller_twin(self, contents: Contents, code: RecoveryCode) -> None:
+    def _require_no_fuller_twin(self, contents: Contents, recovery_code: RecoveryCode) -> None:
         """Stop if a twin's backup holds more, since the newest may be a stale spare's."""
         for other in self._passed_over:
             try:
-                theirs = archive.open_backup(opened.read(other), code, other).contents
+                theirs = archive.open_backup(opened.read(other), recovery_code, other).contents
             except (OSError, QeyError):
                 continue
             if lacking := twins.lacking(contents, theirs):

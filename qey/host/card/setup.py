@@ -11,7 +11,7 @@ import tomlkit
 from qey import config
 from qey.errors import QeyError
 from qey.host.card import drive
-from qey.host.client.entries import recovery_code
+from qey.host.client.entries import ask_recovery_code
 from qey.host.client.person import Person
 from qey.host.terminal import confirm, read_line, tell
 from qey.host.terminal.person import AtTerminal
@@ -47,21 +47,21 @@ def set_up(place: Path, *, only_the_code: bool = False) -> None:
         source = _ask(_RECOVERY, ("new", "existing"), "new") or "new"
     else:
         source = _ask_for_source(settings.recovery, place / RECOVERY)
-    code = None
+    recovery_code = None
     if source in ("new", "existing"):
-        code = RecoveryCode.new() if source == "new" else recovery_code(AtTerminal())
+        recovery_code = RecoveryCode.new() if source == "new" else ask_recovery_code(AtTerminal())
         if settings.recovery != place / RECOVERY:
-            _require_word_to_replace(place / RECOVERY, code)
-        files = _files_of(code, place, existing=source == "existing")
-    if code or (source == "keep" and not settings.recovery):
+            _require_word_to_replace(place / RECOVERY, recovery_code)
+        files = _files_of(recovery_code, place, existing=source == "existing")
+    if recovery_code or (source == "keep" and not settings.recovery):
         changes["recovery"] = RECOVERY
 
     files[SETTINGS] = _edited(place / SETTINGS, changes).encode()
     for path in filter(Path.exists, map(place.joinpath, files)):
         if not path.stat().st_mode & stat.S_IWUSR:
             raise QeyError(f"{path} is read-only; nothing was changed.")
-    if code and source == "new":
-        AtTerminal().take_down(code)
+    if recovery_code and source == "new":
+        AtTerminal().take_down(recovery_code)
     drive.require_same(place, before)
     drive.replace(place, files)
     if MODES[protect or settings.protect or DEFAULT.name].uses_tpm:
@@ -80,16 +80,18 @@ def give_code(place: Path, person: Person, *, existing: bool) -> None:
             "that one. Give the card another?"
         )
     settings = _edited(place / SETTINGS, {"recovery": RECOVERY})
-    code = recovery_code(person) if existing else RecoveryCode.new()
+    recovery_code = ask_recovery_code(person) if existing else RecoveryCode.new()
     if not existing:
-        person.take_down(code)
+        person.take_down(recovery_code)
     drive.require_same(place, before)
-    drive.replace(place, _files_of(code, place, existing=existing) | {SETTINGS: settings.encode()})
+    drive.replace(
+        place, _files_of(recovery_code, place, existing=existing) | {SETTINGS: settings.encode()}
+    )
 
 
-def _files_of(code: RecoveryCode, place: Path, *, existing: bool) -> dict[str, bytes]:
+def _files_of(recovery_code: RecoveryCode, place: Path, *, existing: bool) -> dict[str, bytes]:
     """Make a code's recovery file. One that is entered again gets a stamp, to undo a revocation."""
-    files = {RECOVERY: code.recipient().encode()}
+    files = {RECOVERY: recovery_code.recipient().encode()}
     if existing and (place / RECOVERY).exists():
         files[stamp_beside(place / RECOVERY).name] = f"{secrets.token_hex(16)}\r\n".encode()
     return files
@@ -117,13 +119,13 @@ def _ask_for_source(named: Path | None, usual: Path) -> str:
     raise QeyError(f"{damage} Answer existing or new (nothing was changed).")
 
 
-def _require_word_to_replace(path: Path, code: RecoveryCode) -> None:
+def _require_word_to_replace(path: Path, recovery_code: RecoveryCode) -> None:
     """Ask before replacing a good recovery file that holds another code.
 
     The settings do not name that file, so its owner may not know of it.
     """
     try:
-        if BackupRecipient.read(path).belongs_to(code):
+        if BackupRecipient.read(path).belongs_to(recovery_code):
             return
     except QeyError:
         return

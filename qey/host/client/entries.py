@@ -56,16 +56,16 @@ def offer_pin(person: Person, mode: Mode, min_length: int) -> None:
         person.tell("Type it, or one of your own that nobody could guess.")
 
 
-def recovery_code(
+def ask_recovery_code(
     person: Person, name: bytes | None = None, wanted: str = "the one that is needed"
 ) -> RecoveryCode:
     """Ask for a recovery code. If there is a ``name``, only the code that has it will do."""
 
     def ask() -> RecoveryCode:
-        code = _mended(person, plain(person.ask_secret("recovery code")))
-        if name is not None and code.recipient().name != name:
+        recovery_code = _mended(person, plain(person.ask_secret("recovery code")))
+        if name is not None and recovery_code.recipient().name != name:
             raise Slip(f"That is another recovery code than {wanted}.")
-        return code
+        return recovery_code
 
     return patiently(person, ask)
 

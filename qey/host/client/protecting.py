@@ -95,7 +95,7 @@ class Protecting:
         if self._state.has_screen:
             session.call(table.SET_UP_ON_KEY, SetUpOnKey(mode, existing_code), _GO_ON)
             return mode
-        recovery_code = entries.recovery_code(person) if existing_code else RecoveryCode.new()
+        recovery_code = entries.ask_recovery_code(person) if existing_code else RecoveryCode.new()
         session.require_no_replug(recovery_code.recipient().name)
         entries.offer_pin(person, mode, min_length)
         pin = entries.new_pin(person, min_length)

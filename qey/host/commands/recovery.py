@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from qey import process
-from qey.host.client.entries import recovery_code
+from qey.host.client.entries import ask_recovery_code
 from qey.host.commands.arguments import add_subcommand
 from qey.host.files import new_file
 from qey.host.terminal import tell
@@ -25,14 +25,14 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _new(args: argparse.Namespace) -> None:
     process.guard_memory()
     new_file.require_unused(args.file)
-    code = RecoveryCode.new()
-    AtTerminal().take_down(code)
-    new_file.write(args.file, code.recipient().encode())
+    recovery_code = RecoveryCode.new()
+    AtTerminal().take_down(recovery_code)
+    new_file.write(args.file, recovery_code.recipient().encode())
     tell(f"{args.file} goes on the card, where the setting 'recovery' names it.")
 
 
 def _file(args: argparse.Namespace) -> None:
     process.guard_memory()
     new_file.require_unused(args.file)
-    new_file.write(args.file, recovery_code(AtTerminal()).recipient().encode())
+    new_file.write(args.file, ask_recovery_code(AtTerminal()).recipient().encode())
     print(f"Wrote {args.file}. It goes on the card, where the setting 'recovery' names it.")

@@ -67,14 +67,14 @@ class RestoreToDirectory(Restore):
 
     def to_directory(self, settings: Settings, tpm: str | None) -> Restored:
         state, device_key = settings.state, read_device_key(settings.device_key)
-        backup, code = self._unlock()
+        backup, recovery_code = self._unlock()
         contents = backup.contents
         vital = VitalFiles(state, device_key)
         vital.require_empty()
         old, here = contents.record.mode, vital.record.protect if vital.newest else None
 
         new_pin, floor = None, settings.min_pin_length
-        if code or (self._choices.new_pin and not old.seals_all):
+        if recovery_code or (self._choices.new_pin and not old.seals_all):
             protect = settings.protect or here or old.name
             self._require_no_weakening(contents, protect, device_key is not None)
             new_pin = self._new_pin(contents, protect, floor)
@@ -84,7 +84,7 @@ class RestoreToDirectory(Restore):
             protect = old.name
             self._require_same_mode(old, settings.protect, here)
             self._require_no_weakening(contents, protect, device_key is not None)
-        now, card = int(time.time()), code.recipient() if code else None
+        now, card = int(time.time()), recovery_code.recipient() if recovery_code else None
         if MODES[protect].uses_tpm:
             open_guard(vital, tpm)  # the store's owner may be unable to read the library
         with (
@@ -93,7 +93,7 @@ class RestoreToDirectory(Restore):
         ):
             store.backups.restore(backup._replace(contents=contents), now, card, new_pin)
             renewed = len(store.credentials.vault().ring) > len(contents.record.ring)
-        kept_pin = not (code or self._choices.new_pin)
+        kept_pin = not (recovery_code or self._choices.new_pin)
         return Restored(contents.tally(), now, renewed, asks_once(contents, protect), kept_pin)
 
     def _past_the_old_pin(self, contents: Contents, new_pin: str) -> Contents:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 
 from qey.errors import QeyError, Slip
-from qey.host.client.entries import recovery_code
+from qey.host.client.entries import ask_recovery_code
 from qey.host.client.failures import Cancelled, Remark
 from qey.host.client.person import PIN_QUESTION, Person, Wanted
 from qey.host.manager.wording import for_the_page
@@ -107,13 +107,13 @@ class Job(Person):
     def ask_text(self, what: str) -> str:
         return self._ask("text", what)
 
-    def take_down(self, code: RecoveryCode) -> None:
+    def take_down(self, recovery_code: RecoveryCode) -> None:
         """Show the sheet, which comes back for as long as the paper does not have the code."""
         while True:
-            self._ask("sheet", str(code))
+            self._ask("sheet", str(recovery_code))
             self.tell("Now type the code from your paper, to check it.")
             try:
-                recovery_code(self, code.recipient().name)
+                ask_recovery_code(self, recovery_code.recipient().name)
                 return
             except Slip:
                 self.tell("Your paper does not have this code yet. Compare the two.")

@@ -5,12 +5,12 @@ import stat
 import sys
 
 from qey.errors import QeyError, Slip
-from qey.host.client.entries import recovery_code
+from qey.host.client.entries import ask_recovery_code
 from qey.host.client.person import Person
 from qey.shared.recovery_code import RecoveryCode
 
 
-def show(code: RecoveryCode) -> None:
+def show(recovery_code: RecoveryCode) -> None:
     """Write the recovery code to standard output.
 
     It goes past Python's buffer, which would fail once more as the program ends.
@@ -18,14 +18,14 @@ def show(code: RecoveryCode) -> None:
     try:
         if sys.stdout is None:
             raise OSError(0, "it is closed")
-        os.write(sys.stdout.fileno(), f"{code}{os.linesep}".encode())
+        os.write(sys.stdout.fileno(), f"{recovery_code}{os.linesep}".encode())
     except OSError as error:
         raise QeyError(
             f"The code cannot be shown on standard output ({error.strerror}); nothing was changed."
         ) from None
 
 
-def take_down(code: RecoveryCode, person: Person) -> None:
+def take_down(recovery_code: RecoveryCode, person: Person) -> None:
     """Show a recovery code, and have it typed back from the paper.
 
     So a slip shows now, and not on the day of a restore.
@@ -36,12 +36,12 @@ def take_down(code: RecoveryCode, person: Person) -> None:
         "Write this recovery code on paper, and keep it away from the key and from your backups. "
         "It is kept nowhere else, and not shown again."
     )
-    show(code)
+    show(recovery_code)
     if not (sys.stdin.isatty() and stat.S_ISCHR(os.fstat(sys.stdout.fileno()).st_mode)):
         return
     person.tell("Now type it from the paper, not from the screen.")
     try:
-        recovery_code(person, code.recipient().name)
+        ask_recovery_code(person, recovery_code.recipient().name)
     except Slip:
         raise QeyError(
             "The paper does not have the code, so it is void; nothing was changed."
