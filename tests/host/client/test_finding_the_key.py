@@ -125,7 +125,7 @@ def test_the_environment_names_the_emulator(key, other, monkeypatch):
     monkeypatch.setenv("QEY_UDP", "70000")
     refused = qey(None, "info", prelude=NO_KEY)
     assert refused.status == 2
-    assert "QEY_UDP and --udp take a port" in refused.err
+    assert "QEY_UDP, is from 1 to 65535" in refused.err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only there is a key a file.")

@@ -16,6 +16,7 @@ from tests.host.support import (
     qey,
     started,
 )
+from tests.support import owner
 
 IMPATIENT = "import qey.host.client.replugging as r; r.PATIENCE = 1"
 SOON_GIVES_UP = (
@@ -25,10 +26,10 @@ SOON_GIVES_UP = (
 # What a host sees when the cable is replugged but the Pi has power from another.
 STILL_POWERED = """
 import itertools, qey.host.client.connection as connection
-def open_udp(port, on_busy=None, calls=itertools.count(1), real=connection.open_udp):
+def open_udp(port, person=None, calls=itertools.count(1), real=connection.open_udp):
     if next(calls) == 3:
-        raise connection.NoKey
-    return real(port, on_busy)
+        raise connection.NoKey("It is unplugged.")
+    return real(port, person)
 connection.open_udp = open_udp
 """
 
@@ -112,7 +113,21 @@ def test_a_terminal_is_asked_first(key):
 
 
 @needs_terminal
-def test_a_yes_for_one_key_does_not_erase_another_that_has_more_to_lose(key):
+def test_a_yes_for_one_key_erases_no_other_that_looks_the_same(key, tmp_path):
+    first = key.state
+    owner.swap(key, tmp_path / "other")
+    client_pin(key).set_pin(PIN)
+    with Terminal(key, "reset") as terminal:
+        terminal.expect("[y/N] ")
+        owner.swap(key, first)
+        terminal.answer("[y/N] ", "y")
+        terminal.expect("Another Qey")
+        assert terminal.status() == 1
+    assert has_pin(key)
+
+
+@needs_terminal
+def test_a_key_that_has_more_to_lose_than_was_agreed_asks_again(key):
     with Terminal(key, "reset") as terminal:
         terminal.expect("[y/N] ")
         add_passkey(key, "example.com", "ada")

@@ -46,9 +46,10 @@ def test_ten_thousand_passkeys_show_progress_and_draw_one_page(new_key, owner, t
 
 
 def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, tmp_path):
-    owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2]).done("Added 1 account")
+    owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2])
+    owner.enter("PIN", PIN).done("A new backup")
     owner.click("Add an account").type("Link or secret", BASE_32).enter("Name", MARKUP[:-1])
-    owner.done("Added 1 account")
+    owner.enter("PIN", PIN).done("Added 1 account")
     owner.click("Add an account").sees("Paste a screenshot")
     owner.page.evaluate(f"""{{
         const bytes = new Uint8Array({list(picture(LINKS[1]))});
@@ -57,11 +58,11 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
         const paste = new ClipboardEvent("paste", {{clipboardData, bubbles: true}});
         document.activeElement.dispatchEvent(paste);
     }}""")
-    owner.done("Added 1 account")
+    owner.enter("PIN", PIN).done("Added 1 account")
     (export := tmp_path / "export.json").write_text(FILES["2FAS"])
     (page := tmp_path / "page.png").write_bytes(picture(google_page(1, 2, "Mail")))
     owner.click("Import a file").choose_file(export, page)
-    said = owner.click("Import").done("Added 3 accounts. 2 were on the key")
+    said = owner.click("Import").enter("PIN", PIN).done("Added 3 accounts. 2 were on the key")
     assert "Page 2 of the 2" in said and "files hold the secrets" in said
     assert MARKUP[:-1] in owner.sees("6 accounts")
     owner.click("Rename Steam").enter("Name", "Games:me").done("now digits")
@@ -73,7 +74,7 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     owner.until(lambda: not re.search(r"\d{6}", owner.text()))
     owner.click("Rename Shop").enter("Name", "Store:me").sees("Store")
     owner.click("Delete VPN").sees("goes on asking for codes")
-    owner.click("Delete").sees("5 accounts")
+    owner.click("Delete").enter("PIN", PIN).sees("5 accounts")
     assert "Store:me" in qey(new_key, "otp", "list").output()
 
 

@@ -88,7 +88,7 @@ def test_home_notices_a_key_that_goes_locks_is_blocked_or_is_out_of_order(new_ke
     owner.sees("Plug in your Qey")
     new_key.plug_in()
     owner.click("Unlock").enter("PIN", "not the PIN").sees("Wrong PIN; 7 tries left")
-    owner.click("Try again").enter("PIN", PIN).is_back().sees("Plugged in")
+    owner.enter("PIN", PIN).is_back().sees("Plugged in")
     for _ in range(8):
         new_key.replug()
         qey(new_key, "unlock", typed=["not the PIN"])

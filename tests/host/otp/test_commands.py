@@ -123,12 +123,12 @@ def test_a_reset_names_what_is_in_no_backup(new_key):
 
 def test_libccid_gets_the_key_once_and_keeps_its_other_readers(tmp_path):
     usb_id = libccid.UsbId(0x1209, 1)
-    assert "Install pcscd" in libccid.missing_step(usb_id, tmp_path)
+    assert "Install pcscd" in libccid.missing_step(usb_id, tmp_path).text
     file = tmp_path / "usr/lib/pcsc/drivers/ifd-ccid.bundle/Contents/Info.plist"
     file.parent.mkdir(parents=True)
     lists = {"ifdVendorID": ["0x1209"], "ifdProductID": ["0xBEEE"], "ifdFriendlyName": ["Other"]}
     file.write_bytes(plistlib.dumps(lists))
-    assert "does not know" in libccid.missing_step(usb_id, tmp_path)
+    assert "does not know" in libccid.missing_step(usb_id, tmp_path).text
     assert [libccid.add(usb_id, tmp_path) for _ in range(2)] == [[file], []]
     assert plistlib.loads(file.read_bytes())["ifdProductID"] == ["0x0001", "0xBEEE"]
     assert libccid.missing_step(usb_id, tmp_path) is None

@@ -166,7 +166,7 @@ def test_an_abandoned_signature_leaves_the_agent_and_the_key_free(qey, computer,
     wait_for(lambda: "Touch the Qey" in computer.read("agent.log"))
     if event == "hang up":
         signer.kill()
-        wait_for(lambda: "withdrawn" in computer.read("agent.log"))
+        wait_for(lambda: "cancelled" in computer.read("agent.log"))
     else:
         qey.replug()
     assert finish(signer).returncode != 0
