@@ -147,7 +147,7 @@ def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, ow
         "changed"
     )
     owner.click("Turn on Smart card").done("The smart card is on")
-    owner.click("Make a secret").done("Slot 2 has its secret")
+    owner.click("Make a secret").enter("PIN", second).done("Slot 2 has its secret")
     owner.click("Replace the secret").sees("no longer opens")
     assert owner.focused() == "Cancel"
     owner.press("Escape").is_back().click("Change the protection", "pin", "Go on")
