@@ -30,6 +30,7 @@ class Owner:
     def __init__(self, directory, pin=None, made=()):
         self.key = CoreRig(directory, recovery=CODE.recipient())
         self.pin, self.made, self.blob = pin, list(made), None
+        self.card_is_dead = False
 
     def token(self, permission=None):
         return self.pin and self.key.token(permission, pin=self.pin)
@@ -56,7 +57,13 @@ class Owner:
 
     def delete(self):
         manager = self.key.credman(self.token(PERMISSION.CREDENTIAL_MGMT))
-        manager.delete_cred(descriptor(self.made.pop()))
+        made = self.made.pop()
+        try:
+            manager.delete_cred(descriptor(made))
+        except CtapError:
+            if not self.card_is_dead:  # which cannot say whether its last write will last
+                self.made.append(made)
+            raise
 
     def reset(self):
         try:
@@ -131,6 +138,7 @@ def run(scratch, operation):
             shutil.copytree(ready.key.directory, card)
             print(f"Write {nth}, for good: {for_good}, replug: {replug_first}", file=sys.stderr)
             owner = Owner(card, ready.pin, ready.made)
+            owner.card_is_dead = for_good
             with contextlib.closing(owner.key):
                 library.fail_at(bytes(card), ctypes.c_long(nth), ctypes.c_long(for_good))
                 try:

@@ -157,6 +157,17 @@ class Connection:
             with self._reporting(), self._sqlite:
                 self._sqlite.execute("BEGIN")
                 yield
+                self._commit(self._sqlite)
+
+    def _commit(self, sqlite: sqlite3.Connection) -> None:
+        """Commit, and repeat the last sync if that fails, since the change holds by then."""
+        try:
+            sqlite.commit()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_DIR_FSYNC:
+                raise
+            self._verdict = None
+            disk.sync_directory(self.path.parent)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
