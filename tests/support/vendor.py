@@ -45,9 +45,10 @@ def encoded(key, row, request, sealed_for=None):
 
 def send(key, row, data, start=0, end=None, token=None, between=lambda: None):
     """Some of a request's frames, of 1,000 bytes each. Return the answer to the last."""
-    for offset in range(start, end or max(len(data), 1), 1000):
+    step = 1000 if row.max_size > FRAGMENT_SIZE else FRAGMENT_SIZE  # a short request comes whole
+    for offset in range(start, end or max(len(data), 1), step):
         where = {"offset": offset} if offset else {"size": len(data), **proof(key, row, token)}
-        answer = frame(key, row, fragment=data[offset : offset + 1000], **where)
+        answer = frame(key, row, fragment=data[offset : offset + step], **where)
         between()
     return answer
 
