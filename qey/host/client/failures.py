@@ -103,6 +103,15 @@ class NotAQey(Failure):
         )
 
 
+class OtherRelease(Failure):
+    """A Qey answers, but its vendor command is not the one that these tools speak."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This Qey's software is not of the same release as these tools.", Remedy.UPGRADE
+        )
+
+
 class OutOfOrder(Failure):
     """Reports that the key cannot say what it holds."""
 

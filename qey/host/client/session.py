@@ -15,9 +15,8 @@ from qey.host.client.failures import (
     NeedsReplug,
     NoPin,
     NotAQey,
+    OtherRelease,
     OutOfOrder,
-    Remark,
-    Remedy,
 )
 from qey.host.client.features import has_pin, is_locked, is_qey
 from qey.host.client.person import Person
@@ -29,7 +28,6 @@ from qey.shared.vendor.status import Status
 from qey.shared.vendor.table import Needs, Reply, Request, Subcommand
 from qey.shared.words import visible
 
-_TOO_OLD = Remark("This Qey's software is not of the same release as these tools.", Remedy.UPGRADE)
 _TOUCH, _LONG_TOUCH = "Touch the key's button.", "Hold the key's button for 5 seconds."
 
 
@@ -223,5 +221,9 @@ def _identity_of(ctap: Ctap2) -> bytes | None:
     """Ask a Qey which one it is. Another maker's key has no identity."""
     if not is_qey(ctap):
         return None
-    with refusals.meaning({ERR.INVALID_COMMAND: _TOO_OLD, ERR.INVALID_SUBCOMMAND: _TOO_OLD}):
+    try:
         return vendor.exchange(ctap, table.GET_IDENTITY, Nothing()).value
+    except CtapError as error:
+        if error.code in (ERR.INVALID_COMMAND, ERR.INVALID_SUBCOMMAND):
+            raise OtherRelease from None
+        raise

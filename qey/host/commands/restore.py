@@ -9,7 +9,7 @@ from qey.host.backup import folder, opened
 from qey.host.backup.checking import check_on_key
 from qey.host.backup.restoring import Choices, Restored
 from qey.host.client.connection import port_from_environment
-from qey.host.client.failures import NoKey
+from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import every_qey
 from qey.host.commands import listing, target
@@ -71,7 +71,7 @@ def _check(file: Path, args: argparse.Namespace) -> None:
     data, person = opened.read(file), AtTerminal()
     names_key = args.usb or args.udp != port_from_environment()
     if opened.needs_code(data) and (names_key or not has_piped_input()):
-        with contextlib.suppress(NoKey), every_qey(args.udp, person) as sessions:
+        with contextlib.suppress(NoKey, OtherRelease), every_qey(args.udp, person) as sessions:
             for session in sessions:
                 with session:
                     checked = check_on_key(session, data)

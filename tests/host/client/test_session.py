@@ -1,6 +1,8 @@
 """A job keeps to its key, and its failures are put in each front end's own words."""
 
+import argparse
 import ast
+import base64
 import re
 from pathlib import Path
 
@@ -13,6 +15,9 @@ from qey.host.client.failures import AnotherKey, Failure, Remark, Remedy
 from qey.host.client.keys import Keys
 from qey.host.client.pin import PERMISSION
 from qey.host.client.session import Session
+from qey.host.commands import restore
+from qey.host.manager.actions.backups import check_backup
+from qey.host.manager.request import Request
 from qey.host.manager.wording import for_the_page
 from qey.host.terminal.wording import in_words
 from qey.shared.kinds import SSH
@@ -79,6 +84,27 @@ def test_a_qey_of_another_release_is_named_as_the_cause(emulate, monkeypatch, st
         pass
     assert "not of the same release" in str(refused.value)
     assert "qey card upgrade" in in_words(refused.value)
+
+
+def test_a_qey_of_another_release_does_not_stop_the_check_of_a_backup(
+    emulate, monkeypatch, tmp_path, capsys
+):
+    def refuse(*request):
+        raise CtapError(CtapError.ERR.INVALID_SUBCOMMAND)
+
+    code, file = RecoveryCode.new(), tmp_path / "old.backup"
+    (tmp_path / "recovery").write_bytes(code.recipient().encode())
+    key = emulate("--recovery", tmp_path / "recovery")
+    key.register()
+    file.write_bytes(vendor.backup(key))
+    monkeypatch.setattr(wire, "exchange", refuse)
+
+    given = {"file": base64.b64encode(file.read_bytes()).decode()}
+    done = check_backup(Request(key.emulator.port, Answers(code=code), given))
+    assert "is whole" in done["message"]
+    monkeypatch.setattr(restore, "AtTerminal", lambda: Answers(code=code))
+    restore._check(file, argparse.Namespace(usb=False, udp=key.emulator.port))
+    assert "is whole" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("remedy", Remedy)

@@ -8,7 +8,7 @@ from qey.host.backup import folder, opened, saving
 from qey.host.backup.checking import check_on_key
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
-from qey.host.client.failures import NoKey
+from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
 from qey.host.manager.request import Request
 from qey.host.web import Json
@@ -28,7 +28,7 @@ def backup(request: Request) -> Json:
 def check_backup(request: Request) -> Json:
     (name, data), checked = _chosen(request), None
     if opened.needs_code(data):
-        with contextlib.suppress(NoKey), request.session() as session:
+        with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
             checked = check_on_key(session, data)
     if checked is None:
         whole = opened.unlock(data, name, request.person).backup
