@@ -13,6 +13,9 @@ from qey.errors import QeyError
 from qey.hid import configfs
 
 GADGET = Path(configfs.GADGET)
+# Linux uses one number for both speeds. This is 1 ms at high speed, as Linux's default is, and 4 ms
+# at full speed, where its default is 10.
+DEFAULT_INTERVAL = 4
 
 
 def create(settings: config.Settings) -> None:
@@ -29,11 +32,10 @@ def create(settings: config.Settings) -> None:
         "idProduct": settings.usb_product_id,
         f"{configfs.ENGLISH}/serialnumber": settings.usb_serial or "0",  # the same on every key
     }
-    if settings.usb_interval is not None:
-        if (GADGET / (interval := f"{configfs.FIDO}/interval")).exists():
-            attributes[interval] = settings.usb_interval
-        else:
-            print("This kernel cannot set the polling interval, so usb_interval is ignored.")
+    if (GADGET / (interval := f"{configfs.FIDO}/interval")).exists():
+        attributes[interval] = settings.usb_interval or DEFAULT_INTERVAL
+    elif settings.usb_interval is not None:
+        print("This kernel cannot set the polling interval, so usb_interval is ignored.")
     for name, value in attributes.items():
         (GADGET / name).write_bytes(configfs.content(value))
 

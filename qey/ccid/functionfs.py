@@ -6,6 +6,7 @@ import queue
 import select
 import struct
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -17,9 +18,9 @@ from qey.errors import QeyError
 MOUNT, FAILURE = Path("/run/qey-ccid"), Path("/run/qey-ccid.failed")
 
 _EVENT = struct.Struct("<BBHHHB3x")  # a control request, if it is one, and the event's type
-_UNBIND, _DISABLE, _SETUP = 1, 3, 4
+_UNBIND, _ENABLE, _DISABLE, _SETUP = 1, 2, 3, 4
 _ABORT_REQUEST = (0x21, 0x01)
-_ENDPOINT_DESCRIPTOR = 0x80096782  # the ioctl, which waits until a host has configured the gadget
+_ENDPOINT_DESCRIPTOR = 0x80096782  # an ioctl
 _PAUSE = 0.05
 
 
@@ -42,13 +43,21 @@ class UsbReader(Reader):
     """Serves the host as a smart-card reader on USB.
 
     FunctionFS's data endpoints cannot be polled, so each has a thread that blocks on it.
+
+    A bus reset ends a connection, and nothing of one connection may reach the next. Only the
+    control endpoint's events tell of that, so each thread takes them in before it acts. The data
+    endpoints are opened as non-blocking: a transfer still waits for the host, but one that begins
+    with no host fails, and does not wait for the next.
     """
 
     def __init__(self) -> None:
         """Create the USB function, which joins the gadget when that is connected."""
         super().__init__()
         self._ccid = Ccid()
-        self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[tuple[int, bytes | None]] = queue.SimpleQueue()
+        self._connection = 0  # which counts the beginnings and the ends of connections
+        self._connected = threading.Event()
+        self._events = threading.Lock()  # taken before the other lock
         if not (MOUNT / "ep0").exists():
             raise QeyError(self.trouble() or "The system has not prepared it; replug the key.")
         with contextlib.ExitStack() as failure:
@@ -56,7 +65,7 @@ class UsbReader(Reader):
             self._control.write(_descriptors())
             self._control.write(_NO_STRINGS)
             self._out, self._in = (
-                failure.enter_context((MOUNT / name).open("r+b", buffering=0))
+                failure.enter_context(open(MOUNT / name, "r+b", 0, opener=_without_blocking))
                 for name in ("ep1", "ep2")
             )
             failure.pop_all()
@@ -68,70 +77,98 @@ class UsbReader(Reader):
 
     def reply(self, exchange: Exchange, response: bytes) -> None:
         with self._lock:
-            self._outgoing.put(self._ccid.finish(exchange, response))
+            self._send(self._ccid.finish(exchange, response))
 
     def take_card_out(self) -> None:
         with self._lock:
-            self._outgoing.put(self._ccid.take_card_out(time.monotonic()))
+            self._send(self._ccid.take_card_out(time.monotonic()))
 
     def trouble(self) -> str | None:
         with contextlib.suppress(OSError):
             return FAILURE.read_text().strip()
         return None
 
+    def _send(self, message: bytes | None) -> None:
+        """Queue a message, with the lock held. None only has the writer look for a command."""
+        self._outgoing.put((self._connection, message))
+
     def _watch(self) -> None:
-        control = self._control.fileno()
         while True:
-            select.select([control], [], [])
-            try:
-                kind, request, *_, event = _EVENT.unpack(os.read(control, _EVENT.size))
-                if event in (_UNBIND, _DISABLE):
-                    with self._lock:
-                        self._ccid.disconnect()
-                    self.wake()
-                elif event == _SETUP and ((kind, request) == _ABORT_REQUEST or kind & 0x80):
-                    os.read(control, 0)  # which accepts a request to the key, and stalls any other
-                elif event == _SETUP:
-                    os.write(control, b"")
-            except (OSError, struct.error):  # which a stall gives too
-                time.sleep(_PAUSE)
+            select.select([self._control], [], [])
+            self._catch_up()
+
+    def _catch_up(self) -> int:
+        """Handle the events that have come, and return the number of the connection."""
+        with self._events:
+            while select.select([self._control], [], [], 0)[0]:
+                try:
+                    self._handle_event(self._control.fileno())
+                except (OSError, struct.error):  # which a stall gives too
+                    time.sleep(_PAUSE)
+            return self._connection
+
+    def _handle_event(self, control: int) -> None:
+        kind, request, *_, event = _EVENT.unpack(os.read(control, _EVENT.size))
+        if event in (_UNBIND, _DISABLE, _ENABLE):  # Each replaces any other that is still unread.
+            with self._lock:
+                self._connection += 1
+                self._ccid.disconnect()
+            (self._connected.set if event == _ENABLE else self._connected.clear)()
+            self.wake()
+        elif event == _SETUP and ((kind, request) == _ABORT_REQUEST or kind & 0x80):
+            os.read(control, 0)  # which accepts a request to the key, and stalls any other
+        elif event == _SETUP:
+            os.write(control, b"")
 
     def _read(self) -> None:
-        while True:
+        while self._connected.wait():
+            connection = self._catch_up()
             try:
                 size = _packet_size(self._out.fileno())
                 packet = os.read(self._out.fileno(), size)
             except OSError:
                 time.sleep(_PAUSE)
                 continue
+            self._catch_up()
             with self._lock:
-                before, session = self._ccid.exchange, self._ccid.session
-                self._outgoing.put(
-                    self._ccid.receive(packet, len(packet) == size, time.monotonic())
-                )
-                if self._ccid.exchange not in (None, before):
-                    assert self._ccid.exchange is not None
-                    self._offer(self._ccid.exchange)
-                elif self._ccid.session != session:
-                    self.wake()
+                if connection == self._connection:
+                    self._receive(packet, len(packet) == size)
+
+    def _receive(self, packet: bytes, is_full: bool) -> None:
+        before, session = self._ccid.exchange, self._ccid.session
+        self._send(self._ccid.receive(packet, is_full, time.monotonic()))
+        if self._ccid.exchange and self._ccid.exchange is not before:
+            self._offer(self._ccid.exchange)
+        elif self._ccid.session != session:
+            self.wake()
 
     def _write(self) -> None:
-        """Send the queued messages, and ask the host for more time while a command runs.
-
-        None in the queue only wakes this, to look whether a command is under way.
-        """
+        """Send the queued messages, and ask the host for more time while a command runs."""
         while True:
             patience = EXTENSION_INTERVAL if self._ccid.exchange else None
             try:
-                message = self._outgoing.get(timeout=patience)
+                connection, message = self._outgoing.get(timeout=patience)
             except queue.Empty:
                 with self._lock:
-                    message = self._ccid.ask_for_time()
+                    connection, message = self._connection, self._ccid.ask_for_time()
             with contextlib.suppress(OSError):
                 if message:
-                    os.write(self._in.fileno(), message)
+                    self._transfer(message, connection)
                 if message and len(message) % _packet_size(self._in.fileno()) == 0:
-                    os.write(self._in.fileno(), b"")
+                    self._transfer(b"", connection)
+
+    def _transfer(self, message: bytes, connection: int) -> None:
+        """Send a message, unless its connection ends first."""
+        while self._catch_up() == connection and self._connected.is_set():
+            try:
+                os.write(self._in.fileno(), message)
+                return
+            except BlockingIOError:  # An unpatched dwc2 takes nothing while the bus is suspended.
+                time.sleep(_PAUSE)
+
+
+def _without_blocking(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # Windows has no such flag.
 
 
 def _packet_size(endpoint: int) -> int:

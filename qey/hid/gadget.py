@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from qey.errors import QeyError
+from qey.hid.controller import CONTROLLERS, Controller
 from qey.hid.transport import REPORT_SIZE, Disconnected, Wait
-
-CONTROLLERS = Path("/sys/class/udc")
 
 # A host collects a report every millisecond. One that leaves a report this long has stopped.
 _STALLED_AFTER = 1.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.025, 0.2
+_READ_BUFFERS = 4  # which the function allocates whenever a host configures it
 
 # A blocking write hangs for good once the host stops polling. Windows has no such flags.
 _OPEN_FLAGS = os.O_RDWR | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
@@ -25,24 +25,38 @@ class GadgetTransport:
 
     At any other time the file is missing, or polls as readable while every read fails, and on
     some kernels it must not be held across a rebind.
+
+    The file itself shows no trace of a bus reset once the host has configured the gadget again. So
+    each report, either way, follows a look at the controller, whose every change ends the session.
+
+    While the bus is suspended, Linux's dwc2 driver refuses every request, unless it has the image's
+    patch. A write can be tried again. But a read then loses its report, and one of the function's
+    buffers for good, so a report is left unread until the host resumes.
     """
 
     def __init__(
         self, device: Path, on_configured: Callable[[], None], controllers: Path = CONTROLLERS
     ) -> None:
-        self._state = _controller_state(controllers).open("rb", buffering=0)
+        self._controller = Controller(controllers)
         self._device = device
         self._on_configured = on_configured
         self._file: int | None = None
         self._has_spoken = False
+        self._awaits_resume = False
+        self._lost_buffers = 0
         self._next_attempt = 0.0
         self._pause = _SHORTEST_PAUSE
 
     def wait(self) -> Wait:
-        state = [self._state.fileno()]
+        """Raise QeyError if the key has gone deaf, so that a restart makes it rejoin the bus."""
+        if self._lost_buffers >= _READ_BUFFERS and not self._controller.is_suspended():
+            raise QeyError("Suspends of the bus have cost the USB driver all its buffers.")
+        state = [self._controller.fileno()]
+        if self._awaits_resume:
+            return Wait(changed=state, seconds=_SHORTEST_PAUSE)
         if self._file is not None:
             return Wait([self._file], state)
-        if self._is_configured():
+        if self._controller.is_configured:
             return Wait(seconds=_until(self._next_attempt))
         return Wait(changed=state)
 
@@ -70,33 +84,55 @@ class GadgetTransport:
             raise Disconnected
         try:
             for report in reports:
-                _write(self._file, report)
+                self._write(self._file, report)
         except OSError:
             self._let_go()
             raise Disconnected from None
 
     def close(self) -> None:
         self._let_go()
-        self._state.close()
+        self._controller.close()
 
     def _read(self, file: int, deadline: float) -> bytes:
-        if select.select([file], [], [self._state], _until(deadline))[0]:
-            with contextlib.suppress(BlockingIOError):
-                return os.read(file, REPORT_SIZE)
-        elif not self._is_configured():  # On older kernels, a read does not notice.
+        readable = select.select([file], [], [self._controller], _until(deadline))[0]
+        if self._has_new_host():
             raise BrokenPipeError
+        self._awaits_resume = bool(readable) and self._controller.is_suspended()
+        if self._awaits_resume:
+            time.sleep(min(_SHORTEST_PAUSE, _until(deadline)))
+        elif readable:
+            try:
+                return os.read(file, REPORT_SIZE)
+            except BlockingIOError:  # The suspend began just after the look.
+                self._lost_buffers += 1
         return b""
 
-    def _is_configured(self) -> bool:
-        self._state.seek(0)
-        return self._state.read(32).strip() in (b"configured", b"suspended")
+    def _write(self, file: int, report: bytes) -> None:
+        """Queue one report as soon as the host has collected the one before."""
+        deadline = time.monotonic() + _STALLED_AFTER
+        while True:
+            select.select([], [file], [self._controller], _until(deadline))
+            if self._has_new_host():
+                raise BrokenPipeError
+            try:
+                os.write(file, report)
+                return
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(_SHORTEST_PAUSE)  # A suspended bus polls as writable, but takes nothing.
+
+    def _has_new_host(self, timeout: float = 0.0) -> bool:
+        """Say whether the host has gone, or has reset or configured the gadget."""
+        if changed := self._controller.has_changed(timeout):
+            self._lost_buffers, self._pause = 0, _SHORTEST_PAUSE
+        return changed
 
     def _await_host(self, deadline: float) -> int | None:
         while self._file is None:
-            if not self._is_configured():
-                self._pause = _SHORTEST_PAUSE
-                # sysfs signals a change since the last read as an exceptional condition.
-                select.select([], [], [self._state], _until(deadline))
+            self._has_new_host()
+            if not self._controller.is_configured:
+                self._has_new_host(_until(deadline))
             elif time.monotonic() < self._next_attempt:
                 time.sleep(_until(min(self._next_attempt, deadline)))
             else:
@@ -120,35 +156,7 @@ class GadgetTransport:
         if self._file is not None:
             os.close(self._file)
         self._file = None
-        self._has_spoken = False
-
-
-def _controller_state(controllers: Path) -> Path:
-    """Find the state file of the first controller, to which the gadget is bound."""
-    state = min(controllers.glob("*/state"), default=None)
-    if state is None:
-        raise QeyError(
-            "There is no USB device controller; on a Pi run 'sudo qey doctor', "
-            "and elsewhere use --transport udp or --transport uhid."
-        )
-    return state
-
-
-def _write(file: int, report: bytes) -> None:
-    """Queue one report as soon as the host has collected the one before."""
-    deadline = time.monotonic() + _STALLED_AFTER
-    polled = False
-    while True:
-        try:
-            os.write(file, report)
-            return
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                raise
-        if polled:  # While the host is suspended, the file polls as writable but takes nothing.
-            time.sleep(_SHORTEST_PAUSE)
-        select.select([], [file], [], _until(deadline))
-        polled = True
+        self._has_spoken = self._awaits_resume = False
 
 
 def _until(moment: float) -> float:

@@ -10,6 +10,7 @@ import pytest
 
 from qey.errors import QeyError
 from qey.hid import gadget
+from qey.hid.controller import Controller
 from qey.hid.gadget import GadgetTransport
 from qey.hid.transport import Disconnected
 from qey.hid.uhid import UhidTransport
@@ -20,7 +21,7 @@ REPORT = bytes(range(64))
 
 
 class Bus:
-    def __init__(self, directory):
+    def __init__(self, directory, monkeypatch):
         import tty
 
         self.host, self.far_end = os.openpty()
@@ -29,6 +30,11 @@ class Bus:
         self.state = directory / "udc/controller/state"
         self.state.parent.mkdir(parents=True)
         self.state.write_text("not attached\n")
+        self.suspended = self.state.parent / "device/gadget.0/suspended"
+        self.suspended.parent.mkdir(parents=True)
+        self.suspended.write_text("0\n")
+        self.announced = False
+        monkeypatch.setattr(Controller, "has_changed", lambda *arguments: self._hear(*arguments))
         self.configurations = []
         self.transport = GadgetTransport(
             self.device, lambda: self.configurations.append(True), directory / "udc"
@@ -37,7 +43,20 @@ class Bus:
     def plug(self):
         if not self.device.exists():
             self.device.symlink_to(os.ttyname(self.far_end))
-        self.state.write_text("configured\n")
+        self.announce("configured")
+
+    def announce(self, state):
+        self.state.write_text(f"{state}\n")
+        self.announced = True
+
+    def _hear(self, controller, timeout=0.0):
+        """Stand in for sysfs, since an ordinary file announces no change."""
+        announced, self.announced = self.announced, False
+        if announced:
+            controller._read_state()
+        else:
+            time.sleep(timeout)
+        return announced
 
     def deliver(self):
         os.write(self.host, REPORT)
@@ -45,8 +64,8 @@ class Bus:
 
 
 @pytest.fixture
-def bus(tmp_path):
-    bus = Bus(tmp_path)
+def bus(tmp_path, monkeypatch):
+    bus = Bus(tmp_path, monkeypatch)
     yield bus
     bus.transport.close()
     os.close(bus.host)
@@ -82,12 +101,59 @@ def test_a_short_report_is_ignored(bus):
 def test_a_host_that_goes_is_reported_once_even_if_reads_do_not_fail(bus):
     bus.plug()
     bus.deliver()
-    bus.state.write_text("not attached\n")
+    bus.announce("not attached")
     with pytest.raises(Disconnected):
         bus.transport.receive(0)
     assert bus.transport.receive(0.1) is None
     bus.plug()
     assert bus.deliver() == REPORT
+
+
+@pytest.mark.parametrize(
+    "step", [lambda gadget: gadget.receive(0), lambda gadget: gadget.send([REPORT])]
+)
+def test_a_reset_ends_the_session_even_if_the_host_is_back_already(bus, step):
+    bus.plug()
+    bus.deliver()
+    bus.announce("configured")
+    with pytest.raises(Disconnected):
+        step(bus.transport)
+    assert not select.select([bus.host], [], [], 0)[0]
+    assert bus.deliver() == REPORT
+
+
+def test_a_report_is_left_unread_during_a_suspend_and_causes_no_spinning(bus):
+    bus.plug()
+    bus.deliver()
+    bus.suspended.write_text("1\n")
+    os.write(bus.host, REPORT)
+    assert bus.transport.receive(30) is None
+    assert not bus.transport.wait().readable and 0 < bus.transport.wait().seconds < 0.1
+    bus.suspended.write_text("0\n")
+    assert bus.transport.receive(30) == REPORT
+    assert bus.transport.wait().readable
+
+
+def test_a_key_that_has_lost_every_buffer_stops_once_the_host_is_awake(bus, monkeypatch):
+    def refuse(file, size):
+        raise BlockingIOError
+
+    def lose(count):
+        with monkeypatch.context() as patch:
+            patch.setattr(gadget.os, "read", refuse)
+            for _ in range(count):
+                assert bus.deliver() is None
+                bus.transport.wait()
+
+    bus.plug()
+    lose(3)
+    bus.announce("configured")  # which gives it new ones
+    bus.transport.receive(0)
+    lose(3)
+    with pytest.raises(QeyError, match="all its buffers"):
+        lose(1)
+    bus.suspended.write_text("1\n")
+    bus.transport.wait()
 
 
 def test_a_stale_state_with_failing_reads_causes_no_spinning(bus, monkeypatch):

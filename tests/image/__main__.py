@@ -14,7 +14,7 @@ from tests.image import kit, qemu_build
 from tests.image.usb import FULL, HIGH
 
 BOOTS = Path(__file__).with_name("boots")
-HALVES = (("first_boot", "upgrade", "tpm"), ("faults", "screen", "life", "smart_card"))
+HALVES = (("first_boot", "upgrade", "tpm", "bus"), ("faults", "screen", "life", "smart_card"))
 # The same at the other speed, and two that the USB tests do too, on an installed key.
 RELEASE = ((*HALVES[0], "cuts"), (*HALVES[1], "recovery"))
 
