@@ -139,6 +139,10 @@ class Erasing:
                 except CtapError as error:
                     if error.code == ERR.NOT_ALLOWED:
                         return False
+                    if error.code == ERR.OTHER and session.qey_status().empty and not state.empty:
+                        raise Failure(
+                            "The key is erased, but its card has a fault.", Remedy.CHECK_KEY
+                        ) from None
                     raise
         except KeyLost as error:
             if has_waited:  # to unplug it now is to say no, so it is not offered again

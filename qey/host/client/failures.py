@@ -87,6 +87,10 @@ class KeyLost(Failure):
     """Reports that the conversation with the key broke off."""
 
 
+class KeySilent(KeyLost):
+    """The key is still there, and has stopped answering."""
+
+
 class AnotherKey(Failure):
     """Reports that the key that a job began with has gone, and a different one is in its place."""
 

@@ -12,6 +12,7 @@ from qey.host.client.failures import (
     Cancelled,
     Failure,
     KeyLost,
+    KeySilent,
     NeedsReplug,
     PinNotSet,
     Remark,
@@ -82,6 +83,8 @@ def explained() -> Iterator[None]:
         raise Failure(f"The key refused the request with status {error.code}.") from None
     except ConnectionFailure:
         raise KeyLost("The key's reply was garbled; close other programs that use it.") from None
+    except TimeoutError:
+        raise KeySilent(_GONE) from None
     except OSError:
         raise KeyLost(_GONE) from None
 

@@ -12,6 +12,8 @@ from qey.host.client import connection, pin, refusals, vendor
 from qey.host.client.failures import (
     AnotherKey,
     Failure,
+    KeyLost,
+    KeySilent,
     NeedsReplug,
     NoPin,
     NotAQey,
@@ -21,6 +23,7 @@ from qey.host.client.failures import (
 from qey.host.client.features import has_pin, is_locked, is_qey
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR, PERMISSION, Grant, Token
+from qey.host.client.status import pin_state
 from qey.shared.kinds import NO_SITE
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Bytes, Nothing
@@ -70,7 +73,26 @@ class Session:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._opened.__exit__(*exception)  # type: ignore[arg-type]
+        try:
+            self._opened.__exit__(*exception)  # type: ignore[arg-type]
+        except KeyLost as lost:
+            if isinstance(lost, KeySilent) or not self._was_swapped():
+                raise
+            raise KeyLost(
+                "The key was swapped for another Qey, to which nothing was done; plug the first in "
+                "again, and check whether the command took effect."
+            ) from None
+
+    def _was_swapped(self) -> bool:
+        """Say whether other Qeys are plugged in, and no longer this session's."""
+        if self.identity is None or self._device:
+            return False
+        with contextlib.suppress(Failure), contextlib.ExitStack() as opened, refusals.explained():
+            try:
+                self._find(opened)
+            except AnotherKey:
+                return True
+        return False
 
     def _find(self, opened: contextlib.ExitStack) -> Ctap2:
         devices: list[CtapDevice]
@@ -119,7 +141,11 @@ class Session:
         One who gives none can still make the secret, on a key that is unlocked.
         """
         state = self.status()
-        if state.has_recovery and has_pin(self.ctap):
+        if not (state.has_recovery and has_pin(self.ctap)):
+            return
+        if not state.locked and pin_state(self.ctap)[0] != "set":  # no PIN can be tried just now
+            self.has_declined_pin = True
+        else:
             try:
                 self.token(PERMISSION.CREDENTIAL_MGMT)
             except NoPin:

@@ -11,6 +11,7 @@ from fido2.ctap import CtapError
 
 import qey.host
 from qey.host.client import vendor as wire
+from qey.host.client.erasing import Erasing
 from qey.host.client.failures import AnotherKey, Failure, Remark, Remedy
 from qey.host.client.keys import Keys
 from qey.host.client.pin import PERMISSION
@@ -23,6 +24,7 @@ from qey.host.terminal.wording import in_words
 from qey.shared.kinds import SSH
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
+from qey.storage.errors import StoreError
 from tests.support import owner, vendor
 from tests.support.rig import PIN
 from tests.support.sessions import Answers
@@ -58,6 +60,31 @@ def test_a_session_sends_its_pin_to_no_other_key(emulate, tmp_path):
     owner.swap(key.emulator, home)
     with session:
         assert session.token(PERMISSION.CREDENTIAL_MGMT)
+
+
+def test_a_swap_at_the_question_for_the_pin_is_named(emulate, tmp_path):
+    def swap_and_answer(question):
+        owner.swap(key.emulator, tmp_path / "other")
+        owner.set_pin(key.emulator, "another PIN")
+        return PIN
+
+    key, person = emulate(), Answers()
+    key.pin.set_pin(PIN)
+    person.ask_pin = swap_and_answer
+    with pytest.raises(Failure, match="swapped"), Session(key.emulator.port, person) as session:
+        session.unlock()
+    assert owner.retries(key.emulator) == 8
+
+
+def test_a_reset_that_fails_after_erasing_says_that_the_key_is_erased(blank_core, monkeypatch):
+    def fail():
+        raise StoreError("The card has failed.")
+
+    blank_core.register()
+    monkeypatch.setattr(blank_core.store._files, "clear_database_if_empty", fail)
+    with pytest.raises(Failure, match="is erased, but"):
+        Erasing(Session(None, Answers(), device=blank_core)).reset()
+    blank_core.faults.clear()
 
 
 def test_a_signature_is_not_asked_of_a_key_that_was_swapped_in(emulate, tmp_path):

@@ -34,3 +34,9 @@ def test_a_new_account_ends_with_a_backup_only_for_the_pin(key, data_folder):
     assert "qey backup" in done.err and set(data_folder.iterdir()) == before
     done = qey(key.emulator, "otp", "add", "mail", typed=[SECRET, PIN])
     assert "A new backup" in done.err and vendor.is_backed_up(key)
+
+
+def test_a_pin_that_cannot_be_tried_does_not_stop_a_new_account(key):
+    key.config().set_min_pin_length(force_change_pin=True)
+    done = qey(key.emulator, "otp", "add", "shop", typed=[SECRET])
+    assert "is added" in done.output() and "no backup holds that yet" in done.err
