@@ -3,6 +3,7 @@
 Both expand a seed to the same key (FIPS 204, ML-DSA.KeyGen_internal).
 """
 
+from collections.abc import Hashable
 from typing import Protocol
 
 from cryptography.hazmat.primitives.asymmetric import mldsa
@@ -17,7 +18,7 @@ class MlDsaKey(Protocol):
         """Sign with pure, hedged ML-DSA and an empty context."""
 
 
-class Engine(Protocol):
+class Engine(Hashable, Protocol):
     name: str
 
     def expand(self, parameter_set: str, seed: bytes) -> MlDsaKey:

@@ -17,8 +17,10 @@ from cryptography.hazmat.primitives.asymmetric.ed448 import Ed448PrivateKey
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x448 import X448PrivateKey, X448PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from qey.crypto import selftest
+from qey.crypto.algorithms import ALGORITHMS
+from qey.crypto.engines import CryptographyEngine
 from qey.errors import QeyError
 
 Parts = Mapping[int, bytes]
@@ -133,8 +135,9 @@ class _Weierstrass(NamedTuple):
     def pair(self, secret: bytes) -> Pair:
         if not 0 < int.from_bytes(secret) < self.curve.group_order:
             raise ValueError("That is no scalar of the curve.")
-        public = self._key(secret).public_key()
-        point = public.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+        # By hand, since to import cryptography's serialization would be a twentieth of the boot.
+        public = self._key(secret).public_key().public_numbers()
+        point = b"\x04" + public.x.to_bytes(self._size) + public.y.to_bytes(self._size)
         return Pair(secret, {POINT: point})
 
     def sign(self, pair: Pair, data: bytes) -> bytes:
@@ -291,14 +294,21 @@ def algorithm(attributes: bytes) -> Algorithm:
         _test_rsa()
         return _Rsa(int.from_bytes(attributes[1:3]))
     found = (FOR_SIGNING | FOR_DECRYPTING)[attributes]
+    if found.name in _AS_FOR_FIDO:
+        selftest.require(ALGORITHMS[_AS_FOR_FIDO[found.name]], _ENGINE)
     if isinstance(found, _Weierstrass):
         _test_ecdh(found)
+    elif found is _X25519:
+        _test_x25519()
     elif found in (_ED448, _X448):
         _test_448()
     return found
 
 
-# The key's start tests the rest. These run at first use, so that no boot waits for them.
+# The self-tests run at first use, so that no boot waits for them. These curves also sign for FIDO,
+# under these COSE identifiers.
+_AS_FOR_FIDO = {"Ed25519": -8, "P-256": -7, "P-384": -35, "P-521": -36, "secp256k1": -47}
+_ENGINE = CryptographyEngine()
 
 
 @functools.cache
@@ -321,6 +331,17 @@ def _test_ecdh(tested: _Weierstrass) -> None:
     three, five, product = (tested.pair(bytes([each])) for each in (3, 5, 15))
     if not product.parts[POINT].startswith(b"\x04" + tested.decipher(three, five.parts[POINT])):
         raise QeyError(f"ECDH on {tested.name} has failed its self-test.")
+
+
+@functools.cache
+def _test_x25519() -> None:
+    """Check how the first public key and the shared secret of RFC 7748, § 6.1, begin."""
+    own = bytes.fromhex("77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a")
+    peer = bytes.fromhex("de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f")
+    pair = _X25519.pair(own)
+    found = [each[:16].hex() for each in (pair.parts[POINT], _X25519.decipher(pair, peer))]
+    if found != ["8520f0098930a754748b7ddcb43ef75a", "4a5d9d5ba4ce2de1728e3bf480350f25"]:
+        raise QeyError("X25519 has failed its self-test.")
 
 
 @functools.cache

@@ -1,15 +1,20 @@
-"""Runs a known-answer test of every algorithm. The key uses none before its test has passed."""
+"""Runs the known-answer tests of the store's algorithms and of the signature algorithms.
 
+The key uses no algorithm before its test has passed. All the tests together would be a tenth of
+the boot, so the start runs only those of the store and of ES256, and each other one runs at its
+algorithm's first use. The modules ``hmacs``, ``hybrid``, ``openpgp`` and ``ssh_key`` test
+themselves in the same way.
+"""
+
+import functools
 import hashlib
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa
 
-from qey.crypto import age_key
-from qey.crypto.age_key import AgeKey
+from qey.crypto import age_key, ssh_key
 from qey.crypto.algorithms import ALGORITHMS, P256, P384, P521, SECP256K1, Algorithm
 from qey.crypto.engines import Engine
-from qey.crypto.ssh_key import SshKey
 from qey.crypto.symmetric import Seal, hkdf
 from qey.errors import QeyError
 
@@ -27,9 +32,8 @@ KNOWN_PUBLIC_KEYS = {
     "ES384": "9f071eea697d68206cf4adc251510f1a",
     "ES512": "d6e4134d794bad2ce12cdd4ef182de4b",
     "ES256K": "eb1f27590cb7e37d62d250ca7112f7f0",
-    "SSH": "4d01bf7963014fabdf4df45fd9c9a346",
-    "age": "08f974ea4fbbced9ace692f77681ef7b",
 }
+_SAME_AS = {"ESP256": "ES256", "Ed25519": "EdDSA"}
 
 # AES-256-GCM of one zero block under the zero key and nonce: test case 14 of the GCM proposal.
 _KNOWN_SEALED = bytes(12) + bytes.fromhex(
@@ -64,47 +68,38 @@ def run_symmetric() -> None:
         raise QeyError("The self-test of HKDF-SHA-256 failed; install Qey again.")
 
 
-def run(engine: Engine) -> None:
-    """Test the public-key algorithms, and raise QeyError if one fails.
-
-    An unlisted algorithm is a listed one under another number, so it needs no test of its own.
-    """
-    failed = [
-        each.name for each in ALGORITHMS.values() if each.listed and not _passes(each, engine)
-    ]
-    if not _is_known("SSH", SshKey(SEED).public_bytes()):
-        failed.append("SSH keys")
-    if not _age_passes():
-        failed.append("age keys")
-    if failed:
+@functools.cache
+def require(algorithm: Algorithm, engine: Engine) -> None:
+    """Test a signature algorithm unless it has already passed, and raise QeyError if it fails."""
+    if not _passes(algorithm, engine):
         raise QeyError(
-            f"The self-test of {', '.join(failed)} failed with the {engine.name} engine; "
+            f"The self-test of {algorithm.name} failed with the {engine.name} engine; "
             "install Qey again, or choose the other engine."
         )
 
 
-def _is_known(name: str, public: bytes) -> bool:
-    return hashlib.sha256(public).hexdigest()[:32] == KNOWN_PUBLIC_KEYS[name]
-
-
-def _age_passes() -> bool:
-    key = AgeKey(SEED)
-    wrapped = age_key.wrap(_MESSAGE, key.public_bytes(), age_key.IN_FILE)
-    return _is_known("age", key.public_bytes()) and key.unwrap(wrapped, age_key.IN_FILE) == _MESSAGE
+def run_all(engine: Engine) -> None:
+    """Test what the store, signing in, SSH and age use, and raise QeyError at the first failure."""
+    run_symmetric()
+    for algorithm in ALGORITHMS.values():
+        require(algorithm, engine)
+    ssh_key.SshKey(SEED)
+    age_key.AgeKey(SEED)
 
 
 def _passes(algorithm: Algorithm, engine: Engine) -> bool:
+    name = _SAME_AS.get(algorithm.name, algorithm.name)
     pair = algorithm.expand(engine, SEED)
     public = b"".join(part for part in pair.cose_parameters().values() if isinstance(part, bytes))
-    if not _is_known(algorithm.name, public):
+    if hashlib.sha256(public).hexdigest()[:32] != KNOWN_PUBLIC_KEYS[name]:
         return False
     signature = pair.sign(_MESSAGE)
     try:
-        if curve := _CURVES.get(algorithm.name):
+        if curve := _CURVES.get(name):
             point = ec.EllipticCurvePublicKey.from_encoded_point(curve.group, b"\x04" + public)
             point.verify(signature, _MESSAGE, curve.scheme)
         else:
-            _PURE[algorithm.name].from_public_bytes(public).verify(signature, _MESSAGE)
+            _PURE[name].from_public_bytes(public).verify(signature, _MESSAGE)
     except InvalidSignature:
         return False
     return True

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
+from qey.crypto import selftest
 from qey.crypto.algorithms import ALGORITHMS, KeyPair
 from qey.ctap import cbor
 from qey.ctap.params import PinAuth, Reply
@@ -70,7 +71,9 @@ class Context:
         return None
 
     def key_pair(self, credential: Credential) -> KeyPair:
-        return ALGORITHMS[credential.algorithm].expand(self.device.engine, credential.seed)
+        algorithm = ALGORITHMS[credential.algorithm]
+        selftest.require(algorithm, self.device.engine)
+        return algorithm.expand(self.device.engine, credential.seed)
 
     def encode(self, reply: Reply) -> bytes:
         """Encode a reply as a message, and refuse if it is too long.

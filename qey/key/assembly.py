@@ -26,56 +26,75 @@ if TYPE_CHECKING:
     from qey.ccid.reader import Reader
 
 
-def assemble(
-    settings: Settings,
-    hardware: Hardware,
-    holdings: Holdings,
-    engine: Engine,
-    power: PowerUp,
-    links: tuple[Link, "Reader | None"],
-    ready_after: float,
-    trace: Callable[[str], None] | None,
-) -> list[Part]:
-    board, screen, (link, reader) = hardware.board, hardware.screen, links
-    if hardware.trouble:
-        holdings.troubles["screen"] = hardware.trouble
-    condition = Condition(
-        holdings.troubles, holdings.cause, ready_after, reader is not None and not holdings.fault
-    )
+class Assembly:
+    """Builds the key around its store, in the condition that the start has found so far."""
 
-    def on_fault(message: str) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        hardware: Hardware,
+        holdings: Holdings,
+        engine: Engine,
+        power: PowerUp,
+        *,
+        ready_after: float | None = None,
+        reader: "Reader | None" = None,
+    ) -> None:
+        self._settings = settings
+        self._board, self._screen = hardware.board, hardware.screen
+        self._fault = holdings.fault
+        self._reader = reader
+        if hardware.trouble:
+            holdings.troubles["screen"] = hardware.trouble
+        has_smart_card = reader is not None and not holdings.fault
+        self._condition = Condition(holdings.troubles, holdings.cause, ready_after, has_smart_card)
+        self._device = None
+        if holdings.store:
+            self._device = Device(
+                holdings.store,
+                engine,
+                power,
+                time.monotonic,
+                condition=self._condition,
+                on_fault=self._on_fault,
+            )
+        self._caller_for = self._callers()
+
+    def parts(self, link: Link, trace: Callable[[str], None] | None) -> list[Part]:
+        parts: list[Part] = [self.fido(link, trace)]
+        if self._reader and self._device:
+            from qey.key.smart_card import SmartCardInterface
+
+            parts.append(SmartCardInterface(self._reader, self._device, self._caller_for))
+        if self._screen:
+            from qey.key.screen.home import activities
+
+            is_set = bool(self._settings.protect)
+            parts.append(
+                activities(self._screen, self._device, self._condition, mode_is_set=is_set)
+            )
+        return parts
+
+    def fido(self, link: Link, trace: Callable[[str], None] | None) -> FidoInterface:
+        application: Application = WithoutStore(self._condition)
+        if self._device:
+            application = Authenticator(
+                self._device, MAX_MESSAGE, list_ml_dsa=self._settings.list_ml_dsa, trace=trace
+            )
+        return FidoInterface(link, application, self._caller_for, self._answered)
+
+    def _callers(self) -> Callable[[Host], Caller]:
+        timeout = self._settings.touch_timeout
+        if self._screen and self._device:
+            from qey.key.screen.caller import ScreenCaller
+
+            return partial(ScreenCaller, self._screen, self._board, self._device, timeout)
+        return partial(ButtonCaller, Presence(self._board, timeout))
+
+    def _on_fault(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
-        board.fault()
+        self._board.fault()
 
-    def answered() -> None:
-        if holdings.fault:
-            board.fault(holdings.fault)  # a prompt for a touch has taken its place
-
-    device = None
-    fido: Application = WithoutStore(condition)
-    if holdings.store:
-        device = Device(
-            holdings.store,
-            engine,
-            power,
-            time.monotonic,
-            condition=condition,
-            on_fault=on_fault,
-        )
-        fido = Authenticator(device, MAX_MESSAGE, list_ml_dsa=settings.list_ml_dsa, trace=trace)
-
-    caller_for: Callable[[Host], Caller]
-    caller_for = partial(ButtonCaller, Presence(board, settings.touch_timeout))
-    others: list[Part] = []
-    if screen:
-        from qey.key.screen import home
-        from qey.key.screen.caller import ScreenCaller
-
-        others = [home.activities(screen, device, condition, mode_is_set=bool(settings.protect))]
-        if device:
-            caller_for = partial(ScreenCaller, screen, board, device, settings.touch_timeout)
-    if reader and device:
-        from qey.key.smart_card import SmartCardInterface
-
-        others.insert(0, SmartCardInterface(reader, device, caller_for))
-    return [FidoInterface(link, fido, caller_for, answered), *others]
+    def _answered(self) -> None:
+        if self._fault:
+            self._board.fault(self._fault)  # a prompt for a touch has taken its place

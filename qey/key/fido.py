@@ -11,6 +11,9 @@ from qey.hid.protocol import KEEPALIVE_INTERVAL, Request
 from qey.hid.transport import Wait
 from qey.key.caller import Host
 
+_GET_INFO = b"\x04"
+_POLL_INTERVAL = 0.005
+
 
 class Application(Protocol):
     def ctap2(self, message: bytes, caller: Caller) -> bytes: ...
@@ -46,6 +49,17 @@ class FidoInterface:
             caller = self._caller_for(_HidHost(self._link, request))
             self._link.reply(request, answer(request.payload, caller))
             self._answered()
+
+    def answer_get_info(self, patience: float) -> None:
+        """Wait up to ``patience`` seconds for a request, and answer it only if it is getInfo.
+
+        That one needs no secret, so the store need not have started. Any other stays for the loop.
+        """
+        deadline = time.monotonic() + patience
+        while not (request := self._link.next_request()) and time.monotonic() < deadline:
+            time.sleep(_POLL_INTERVAL)
+        if request and (request.command, request.payload) == (Command.CBOR, _GET_INFO):
+            self.work()
 
 
 class _HidHost:

@@ -1,6 +1,7 @@
 """``qey run`` starts a key, in the order that gets it on USB soonest."""
 
 import contextlib
+import functools
 import gc
 import os
 import signal
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from qey import __version__, config, process
 from qey.config import Settings
 from qey.crypto import engines, selftest
+from qey.crypto.algorithms import ALGORITHMS, ES256
 from qey.errors import QeyError, cause
 from qey.hid.link import Link
 from qey.hid.transport import Transport
@@ -28,6 +30,7 @@ if TYPE_CHECKING:  # the card image has no arguments, and is spared the import
     import argparse
 
 _FAULT_SHOWN_FOR = 10.0
+_FIRST_REQUEST_WITHIN = 0.2  # seconds, by which a silent host puts off the TPM's start
 _LOADED = time.monotonic()
 
 
@@ -74,14 +77,14 @@ def run(
     bad_store: str | None = None,
     *,
     trace: bool = False,
-    show_to_host: Callable[[], None] = lambda: None,
+    show_to_host: Callable[[], None] | None = None,
 ) -> NoReturn:
     """Start the key, and serve until it is stopped.
 
     Given a sentence that says what is bad, the key is out of order.
 
     The slow steps follow ``show_to_host``, while the host is finding the key. A request that comes
-    meanwhile gets keepalives, and is answered once the self-test has passed.
+    meanwhile gets keepalives. The slowest is the TPM's start, so a first getInfo goes before it.
     """
     if trace and settings.transport == "gadget":
         raise QeyError(
@@ -96,7 +99,7 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     threading.excepthook = _stop_with_thread
     with contextlib.closing(open_hardware(settings)) as hardware, contextlib.ExitStack() as opened:
-        board, fault = hardware.board, Fault.SYSTEM
+        board, fault, tracer = hardware.board, Fault.SYSTEM, _trace if trace else None
         try:
             engine = engines.select(settings.engine)
             selftest.run_symmetric()
@@ -107,20 +110,21 @@ def run(
             link = opened.enter_context(contextlib.closing(Link(transport, board.wink)))
             link.stand_by()
             reader = holdings.open_reader()
-            show_to_host()
+            if show_to_host:
+                show_to_host()
             fault = Fault.SYSTEM
-            selftest.run(engine)
+            selftest.require(ALGORITHMS[ES256], engine)  # U2F and the PIN protocols use it too
+            from qey.key.assembly import Assembly  # the applications load while the host looks
+
+            assembly = functools.partial(Assembly, settings, hardware, holdings, engine, power)
+            if show_to_host and holdings.starts_a_tpm:
+                assembly().fido(link, tracer).answer_get_info(_FIRST_REQUEST_WITHIN)
             holdings.start()
         except (QeyError, OSError) as error:
             if settings.presence in ON_PINS:
                 _show_fault(hardware, fault, error)
             raise
-        from qey.key.assembly import assemble  # the applications too load while the host looks
-
-        ready_after, tracer = _ready_after(settings), _trace if trace else None
-        parts = assemble(
-            settings, hardware, holdings, engine, power, (link, reader), ready_after, tracer
-        )
+        parts = assembly(ready_after=_ready_after(settings), reader=reader).parts(link, tracer)
         power.ready(time.monotonic())
         for trouble in holdings.troubles.values():
             _warn(trouble)

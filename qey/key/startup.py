@@ -67,6 +67,10 @@ class Holdings:
         if self.store and settings.recovery:
             self.store.recovery_codes.name_file(self.recovery, read_stamp(settings.recovery))
 
+    @property
+    def starts_a_tpm(self) -> bool:
+        return not self.fault and self.store is not None and self.store.protection.mode.uses_tpm
+
     def start(self) -> None:
         if self.fault or self.store is None:
             return

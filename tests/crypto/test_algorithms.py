@@ -72,5 +72,5 @@ class WrongSignatures(CryptographyEngine):
 
 @pytest.mark.parametrize("engine", [WrongKeys(), WrongSignatures()], ids=["keys", "signatures"])
 def test_the_self_test_catches_a_broken_engine(engine):
-    with pytest.raises(QeyError, match="ML-DSA-44, ML-DSA-65, ML-DSA-87 failed"):
-        selftest.run(engine)
+    with pytest.raises(QeyError, match="self-test of ML-DSA-44 failed"):
+        selftest.run_all(engine)

@@ -19,8 +19,8 @@ import sys
 from qey import config
 from qey.crypto import selftest
 from qey.key import service
-run = selftest.run
-selftest.run = lambda engine: (sys.stdin.readline(), run(engine))
+require = selftest.require
+selftest.require = lambda *tested: (sys.stdin.readline(), require(*tested))
 selftest.KNOWN_PUBLIC_KEYS["ES256"] += sys.argv[3]
 flags = {"transport": "udp", "presence": "auto", "port": int(sys.argv[1]), "state": sys.argv[2]}
 service.run(config.load(**flags), show_to_host=lambda: print("On USB.", flush=True))
@@ -46,6 +46,38 @@ def test_the_first_request_gets_keepalives_until_the_self_test_has_passed(
             assert b"self-test of ES256 failed" in key.stderr.read()
         else:
             assert client.reply()[1][0] == 0
+
+
+# A key with a TPM that starts when a line comes, and a host that has all the time that it needs.
+SLOW_TPM = """
+import sys
+from qey import config
+from qey.key import service, startup
+service._FIRST_REQUEST_WITHIN = 60
+startup.Holdings.start = lambda self: sys.stdin.readline()
+flags = {"transport": "udp", "presence": "auto", "port": int(sys.argv[1]), "state": sys.argv[2]}
+settings = config.load(protect="tpm", **flags)
+service.run(settings, show_to_host=lambda: print("On USB.", flush=True))
+"""
+
+
+@pytest.mark.parametrize("asks_for_info", [True, False])
+def test_only_get_info_is_answered_before_the_tpm_has_started(tmp_path, free_port, asks_for_info):
+    command = [sys.executable, "-c", SLOW_TPM, str(free_port), tmp_path / "key"]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as key, contextlib.ExitStack() as undo:
+        undo.callback(key.kill)
+        assert key.stdout.readline().strip() == b"On USB."
+        client = Wire(undo.enter_context(contextlib.closing(UdpConnection(free_port, timeout=3))))
+        if asks_for_info:
+            client.send(CBOR, b"\4")
+            early = client.reply()
+        client.send(CBOR, b"\x0b")  # authenticatorSelection
+        assert [client.read() for _ in range(5)] == [(KEEPALIVE, b"\1")] * 5
+        key.stdin.write(b"\n")
+        assert client.reply() == (CBOR, b"\0")
+        client.send(CBOR, b"\4")
+        assert not asks_for_info or client.reply() == early
 
 
 def test_an_interface_keeps_its_host_waiting_while_another_works():

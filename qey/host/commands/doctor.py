@@ -124,8 +124,7 @@ def _engine(settings: config.Settings, on_pi: bool) -> Finding:
         os.environ["OQS_INSTALL_PATH"] = liboqs.PREFIX_ON_A_PI  # qey.service looks nowhere else
     try:
         engine = engines.select(settings.engine)
-        selftest.run_symmetric()
-        selftest.run(engine)
+        selftest.run_all(engine)
     except QeyError as error:
         return fault("engine", str(error))
     return fine("engine", f"{engine.name}, which passes its self-test")

@@ -42,7 +42,7 @@ def _findings(session: Session) -> Iterator[Finding]:
     if state.fault:
         yield fault("key", f"It is out of order, and signs nothing. {state.fault}")
     if diagnosis.engine:
-        yield fine("engine", f"{diagnosis.engine}, which passed its self-test")
+        yield fine("engine", diagnosis.engine)
     if diagnosis.health:
         yield from store_findings(diagnosis.health)
     yield from (fault("store", problem) for problem in diagnosis.problems)
