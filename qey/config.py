@@ -199,7 +199,9 @@ def parse(text: str, path: Path) -> dict[str, Any]:
 
     tomllib's own message may quote the file, so only the place is taken from it.
     """
-    import tomllib  # here, as an emulator or a command seldom has a file
+    if all(line.lstrip(" \t")[:1] in ("", "#") for line in text.split("\n")):
+        return {}  # as on most cards, whose boot would be a fortieth longer for the import below
+    import tomllib
 
     too_deep = QeyError(f"{path} is nested too deeply; each setting is name = value.")
     if any(line.count(".") > _MAX_DOTS for line in text.splitlines()):

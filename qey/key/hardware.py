@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from qey.config import Settings
 from qey.errors import QeyError, cause
@@ -14,10 +14,19 @@ if TYPE_CHECKING:
     from qey.key.screen.screen import Panel, Screen
 
 
-class Hardware(NamedTuple):
-    board: Board
-    screen: "Screen | None" = None
-    trouble: str | None = None
+class Hardware:
+    """Holds the board, and the screen or the reason why it is not used.
+
+    It is no NamedTuple, since that would compile the quoted annotation, and Python's first
+    compilation is a hundredth of the boot.
+    """
+
+    def __init__(
+        self, board: Board, screen: "Screen | None" = None, trouble: str | None = None
+    ) -> None:
+        self.board = board
+        self.screen = screen
+        self.trouble = trouble
 
     def close(self) -> None:
         if self.screen:

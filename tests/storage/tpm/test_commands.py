@@ -127,6 +127,21 @@ def test_another_mode_neither_probes_nor_loads_the_library(wire, tmp_path, mode)
     assert not wire.log
 
 
+def test_the_library_loads_without_x509_and_can_still_read_a_certificate(chip, tmp_path):
+    """The key's start is counted in instructions."""
+    afterwards = """
+import atexit
+@atexit.register
+def _():
+    print("cryptography.x509" in sys.modules)
+    from tpm2_pytss import TPMT_PUBLIC
+    from qey.crypto.attestation import attest_once
+    print(TPMT_PUBLIC.from_pem(attest_once(b"")[0]).type)
+"""
+    done = run_store(tmp_path / "card", "tpm", chip.tcti, afterwards)
+    assert done.stdout.splitlines()[1:] == ["False", "ecc"], done.stderr
+
+
 def test_a_missing_library_or_device_is_named(tmp_path):
     hidden = "sys.modules['tpm2_pytss'] = None"
     no_library = run_store(tmp_path / "card", "tpm", f"swtpm:path={tmp_path}/none", hidden)

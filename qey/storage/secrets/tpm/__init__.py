@@ -35,7 +35,9 @@ import importlib
 import os
 import socket
 import sys
+import types
 import warnings
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from qey.storage.errors import TpmError, TpmSilent
@@ -59,7 +61,8 @@ def open_guard(vital: VitalFiles, tcti: str | None) -> "TpmGuard":
     os.environ["TSS2_LOG"] = "all+none"
     _lend_old_ciphers()
     try:
-        from qey.storage.secrets.tpm.guard import TpmGuard
+        with _putting_off("cryptography.x509"):
+            from qey.storage.secrets.tpm.guard import TpmGuard
     except ImportError:
         raise TpmError(
             'For protect = "tpm", tpm2-pytss is missing; run the installer with --protect tpm, '
@@ -84,6 +87,30 @@ def _lend_old_ciphers() -> None:
             cipher = next(found, type(name, (), {}))
         for module in modules:
             setattr(module, name, cipher)
+
+
+@contextlib.contextmanager
+def _putting_off(name: str) -> Iterator[None]:
+    """Let the block import functions from a module that loads only when one of them is called.
+
+    tpm2-pytss imports two functions that read certificates. Qey never needs them, and their module
+    would be a third of the TPM's start.
+    """
+
+    class StandIn(types.ModuleType):
+        def __getattr__(self, function: str) -> Callable[..., object]:
+            if function.startswith("__"):
+                raise AttributeError(function)
+            return lambda *args, **more: getattr(importlib.import_module(name), function)(
+                *args, **more
+            )
+
+    sys.modules.setdefault(name, StandIn(name))
+    try:
+        yield
+    finally:
+        if isinstance(sys.modules[name], StandIn):
+            del sys.modules[name]
 
 
 def _await_driver() -> None:
