@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from qey import AAGUID
-from qey.crypto.algorithms import ALGORITHMS, ES256, SEED_SIZE, CoseKey, KeyPair, cose_key
+from qey.crypto.algorithms import ES256, SEED_SIZE, CoseKey, KeyPair, cose_key
 from qey.ctap import cbor, ceremony, purposes, workarounds
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
@@ -94,10 +94,12 @@ class Request(NamedTuple):
 def make_credential(context: Context, params: Params) -> Reply:
     """Register a new credential, by the steps of § 6.1.2."""
     request = Request.parse(params)
+    auth = workarounds.meant_pin_auth(request.auth, request.rp_id_hash, request.exclude_list)
+    request = request._replace(auth=auth)
     ceremony.answer_empty_pin_auth(context, request.auth, step(1))
     ceremony.check_pin_protocol(context, request.auth, step(2))
     purpose = _check_purpose(request)
-    algorithm = _choose_algorithm(request.pub_key_cred_params, purpose, step(3))
+    algorithm = _choose_algorithm(context, request.pub_key_cred_params, purpose, step(3))
     uv = ceremony.wants_built_in_uv(context, request.options, request.auth, step(5, 3))
     discoverable = _process_options(request, step(5))
     if _goes_unverified(context, request, uv=uv):
@@ -131,7 +133,9 @@ def _check_purpose(request: Request) -> Purpose:
     return request.extensions.purpose
 
 
-def _choose_algorithm(pub_key_cred_params: list[Any], purpose: Purpose, step: Step) -> int:
+def _choose_algorithm(
+    context: Context, pub_key_cred_params: list[Any], purpose: Purpose, step: Step
+) -> int:
     """Choose the first algorithm that is supported, in the relying party's order.
 
     Every element is validated.
@@ -141,11 +145,10 @@ def _choose_algorithm(pub_key_cred_params: list[Any], purpose: Purpose, step: St
         fields = Params(element, missing=Status.INVALID_CBOR)
         if fields.required("type", str) == PUBLIC_KEY:
             offered.append(fields.required("alg", int))
-    for algorithm in offered:
-        if purpose == Purpose.SIGN_IN and algorithm in ALGORITHMS:
-            return algorithm
-        if purpose != Purpose.SIGN_IN and algorithm == purpose.algorithm:
-            return algorithm
+    if purpose == Purpose.SIGN_IN and (usable := workarounds.in_order_of_choice(context, offered)):
+        return usable[0]
+    if purpose != Purpose.SIGN_IN and purpose.algorithm in offered:
+        return purpose.algorithm
     raise CtapError(Status.UNSUPPORTED_ALGORITHM, "no offered algorithm is supported", step(2))
 
 

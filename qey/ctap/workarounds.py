@@ -15,7 +15,7 @@ A few accommodations leave nothing to call, or belong to another layer:
 - U2F clients take a keepalive for the reply, so the HID transport sends them none.
 """
 
-from qey.crypto.algorithms import EDDSA, ES256, Algorithm
+from qey.crypto.algorithms import ALGORITHMS, EDDSA, ES256, Algorithm
 from qey.ctap.context import Context
 from qey.ctap.params import PinAuth, hash_rp_id
 from qey.ctap.status import CtapError, Status, Step
@@ -43,6 +43,18 @@ def only_collects_a_touch(rp_id_hash: bytes) -> bool:
     return rp_id_hash in _TOUCH_ONLY_RP_ID_HASHES
 
 
+def meant_pin_auth(auth: PinAuth, rp_id_hash: bytes, exclude_list: list[bytes] | None) -> PinAuth:
+    """Drop the empty pinUvAuthParam from a registration that is more than a request for a touch.
+
+    If a site discourages user verification and knows another key, Windows sends the real
+    registration with an empty pinUvAuthParam, and times out at the answer of § 6.1.2, step 1. A
+    request for a mere touch has no excludeList. The key could avoid that path by not stating
+    makeCredUvNotRqd, but Safari would then ask for the PIN without end.
+    """
+    is_real = bool(exclude_list) and not only_collects_a_touch(rp_id_hash)
+    return PinAuth(None, None) if auth.param == b"" and is_real else auth
+
+
 def note_locked_second_factor(context: Context) -> None:
     """Remember that a sign-in has named a sealed passkey, and was refused for want of the PIN.
 
@@ -67,6 +79,15 @@ def hides_algorithm(context: Context, algorithm: Algorithm) -> bool:
     Chrome use ML-DSA only if it is listed. So the owner chooses, with the setting ``list_ml_dsa``.
     """
     return algorithm.post_quantum and not context.state.list_ml_dsa
+
+
+def in_order_of_choice(context: Context, offered: list[int]) -> list[int]:
+    """Move the algorithms that getInfo hides to the end of those that a site offers.
+
+    Sites put ML-DSA first, and a client may pass that on although it cannot take the reply.
+    """
+    supported = [each for each in offered if each in ALGORITHMS]
+    return sorted(supported, key=lambda each: hides_algorithm(context, ALGORITHMS[each]))
 
 
 def omits_user(user: User, allow_list: list[bytes] | None) -> bool:

@@ -94,3 +94,10 @@ def test_ml_dsa_in_get_info_leaves_this_version_only_u2f(computer, new_key):
     key.replug()
     sign_in(computer, credential)
     assert "error" in ceremony(computer, algorithm=ES256, passkey=True, verify=True)
+
+
+@pytest.mark.parametrize("algorithm", [-48, -49, -50])
+def test_it_signs_in_with_an_ml_dsa_passkey_from_elsewhere(computer, new_key, unlisted, algorithm):
+    passkey = new_key("file", *unlisted).passkey(alg=algorithm).auth_data.credential_data
+    for listed in (True, False):
+        sign_in(computer, passkey, listed=listed, verify=True)

@@ -2,6 +2,7 @@
 
 - Windows, Chrome, Firefox: collect a touch with a dummy ES256 registration.
 - Chrome, libfido2: collect a touch with a zero-length pinUvAuthParam.
+- Windows: sends a real registration with one too, if it has an excludeList.
 - Nearly all: probe with ``up: false``, then reuse the token.
 - Chrome, Safari: send one id at a time unless both list limits are stated.
 - Any: send other keys' ids, repeats, or an empty list.
@@ -184,6 +185,49 @@ def test_older_firefox_needs_ml_dsa_hidden(emulate, tmp_path):
     key = emulate("--config", tmp_path / "qey.toml")
     assert [each["alg"] for each in key.info.algorithms] == [-7, -8, -35, -36, -47]
     assert key.register(-48).att_stmt["alg"] == -48
+
+
+def test_hidden_ml_dsa_gives_way_to_any_classical_algorithm(emulate, tmp_path):
+    by_default = [-48, -8, -7, -257]  # of SimpleWebAuthn 14
+    assert emulate(state=tmp_path / "listing").register(by_default).att_stmt["alg"] == -48
+    (tmp_path / "qey.toml").write_text("list_ml_dsa = false")
+    key = emulate("--config", tmp_path / "qey.toml")
+    assert key.register(by_default).att_stmt["alg"] == -8
+    assert key.register([-257, -49, -48]).att_stmt["alg"] == -49
+
+
+# From the trace in dani-garcia/vaultwarden 7437, where the site knows another maker's key.
+BESIDE_ANOTHER_KEY = {"exclude_list": [descriptor(bytes(70))], "pin_uv_param": b""}
+
+
+@pytest.mark.parametrize("protocol", [None, 1, 2])
+def test_windows_registers_a_second_key_with_an_empty_proof(core, protocol):
+    made = core.register([-7, -257], pin_uv_protocol=protocol, **BESIDE_ANOTHER_KEY)
+    assert made.auth_data.flags & (UP | UV) == UP and len(core.person.asked) == 1
+    verify(made, core.sign_in(made))
+    with fails(ERR.CREDENTIAL_EXCLUDED):
+        core.register(exclude_list=[descriptor(made)], pin_uv_param=b"")
+
+
+def test_an_empty_proof_stands_in_for_neither_the_touch_nor_the_pin(core):
+    with fails(ERR.PUAT_REQUIRED):
+        core.register(rk=True, **BESIDE_ANOTHER_KEY)
+    core.person.touches = False
+    with fails(ERR.OPERATION_DENIED):
+        core.register(**BESIDE_ANOTHER_KEY)
+    core.person.touches = True
+    core.config().toggle_always_uv()
+    with fails(ERR.PUAT_REQUIRED):
+        core.register(**BESIDE_ANOTHER_KEY)
+
+
+@pytest.mark.parametrize(
+    ("rp", "ids"), [(RP, None), (RP, []), ("SelectDevice", [descriptor(bytes(70))])]
+)
+def test_an_empty_proof_otherwise_asks_only_for_a_touch(core, rp, ids):
+    with fails(ERR.PIN_INVALID):
+        core.register(rp=rp, exclude_list=ids, pin_uv_param=b"")
+    assert len(core.person.asked) == 1
 
 
 def test_windows_resets_within_ten_seconds_of_the_first_configuration(core, tmp_path):

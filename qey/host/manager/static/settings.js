@@ -100,6 +100,11 @@ export function settings(key) {
               : "A database can ask for this key as well as its password.",
             button(secret, () => run(secret, "challenge", {})),
           ),
+          setting(
+            "If a site cannot add the key",
+            "Your browser or Windows may not take a post-quantum passkey. Add the line " +
+              "list_ml_dsa = false to qey.toml on the key's card, and the key makes a classical one.",
+          ),
         ]),
       ),
     card(
