@@ -92,6 +92,7 @@ def data_folder(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("data")
     for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(variable, str(home))
+    monkeypatch.delenv("QEY_BACKUPS", raising=False)
     return home / "qey"
 
 

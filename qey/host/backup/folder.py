@@ -5,7 +5,9 @@ import datetime
 import functools
 import hashlib
 import itertools
+import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,20 +17,28 @@ from qey.errors import QeyError
 from qey.host.client.failures import Failure, Remedy
 from qey.shared import envelope
 
+VARIABLE = "QEY_BACKUPS"
+
 _SUFFIX = ".backup"
 _PATTERN, _SPARE_NOTE = f"qey-[0-9]*{_SUFFIX}", "spare.txt"
 _TAG = re.compile(r"-\d{6}(?:_\d+)?-([0-9a-f]{6})$")
 
 
 def location() -> Path:
-    return platformdirs.user_data_path("qey", appauthor=False)
+    chosen = os.environ.get(VARIABLE)
+    return (
+        Path(chosen).absolute() if chosen else platformdirs.user_data_path("qey", appauthor=False)
+    )
 
 
 def new_file(writer: bytes = b"") -> Path:
     """Choose a dated name that no file has. It ends with a tag of the key that made the backup."""
     folder, stem = location(), f"qey-{datetime.datetime.now(datetime.UTC):%Y-%m-%d-%H%M%S}"
+    # On Windows the folder inherits the profile's privacy. Qey runs as an administrator there, so
+    # 0o700 would shut out the owner's other programs (python/cpython 157876).
+    mode = 0o777 if sys.platform == "win32" else 0o700
     try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode, parents=True, exist_ok=True)
     except OSError as error:
         raise QeyError(
             f"The folder for backups, {folder}, cannot be made: {error.strerror}."

@@ -1,10 +1,12 @@
 """Defines ``qey manager``, which offers the owner's commands as a page in their browser."""
 
 import argparse
+import os
 import threading
 
 from qey import process
 from qey.host import web
+from qey.host.backup import folder
 from qey.host.commands.arguments import add_key_argument
 from qey.host.manager import launching
 from qey.host.manager.access import Secret
@@ -17,12 +19,15 @@ def command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=0, metavar="N", help="default: a free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
     parser.add_argument(launching.HANDED_SECRET, dest="secret", help=argparse.SUPPRESS)
+    parser.add_argument(launching.HANDED_FOLDER, dest="folder", help=argparse.SUPPRESS)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
     secret = Secret.parse(args.secret) if args.secret else Secret.new()
+    if args.folder:
+        os.environ[folder.VARIABLE] = args.folder
     if args.udp is None and launching.needs_elevation():
         _show(launching.elevated(args.port, secret), args)
         return

@@ -10,9 +10,10 @@ import webbrowser
 
 from qey.errors import QeyError
 from qey.host import web
+from qey.host.backup import folder
 from qey.host.manager.access import REPLY_HEADER, REQUEST_HEADER, Secret
 
-HANDED_SECRET = "--handed-secret"
+HANDED_SECRET, HANDED_FOLDER = "--handed-secret", "--handed-folder"
 _PATIENCE = 60  # seconds, once the owner has agreed
 
 
@@ -29,6 +30,8 @@ def elevated(port: int, secret: Secret) -> str:
     with web.listen(port) as probe:
         port = probe.getsockname()[1]
     flags = ["--no-browser", "--port", str(port), HANDED_SECRET, "".join(secret)]
+    # The administrator may be another account, and gets none of this one's environment.
+    flags += [HANDED_FOLDER, str(folder.location())]
     _run_as_administrator(["-P", "-m", "qey", "manager", *flags])
     deadline = time.monotonic() + _PATIENCE
     while not _answers(port, secret):

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -135,3 +136,22 @@ def test_the_browser_is_sent_only_to_the_manager_that_was_started_for_it(monkeyp
         port = urlsplit(launching.elevated(0, secret := Secret.new())).port
         assert launching._answers(port, secret)
         assert not launching._answers(port, secret._replace(manager="0" * 32))
+
+
+def test_another_accounts_manager_keeps_backups_in_the_owners_folder(
+    monkeypatch, emulate, data_folder, tmp_path
+):
+    administrator = os.environ | dict.fromkeys(("HOME", "XDG_DATA_HOME"), str(tmp_path / "other"))
+    administrator["QEY_UDP"] = str(emulate().emulator.port)
+    with contextlib.ExitStack() as started:
+
+        def start(arguments):
+            process = subprocess.Popen([sys.executable, *arguments], env=administrator)
+            started.callback(started.enter_context(process).kill)
+
+        monkeypatch.setattr(launching, "_run_as_administrator", start)
+        server = SimpleNamespace(address=launching.elevated(0, Secret.new()))
+        link = http.client.HTTPConnection(urlsplit(server.address).netloc)
+        started.callback(link.close)
+        link.request("POST", "/api/look", "{}", own_headers(server))
+        assert json.load(link.getresponse())["backups"]["folder"] == str(data_folder)

@@ -1,0 +1,20 @@
+"""Who may read the folder of backups."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from qey.host.backup import folder
+
+
+@pytest.mark.parametrize(("platform", "mode"), [("linux", 0o700), ("win32", 0o777)])
+def test_on_windows_it_inherits_the_profiles_permissions(monkeypatch, tmp_path, platform, mode):
+    """CPython gives a folder permissions of its own there only for the mode 0o700."""
+    made = []
+    with monkeypatch.context() as patch:
+        patch.setenv(folder.VARIABLE, str(tmp_path))
+        patch.setattr(Path, "mkdir", lambda path, mode, **_: made.append((path, mode)))
+        patch.setattr(sys, "platform", platform)
+        folder.new_file()
+    assert made == [(tmp_path, mode)]
