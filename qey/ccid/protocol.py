@@ -105,7 +105,7 @@ class Ccid:
         self._cancel()
         if size != len(message) or size > MAX_MESSAGE:
             self._is_too_long = is_full
-            return self._failure(command, sequence, Error.LENGTH, now)
+            return self._failure(command, sequence, Error.LENGTH)
         if slot:
             return _message(command, sequence, _FAILED | _ABSENT, Error.SLOT, slot=slot)
         return self._run(command, sequence, own, message[_HEADER.size :], now)
@@ -115,19 +115,22 @@ class Ccid:
     ) -> bytes | None:
         if command in (Command.POWER_ON, Command.POWER_OFF):
             self.session += 1
-            self._powered = command == Command.POWER_ON and now >= self._absent_until
+            self._powered = command == Command.POWER_ON
+        if command == Command.GET_SLOT_STATUS and now < self._absent_until:
+            self.disconnect()
+            return _message(command, sequence, _ABSENT)
         if command in (Command.GET_SLOT_STATUS, Command.POWER_OFF, Command.ABORT):
-            return _message(command, sequence, self._status(now))
+            return _message(command, sequence, self._status)
         if command in _PARAMETER_COMMANDS:
-            return _message(command, sequence, self._status(now), data=_T1_PARAMETERS, last=1)
+            return _message(command, sequence, self._status, data=_T1_PARAMETERS, last=1)
         if command not in (Command.POWER_ON, Command.TRANSFER_BLOCK):
-            return self._failure(command, sequence, Error.NOT_SUPPORTED, now)
+            return self._failure(command, sequence, Error.NOT_SUPPORTED)
         if not self._powered:
-            return self._failure(command, sequence, Error.MUTE, now)
+            return self._failure(command, sequence, Error.MUTE)
         if command == Command.POWER_ON:
             return _message(command, sequence, _ACTIVE, data=ATR)
         if any(own[1:]):  # a part of a chain, which no APDU that the card takes is long enough for
-            return self._failure(command, sequence, Error.LEVEL, now)
+            return self._failure(command, sequence, Error.LEVEL)
         self.exchange = Exchange(data, self.session, sequence)
         return None
 
@@ -143,12 +146,17 @@ class Ccid:
         return _message(Command.TRANSFER_BLOCK, self.exchange.sequence, _MORE_TIME, error=1)
 
     def take_card_out(self, now: float) -> bytes | None:
+        """Cut the card's power, and for a moment tell a host that polls that the card is absent.
+
+        The reader has no interrupt endpoint, so nothing would tell any other host that the card is
+        back. Such a host finds the card without power, and may power it again at once.
+        """
         waiting = self.exchange
         self.disconnect()
         self._absent_until = now + _OUT_FOR
         if waiting is None:
             return None
-        return self._failure(Command.TRANSFER_BLOCK, waiting.sequence, Error.MUTE, now)
+        return self._failure(Command.TRANSFER_BLOCK, waiting.sequence, Error.MUTE)
 
     def disconnect(self) -> None:
         self._cancel()
@@ -159,11 +167,12 @@ class Ccid:
         if self.exchange:
             self.exchange.cancelled, self.exchange = True, None
 
-    def _status(self, now: float) -> int:
-        return _ABSENT if now < self._absent_until else _ACTIVE if self._powered else _INACTIVE
+    @property
+    def _status(self) -> int:
+        return _ACTIVE if self._powered else _INACTIVE
 
-    def _failure(self, command: int, sequence: int, error: Error, now: float) -> bytes:
-        return _message(command, sequence, _FAILED | self._status(now), error)
+    def _failure(self, command: int, sequence: int, error: Error) -> bytes:
+        return _message(command, sequence, _FAILED | self._status, error)
 
 
 def _message(

@@ -64,9 +64,25 @@ def test_a_reply_never_reaches_a_host_that_has_gone_on(ccid, kind):
 
 def test_a_card_that_is_taken_out_comes_back_without_power(ccid):
     ccid.take_card_out(0.0)
-    assert send(ccid, message(POWER_ON), 1.0)[7:9].hex() == "42fe"
+    assert send(ccid, message(STATUS), 1.0)[7:9].hex() == "0200"
+    assert send(ccid, message(STATUS), 3.0)[7:9].hex() == "0100"
     assert send(ccid, message(TRANSFER, bytes(4)), 3.0)[7:9].hex() == "41fe"
     assert send(ccid, message(POWER_ON), 3.0).endswith(ATR)
+
+
+def test_a_host_that_does_not_poll_is_never_told_that_the_card_is_out(ccid):
+    """With no interrupt endpoint, nothing would tell it that the card is back."""
+    ccid.take_card_out(0.0)
+    assert send(ccid, message(TRANSFER, bytes(4)), 0.1)[7:9].hex() == "41fe"
+    assert send(ccid, message(POWER_ON), 0.2).endswith(ATR)
+    assert send(ccid, message(STATUS), 3.0)[7:9].hex() == "0000"
+
+
+def test_a_host_that_polls_sees_the_card_leave_even_if_it_has_just_powered_it(ccid):
+    ccid.take_card_out(0.0)
+    send(ccid, message(POWER_ON), 0.1)
+    assert send(ccid, message(STATUS), 0.2)[7:9].hex() == "0200"
+    assert send(ccid, message(TRANSFER, bytes(4)), 3.0)[7:9].hex() == "41fe"
 
 
 def test_half_a_message_is_forgotten_in_time(ccid):

@@ -23,6 +23,10 @@ def interfaces():
     return sorted(each.read_text().strip() for each in key.USB_DEVICE.glob("*/bInterfaceClass"))
 
 
+def serial_number():
+    return (key.USB_DEVICE / "serial").read_text().strip()
+
+
 @contextlib.contextmanager
 def fido():
     with key.connect() as device:
@@ -38,10 +42,10 @@ def smart_card():
         assert "plug it in again" in run("qey", "smartcard", "on").stderr
     assert interfaces() == ["03"]
     key.power_cycle()
-    assert interfaces() == ["03", "0b"]
+    assert (interfaces(), serial_number()) == (["03", "0b"], "0-card")
     yield
     key.erase()
-    assert interfaces() == ["03"]
+    assert (interfaces(), serial_number()) == (["03"], "0")
 
 
 def test_ykman_reads_a_code_while_a_fido_client_signs_in():
