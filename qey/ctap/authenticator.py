@@ -1,22 +1,10 @@
 """The authenticator's two entry points, and the one place where an exception becomes a status."""
 
+import importlib
 from collections.abc import Callable
 
-from qey.ctap import (
-    authenticator_config,
-    client_pin,
-    credential_management,
-    get_assertion,
-    get_info,
-    large_blobs,
-    make_credential,
-    out_of_order,
-    reset,
-    selection,
-    u2f,
-    vendor,
-)
-from qey.ctap.commands import Command
+from qey.ctap import u2f
+from qey.ctap.commands import Command, Handler
 from qey.ctap.context import Context
 from qey.ctap.params import Params, Reply
 from qey.ctap.state import State
@@ -28,19 +16,21 @@ from qey.device.owner import Caller
 from qey.shared.wire import Refused
 from qey.storage.errors import Locked, RingFull, StoreFull
 
+# Each is a module of this package and a name in it. A module loads at its first command, so that
+# the boot waits only for those of a sign-in.
 HANDLERS = {
-    Command.authenticatorMakeCredential: make_credential.HANDLER,
-    Command.authenticatorGetAssertion: get_assertion.HANDLER,
-    Command.authenticatorGetInfo: get_info.HANDLER,
-    Command.authenticatorClientPIN: client_pin.HANDLER,
-    Command.authenticatorReset: reset.HANDLER,
-    Command.authenticatorGetNextAssertion: get_assertion.NEXT_HANDLER,
-    Command.authenticatorCredentialManagement: credential_management.HANDLER,
-    Command.authenticatorSelection: selection.HANDLER,
-    Command.authenticatorLargeBlobs: large_blobs.HANDLER,
-    Command.authenticatorConfig: authenticator_config.HANDLER,
-    Command.prototypeCredentialManagement: credential_management.PROTOTYPE_HANDLER,
-    Command.qeyVendor: vendor.HANDLER,
+    Command.authenticatorMakeCredential: ("make_credential", "HANDLER"),
+    Command.authenticatorGetAssertion: ("get_assertion", "HANDLER"),
+    Command.authenticatorGetInfo: ("get_info", "HANDLER"),
+    Command.authenticatorClientPIN: ("client_pin", "HANDLER"),
+    Command.authenticatorReset: ("reset", "HANDLER"),
+    Command.authenticatorGetNextAssertion: ("get_assertion", "NEXT_HANDLER"),
+    Command.authenticatorCredentialManagement: ("credential_management", "HANDLER"),
+    Command.authenticatorSelection: ("selection", "HANDLER"),
+    Command.authenticatorLargeBlobs: ("large_blobs", "HANDLER"),
+    Command.authenticatorConfig: ("authenticator_config", "HANDLER"),
+    Command.prototypeCredentialManagement: ("credential_management", "PROTOTYPE_HANDLER"),
+    Command.qeyVendor: ("vendor", "HANDLER"),
 }
 
 
@@ -81,6 +71,8 @@ class Authenticator:
         self._trace.u2f_request(apdu)
         try:
             if self._device.condition.fault:
+                from qey.ctap import out_of_order
+
                 raise out_of_order.u2f_refusal()
             data = u2f.process(context, apdu)
         except Exception as error:
@@ -97,7 +89,8 @@ class Authenticator:
             self._trace.unknown_request(message[0])
             raise CtapError(Status.INVALID_COMMAND, "the command is not supported", COMMAND_CODES)
         command = Command(message[0])
-        handler = HANDLERS[command]
+        module, name = HANDLERS[command]
+        handler: Handler = getattr(importlib.import_module(f"qey.ctap.{module}"), name)
         try:
             params = Params.decode(message[1:] if handler.members else b"")
         except CtapError:
@@ -105,6 +98,8 @@ class Authenticator:
             raise
         self._trace.request(command, handler, params.map)
         if self._device.condition.fault:
+            from qey.ctap import out_of_order
+
             out_of_order.require_rescue(command, params)
         return handler.run(context, params)
 

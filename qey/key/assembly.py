@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from qey.config import Settings
 from qey.crypto.engines import Engine
 from qey.ctap.authenticator import Authenticator
-from qey.ctap.out_of_order import WithoutStore
 from qey.device.device import Condition, Device
 from qey.device.owner import Caller
 from qey.hid.framing import MAX_MESSAGE
@@ -76,11 +75,15 @@ class Assembly:
         return parts
 
     def fido(self, link: Link, trace: Callable[[str], None] | None) -> FidoInterface:
-        application: Application = WithoutStore(self._condition)
+        application: Application
         if self._device:
             application = Authenticator(
                 self._device, MAX_MESSAGE, list_ml_dsa=self._settings.list_ml_dsa, trace=trace
             )
+        else:
+            from qey.ctap.out_of_order import WithoutStore
+
+            application = WithoutStore(self._condition)
         return FidoInterface(link, application, self._caller_for, self._answered)
 
     def _callers(self) -> Callable[[Host], Caller]:

@@ -12,15 +12,16 @@ CACHE = Path(__file__).parents[2] / ".cache" / "fuzz"
 def fuzz(name, seconds, scratch):
     import atheris
 
-    with atheris.instrument_imports(include=["qey"]):
-        from tests.fuzz.registry import TARGETS
-
     corpus = CACHE / name
     corpus.mkdir(parents=True, exist_ok=True)
     flags = [f"-max_total_time={seconds}", "-max_len=512", "-len_control=0", "-timeout=20"]
     flags += ["-rss_limit_mb=300", "-print_final_stats=1", f"-artifact_prefix={CACHE}/{name}-"]
-    atheris.Setup([sys.argv[0], str(corpus), *flags], TARGETS[name](scratch))
-    atheris.Fuzz()
+    # A command's module is imported at its first use, so this lasts through the run.
+    with atheris.instrument_imports(include=["qey"]):
+        from tests.fuzz.registry import TARGETS
+
+        atheris.Setup([sys.argv[0], str(corpus), *flags], TARGETS[name](scratch))
+        atheris.Fuzz()
 
 
 parser = argparse.ArgumentParser(prog="python -m tests.fuzz")

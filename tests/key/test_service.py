@@ -113,5 +113,5 @@ def test_the_running_key_imports_none_of_the_owners_tools(tmp_path):
         assert b"ready" in process.stdout.readline()
         process.kill()
     imported = re.findall(r"\| +([\w.]+)$", (tmp_path / "imports").read_text(), re.MULTILINE)
-    assert "qey.ctap.authenticator" in imported
+    assert "qey.ctap.authenticator" in imported and "qey.ctap.client_pin" not in imported
     assert not [name for name in imported if name.startswith(("fido2", "flask", "qey.host"))]
