@@ -9,9 +9,11 @@ from qey.errors import QeyError
 from qey.host.backup import opened
 from qey.host.client import entries, refusals, status
 from qey.host.client.failures import Failure, Remark, Remedy
+from qey.host.client.otp import key_may_have_hotp
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
+from qey.host.otp.backups import backup_may_have_hotp
 from qey.shared import envelope
 from qey.shared.kinds import Purpose, Tally
 from qey.shared.modes import MODES, Mode
@@ -48,15 +50,19 @@ class Restored(NamedTuple):
     now: int  # which the signature counter starts from
     renewed: bool  # the key has a fresh secret
     one_pin_per_plug_in: bool
+    has_counting_ids: bool  # which send the signature counter
+    may_have_hotp: bool
     kept_pin: bool = False
     report: SpareReport | None = None
 
     def remarks(self) -> list[str | Remark]:
-        clock = opened.date(self.now)
-        said: list[str | Remark] = [
-            f"Its signature counter starts from this computer's clock, which says {clock}."
-        ]
-        if self.held.of(Purpose.OTP):
+        said: list[str | Remark] = []
+        if self.has_counting_ids:
+            now = opened.date(self.now)
+            said.append(
+                f"Its signature counter starts from this computer's clock, which says {now}."
+            )
+        if self.may_have_hotp:
             said.append(
                 "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
                 "those that it has had since the backup; ask for the next until it takes one."
@@ -127,11 +133,16 @@ class Restore:
                 self._warn_of_clock(now)
         state = session.qey_status()
         assert state.mode is not None
+        may_have_hotp = reply.held.of(Purpose.OTP) > 0 and (
+            backup_may_have_hotp(contents) if contents else key_may_have_hotp(session)
+        )
         return Restored(
             reply.held,
             now,
             renewed=state.has_unsaved_secret,
             one_pin_per_plug_in=bool(contents and asks_once(contents, state.mode.name)),
+            has_counting_ids=bool(contents and contents.record.has_counting_ids),
+            may_have_hotp=may_have_hotp,
             report=reply.report,
         )
 

@@ -9,6 +9,7 @@ from qey.host.backup import folder, opened
 from qey.host.backup.restoring import ALTERED, Choices, Restore
 from qey.host.client import refusals
 from qey.host.client.failures import Failure, Remark, Remedy
+from qey.host.client.otp import key_may_have_hotp
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
@@ -55,6 +56,7 @@ _REFUSALS: refusals.Meanings = {
 class Twinned(NamedTuple):
     held: Tally  # by the backup
     report: SpareReport
+    may_have_hotp: bool
     first_time: bool
 
     def __str__(self) -> str:
@@ -85,12 +87,14 @@ class Spare:
         if state.empty:
             restored = self._restore.to_key(session, as_spare=True)
             assert restored.report is not None
-            done = Twinned(restored.held, restored.report, first_time=True)
+            done = Twinned(restored.held, restored.report, restored.may_have_hotp, first_time=True)
         elif self._choices.protect and state.mode and self._choices.protect != state.mode.name:
             raise Failure("Only an empty key gets its protection this way.", Remedy.PROTECT)
         else:
             with refusals.meaning(_REFUSALS):
-                done = Twinned(*self._update(session, state.has_screen), first_time=False)
+                held, report = self._update(session, state.has_screen)
+            may_have_hotp = held.of(Purpose.OTP) > 0 and key_may_have_hotp(session)
+            done = Twinned(held, report, may_have_hotp, first_time=False)
         folder.note_spare(self._file, self._data, done.report.spare, first_time=done.first_time)
         return done
 
@@ -120,7 +124,7 @@ def _remarks(done: Twinned) -> list[str | Remark]:
             "It cannot be updated, because the main key had no PIN that seals its passkeys. For "
             f"a spare that stays in step, {_MAKE_IT_AGAIN}"
         )
-    if done.held.of(Purpose.OTP):
+    if done.may_have_hotp:
         said.append(
             "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
             "those that the other key has given since that backup; ask for the next."

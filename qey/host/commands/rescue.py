@@ -13,6 +13,7 @@ from qey.host.client.entries import patiently
 from qey.host.client.person import Person
 from qey.host.files import new_file
 from qey.host.files.ownership import as_owner_of
+from qey.host.otp.backups import backup_may_have_hotp
 from qey.shared.limits import normalized
 from qey.shared.modes import MODES, Mode
 from qey.storage.backups import archive, reprotect, snapshot
@@ -94,7 +95,15 @@ class RestoreToDirectory(Restore):
             store.backups.restore(backup._replace(contents=contents), now, card, new_pin)
             renewed = len(store.credentials.vault().ring) > len(contents.record.ring)
         kept_pin = not (recovery_code or self._choices.new_pin)
-        return Restored(contents.tally(), now, renewed, asks_once(contents, protect), kept_pin)
+        return Restored(
+            contents.tally(),
+            now,
+            renewed,
+            asks_once(contents, protect),
+            contents.record.has_counting_ids,
+            backup_may_have_hotp(contents),
+            kept_pin,
+        )
 
     def _past_the_old_pin(self, contents: Contents, new_pin: str) -> Contents:
         """Open what is sealed with the old PIN, or else leave that out and keep the rest."""

@@ -83,4 +83,5 @@ def _check(file: Path, args: argparse.Namespace) -> None:
 
 def _report(restored: Restored, where: str) -> None:
     print(f"Restored {opened.with_secrets(restored.held)} to {where}.")
-    print(*map(in_words, restored.remarks()), sep="\n")
+    for remark in restored.remarks():
+        print(in_words(remark))

@@ -16,13 +16,26 @@ from qey.storage.contents.vault import Ciphers
 
 def accounts_in(contents: Contents, person: Person) -> list[Account]:
     """Give every account with its secret, sorted by name."""
-    site = record_site(Purpose.OTP)
-    rows = [each for each in contents.rows if each.rp == site]
-    if rows and contents.record.ring.locked:  # a passphrase backup stays sealed under the PIN
+    if _are_sealed(contents):
         pin = normalized(person.ask_secret("PIN that the key had then"))
         if (unsealed := reprotect.unsealed(contents, pin)) is None:
             raise QeyError("That is not the PIN of this backup.")
         contents = unsealed
+    return sorted(_readable(contents), key=lambda each: (folded(each.name), each.id))
+
+
+def backup_may_have_hotp(contents: Contents) -> bool:
+    """Tell whether any account counts its codes, or is sealed so that nobody can tell."""
+    return _are_sealed(contents) or any(each.is_hotp for each in _readable(contents))
+
+
+def _are_sealed(contents: Contents) -> bool:
+    """Tell whether the accounts need the PIN, as they do in a passphrase backup."""
+    return contents.record.ring.locked and contents.tally().of(Purpose.OTP) > 0
+
+
+def _readable(contents: Contents) -> list[Account]:
+    site = record_site(Purpose.OTP)
+    rows = [each for each in contents.rows if each.rp == site]
     opened = filter(None, map(Ciphers(contents.record.ring).unseal, rows))
-    accounts = [account_in(SealedRecord.from_row(fields)) for _, fields in opened]
-    return sorted(accounts, key=lambda each: (folded(each.name), each.id))
+    return [account_in(SealedRecord.from_row(fields)) for _, fields in opened]

@@ -142,5 +142,5 @@ def test_a_restore_says_what_the_clock_does_to_the_counter(owned, paper, tmp_pat
     clock = f"import time; time.time = lambda now=time.time: now() + {days} * 86400"
     words = ("restore", tmp_path / "backup", "--state", tmp_path / "new", "--no-pin")
     done = after(clock, *words, input=str(paper.code))
-    assert "counter starts from this computer's clock" in done.stdout
+    assert done.stdout.count("\n") == 1  # no remark, since nothing of this key counts
     assert ("may see the counter go back" in done.stderr) == warns
