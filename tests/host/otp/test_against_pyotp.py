@@ -7,6 +7,7 @@ import pyotp.contrib
 import pytest
 
 from qey.host.client.otp import Otp
+from qey.host.client.session import Session
 from qey.host.otp import adding, links
 from tests.host.otp.samples import ACCOUNTS, BASE_32, FILES, parsed
 from tests.support.sessions import Answers
@@ -22,10 +23,11 @@ EXPECTED = [
 
 @pytest.mark.parametrize("app", FILES)
 def test_an_export_gives_pyotps_codes_on_the_key(core, monkeypatch, app):
-    otp, found = Otp(core.ctap, Answers()), parsed(FILES[app])
-    adding.add_all(otp, found, touch=False)
-    monkeypatch.setattr(time, "time", lambda: NOW)
-    assert [otp.code(each.id).digits for each in found.accounts] == EXPECTED
+    with Session(None, Answers(), device=core.ctap.device) as session:
+        otp, found = Otp(session), parsed(FILES[app])
+        adding.add_all(otp, found, touch=False)
+        monkeypatch.setattr(time, "time", lambda: NOW)
+        assert [otp.code(each.id).digits for each in found.accounts] == EXPECTED
 
 
 def test_pyotp_makes_the_same_codes_from_the_exported_links():
