@@ -1,6 +1,7 @@
 """Keeps the accounts for one-time codes, whichever interface asks for them."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import cbor2
@@ -74,13 +75,15 @@ class Accounts:
         taken = {record.name for record in held}
         known = {_origin_of(each) for each in held} | {_origin(account_in(each)) for each in held}
         outcomes, new = [], []
+        # Each name goes on from its last number, or a file of one name would take quadratic time.
+        numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
         for account in accounts:
             if (origin := _origin(account)) in known:
                 outcomes.append(Outcome.KNOWN)
             elif account.id in taken and not numbering:
                 outcomes.append(Outcome.NAME_TAKEN)
             else:
-                numbered = (account.shortened(f" ({n})") for n in itertools.count(2))
+                numbered = (account.shortened(f" ({n})") for n in numbers[account.id])
                 free = next(it for it in itertools.chain([account], numbered) if it.id not in taken)
                 outcomes.append(Outcome.ADDED if free == account else Outcome.RENAMED)
                 new.append(_sealed(free, origin))

@@ -153,6 +153,13 @@ def test_a_locked_key_with_a_screen_asks_there_and_names_the_account(start):
     assert key.frames[0].startswith("PIN") and any("Bank:me" in each for each in key.frames)
 
 
+def test_accounts_of_one_name_are_numbered_in_linear_time(key, monkeypatch):
+    tried, shortened = [], Account.shortened
+    monkeypatch.setattr(Account, "shortened", lambda *given: tried.append(1) or shortened(*given))
+    Accounts(key.store).add([Account("same", b"%d" % n) for n in range(200)], numbering=True)
+    assert len(tried) == 199
+
+
 def test_over_ykoath_an_account_is_lost_only_to_a_long_touch(key, card):
     card.select(OATH).put("bank", SEED)
     key.person.asked.clear()
