@@ -1,7 +1,11 @@
 """``qey bench paper`` measures the Qey paper's table on this machine."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+import contextlib
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from qey.crypto import engines
@@ -14,6 +18,11 @@ from qey.lab.bench.report import Report, Row, Timings, machine, point, positive,
 from qey.lab.bench.site import Site, visit
 from qey.lab.bench.spread import Spread
 
+_CASE = "operation", "engine", "algorithm"
+_TOO_CLOSE = (
+    "The noise is larger than these differences, so do not rank by them.\n"
+    "Close other programs, or raise --count."
+)
 _LIKENESS = (
     "The nearest to like for like is liboqs on a Pi Zero 2 W, and even that includes\n"
     "a client's handling of each report."
@@ -32,34 +41,69 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _measure(args: argparse.Namespace) -> Report:
     available = engines.available()
-    timings: list[Timings] = []
-    with scratch.directory(args.directory) as directory:
+    with scratch.directory(args.directory) as directory, contextlib.ExitStack() as running:
+        sites = {}
         for engine in available:
-            key = Emulator(directory / engine.name, "--engine", engine.name)
-            with key, visit(key.port) as site:
-                for algorithm in published.MEAN_MS:
-                    timings += _measure_algorithm(site, engine.name, algorithm, args.count)
+            key = running.enter_context(Emulator(directory / engine.name, "--engine", engine.name))
+            sites[engine.name] = running.enter_context(visit(key.port))
+        timings = list(measure_in_turns(sites, args.count))
 
     rows = [_summary(each) for each in timings]
     paragraphs = [
         markdown_table(["Operation", "Engine", *published.MEAN_MS], list(_lines(rows))),
         _notes(args.count, directory),
+        *on_noise(rows),
         f"{published.NOTE}\n{_LIKENESS}",
         *published.on_missing_engine(engine.name for engine in available),
     ]
     return Report(chart(rows), machine(available), paragraphs, rows, timings)
 
 
-def _measure_algorithm(site: Site, engine: str, algorithm: str, count: int) -> Iterator[Timings]:
-    def register_and_sign_in() -> dict[str, float]:
+def measure_in_turns(sites: Mapping[str, Site], count: int) -> Iterator[Timings]:
+    """Time each engine and algorithm once in every round, so that all meet the same load.
+
+    Each round starts one case further on, so that no case is always the first.
+    """
+
+    def register_and_sign_in(engine: str, algorithm: str) -> dict[str, float]:
+        site = sites[engine]
         credential, registration = site.register(algorithm, discoverable=True)
         return {REGISTRATION: registration.ms, SIGN_IN: site.sign_in(credential, touch=True).ms}
 
-    register_and_sign_in()  # not counted: a new store makes its secret
-    runs = [register_and_sign_in() for _ in progress(f"{algorithm} on {engine}", count)]
-    for operation in OPERATIONS:
-        case = {"engine": engine, "algorithm": algorithm, "operation": operation}
-        yield Timings(case, [run[operation] for run in runs])
+    cases = deque(itertools.product(sites, published.MEAN_MS))
+    runs: dict[tuple[str, str], list[dict[str, float]]] = {case: [] for case in cases}
+    for case in cases:
+        register_and_sign_in(*case)  # not counted: a new store makes its secret
+    for _ in progress("Each algorithm in turn", count):
+        for case in cases:
+            runs[case].append(register_and_sign_in(*case))
+        cases.rotate(-1)
+    for (engine, algorithm), operation in itertools.product(runs, OPERATIONS):
+        of = {"engine": engine, "algorithm": algorithm, "operation": operation}
+        yield Timings(of, [run[operation] for run in runs[engine, algorithm]])
+
+
+def on_noise(rows: Sequence[Row]) -> list[str]:
+    """Return a paragraph to print if two means that a reader would compare are too close to rank.
+
+    The noise is twice the standard error of their difference.
+    """
+    if any(row["stdev_ms"] is None for row in rows):
+        return ["One run shows nothing of the noise, so do not rank these times."]
+    doubts = []
+    for one, other in itertools.combinations(rows, 2):
+        differing = [name for name in _CASE if one[name] != other[name]]
+        if differing not in (["algorithm"], ["engine"]):
+            continue
+        difference = abs(one["mean_ms"] - other["mean_ms"])
+        noise = 2 * math.sqrt(sum(row["stdev_ms"] ** 2 / row["samples"] for row in (one, other)))
+        if noise > difference:
+            shared = ", ".join(one[name] for name in _CASE if name not in differing)
+            doubts.append(
+                f"- {shared}: {one[differing[0]]} and {other[differing[0]]} "
+                f"differ by {difference:.2f} ms, and the noise is {noise:.2f} ms."
+            )
+    return ["\n".join([_TOO_CLOSE, *doubts])] if doubts else []
 
 
 def _summary(timings: Timings) -> Row:
