@@ -57,6 +57,11 @@ COMMANDS = {
     "openpgp": ("qey.host.commands.openpgp:command", "list gpg's keys, or let a touch last"),
     "smartcard": ("qey.host.commands.smartcard:command", "turn the smart card on or off"),
     "rp": ("qey.lab.rp:command", "serve a local site to try post-quantum sign-in on"),
+    "test-key": (
+        "qey.testing._test_key:command",
+        "be an emulated key for a site's tests, in lines of JSON",
+    ),
+    "vectors": ("qey.testing._vectors:command", "print ML-DSA test vectors for WebAuthn"),
     "bench": ("qey.lab.bench:command", "measure the key and its signature schemes"),
     "completion": ("qey.cli:_completion", "print a script that completes qey's words in a shell"),
 }

@@ -4,6 +4,7 @@ None of their members is nullable, so a null never counts as absent. It is a Typ
 sequence or a record, an empty dictionary, false, zero, or the text "null" (Web IDL § 3.2).
 """
 
+import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -54,7 +55,6 @@ REQUEST = {
     "hints": [str],
     "extensions": _EXTENSIONS,
 }
-_NULL_AS: dict[object, object] = {str: "null", bool: False, int: 0}
 
 
 def convert(value: Any, kind: object, path: str = "options") -> Any:
@@ -67,7 +67,20 @@ def convert(value: Any, kind: object, path: str = "options") -> Any:
     if isinstance(kind, _Record):
         _require(value, Mapping, f"{path} must be an object")
         return {key: convert(each, kind.values, f"{path}.{key}") for key, each in value.items()}
-    return _NULL_AS[kind] if value is None else value
+    return _scalar(value, kind, path)
+
+
+def _scalar(value: Any, kind: object, path: str) -> Any:
+    """Convert a value to a boolean, an integer or a string, as JavaScript would."""
+    if kind is bool:
+        return bool(value) or isinstance(value, list | Mapping)
+    _require(value, str | int | float | None, f"{path} must be a string or a number")
+    if kind is str:
+        return value if isinstance(value, str) else json.dumps(value)
+    try:
+        return (int(float(value or 0)) + 2**31) % 2**32 - 2**31  # a long wraps around
+    except (OverflowError, ValueError):
+        return 0
 
 
 def _dictionary(value: Any, members: dict[str, object], path: str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """The emulator, python-fido2 as the browser, and a person."""
 
 import contextlib
+import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from fido2.client import (
@@ -17,15 +19,20 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import ClientPin, Ctap2
 from fido2.hid import CtapHidDevice
 from fido2.utils import websafe_encode
+from fido2.webauthn import CollectedClientData
 from fido2.webauthn import UserVerificationRequirement as Verification
 
 from qey.host.client.connection import open_udp
 from qey.host.client.features import has_pin
 from qey.shared.limits import normalized
-from qey.testing import _options, _results
+from qey.testing import _options, _playwright, _results, _wrong
+from qey.testing._attachment import Attachment
 from qey.testing._emulator import SiteEmulator
 from qey.testing._errors import WebAuthnError
+from qey.testing._memory import Memory
 from qey.testing._watcher import Watcher
+
+_Json = dict[str, Any]
 
 _CHOSEN_PIN = "an emulated key's PIN"
 _ERROR_NAMES: dict[int, str] = {
@@ -38,23 +45,35 @@ class EmulatedKey:
     """A new Qey in a process of its own, from the start of a ``with`` block to its end.
 
     ``pin`` is what the person types when asked. If one is given, the key starts with it.
-    ``protect`` is the key's setting of that name. Threads that share the key take turns.
+    ``protect`` is the key's setting of that name. ``state`` is a folder that keeps the key
+    between runs. Threads that share the key take turns.
     """
 
-    def __init__(self, *, pin: str | None = None, protect: Literal["file", "pin"] = "file") -> None:
+    def __init__(
+        self,
+        *,
+        pin: str | None = None,
+        protect: Literal["file", "pin"] = "file",
+        state: str | os.PathLike[str] | None = None,
+    ) -> None:
         self.pin = pin
         self._protect = protect
+        self._state = None if state is None else Path(state).absolute()
         self._turn = threading.RLock()
         self._opened = contextlib.ExitStack()
         self._running: tuple[SiteEmulator, Watcher] | None = None
         self._device: CtapHidDevice | None = None
-        self._user_names: dict[bytes, str | None] = {}  # without a PIN the key does not tell them
+        self._memory = Memory()
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as opened:
-            emulator = opened.enter_context(SiteEmulator(self._protect))
+            emulator = opened.enter_context(SiteEmulator(self._state, self._protect))
             self._running = emulator, opened.enter_context(contextlib.closing(Watcher(emulator)))
             opened.callback(self._forget)
+            self._memory = Memory.load(emulator.state)
+            emulator.set_backup_flags(self._memory.backup_eligible, self._memory.backup_state)
+            if self.pin is None and self._memory.chose_pin:
+                self.pin = _CHOSEN_PIN
             if self.pin is not None:
                 with self._connected() as device:
                     self._ensure_pin(Ctap2(device))
@@ -83,6 +102,8 @@ class EmulatedKey:
         """The BE and BS flags of every answer from now on. Both are false at first."""
         with self._turn:
             self._parts()[0].set_backup_flags(eligible, state)
+            self._memory.backup_eligible, self._memory.backup_state = bool(eligible), bool(state)
+            self._remember()
 
     def replug(self) -> None:
         """Cut the key's power and start it again."""
@@ -92,12 +113,38 @@ class EmulatedKey:
             with watcher.touching(False):
                 emulator.replug()
 
+    def attach(self, browser: Any) -> Attachment:
+        """Put the key behind ``navigator.credentials``, until the key's block ends.
+
+        ``browser`` is a Playwright page or context, or a Selenium driver. With Playwright's
+        asynchronous API, await the result.
+        """
+        self._parts()
+        attachment = Attachment(self)
+        if hasattr(browser, "expose_binding"):
+            _playwright.connect(browser, attachment)
+        elif hasattr(browser, "capabilities"):
+            from qey.testing import _selenium  # it needs a package that Selenium brings
+
+            self._opened.callback(_selenium.Connection(browser, attachment).close)
+        else:
+            raise TypeError("attach() takes a Playwright page or context, or a Selenium driver.")
+        return attachment
+
     def create(
-        self, options: Mapping[str, Any], *, origin: str, touch: bool = True
+        self,
+        options: Mapping[str, Any],
+        *,
+        origin: str,
+        top_origin: str | None = None,
+        touch: bool = True,
+        wrong: str | None = None,
     ) -> dict[str, Any]:
         """``navigator.credentials.create``, from and to WebAuthn's JSON."""
-        origin = _options.origin_of(origin)
-        parsed = _options.for_create(options, origin)
+        frame = _Frame(origin, top_origin)
+        parsed = _options.for_create(options, frame.origin)
+        attested = parsed.attestation not in (None, "none")
+        _wrong.check(wrong, _wrong.PACKED if attested else _wrong.NONE)
         selection = parsed.authenticator_selection
         assert selection is not None
         discoverable = selection.resident_key != "discouraged"
@@ -105,18 +152,20 @@ class EmulatedKey:
         no_blob = not discoverable and _options.only_prefers(extensions.get("largeBlob"))
         if no_blob:  # only a passkey has one, and the key would refuse rather than go without
             del extensions["largeBlob"]
-        with self._connected() as device:
+        with self._connected() as device, self._spoiling(wrong) as spoil:
             verification = self._verification(
                 Ctap2(device), selection.user_verification, extensions, discoverable=discoverable
             )
             selection = replace(selection, user_verification=verification)
-            with self._browser(device, origin, touch) as (browser, cancel):
+            with self._browser(device, frame, touch) as (browser, cancel):
                 made = browser.make_credential(
                     replace(parsed, authenticator_selection=selection, extensions=extensions),
                     cancel,
                 )
-            self._user_names[made.raw_id] = parsed.user.name
-        result = _results.registration_json(made, attested=parsed.attestation not in (None, "none"))
+            self._memory.user_names[made.id] = parsed.user.name
+            self._remember()
+            signed = made.response.attestation_object.auth_data + made.response.client_data.hash
+            result = spoil(_results.registration_json(made, attested=attested), signed)
         if no_blob:
             result["clientExtensionResults"]["largeBlob"] = {"supported": False}
         return result
@@ -126,21 +175,46 @@ class EmulatedKey:
         options: Mapping[str, Any],
         *,
         origin: str,
+        top_origin: str | None = None,
         touch: bool = True,
         account: str | None = None,
+        wrong: str | None = None,
     ) -> dict[str, Any]:
         """``navigator.credentials.get``. ``account`` is a user name, user id or credential id."""
-        origin = _options.origin_of(origin)
-        parsed = _options.for_get(options, origin)
-        with self._connected() as device:
+        frame = _Frame(origin, top_origin)
+        parsed = _options.for_get(options, frame.origin)
+        _wrong.check(wrong, _wrong.SIGN_IN)
+        with self._connected() as device, self._spoiling(wrong) as spoil:
             verification = self._verification(
                 Ctap2(device), parsed.user_verification, parsed.extensions, discoverable=False
             )
-            with self._browser(device, origin, touch) as (browser, cancel):
+            with self._browser(device, frame, touch) as (browser, cancel):
                 found = browser.get_assertion(
                     replace(parsed, user_verification=verification), cancel
                 )
-                return _results.as_json(found.get_response(self._choose(found, account)))
+                chosen = found.get_response(self._choose(found, account))
+            signed = chosen.response.authenticator_data + chosen.response.client_data.hash
+            return spoil(_results.assertion_json(chosen), signed)
+
+    @contextlib.contextmanager
+    def _spoiling(self, wrong: str | None) -> Iterator[Callable[[_Json, bytes], _Json]]:
+        """Yield a function that puts the fault, if any, into an answer made within the block.
+
+        The function also takes the message that the key signed for that answer.
+        """
+        emulator = self._parts()[0]
+
+        def spoil(credential: _Json, signed: bytes) -> _Json:
+            if wrong is not None:
+                _wrong.spoil(credential["response"], wrong, emulator.signer_of(signed))
+            return credential
+
+        with contextlib.nullcontext() if wrong is None else emulator.noting_signers():
+            yield spoil
+
+    def _remember(self) -> None:
+        if self._state is not None:
+            self._memory.save(self._state)
 
     def _verification(
         self,
@@ -167,23 +241,26 @@ class EmulatedKey:
         if not has_pin(ctap):
             self.pin = _CHOSEN_PIN if self.pin is None else self.pin
             ClientPin(ctap).set_pin(normalized(self.pin))
+            self._memory.chose_pin = self.pin == _CHOSEN_PIN
+            self._remember()
 
     def _choose(self, found: AssertionSelection, account: str | None) -> int:
         """The key offers the newest first."""
         for index, assertion in enumerate(found.get_assertions()):
             credential_id, user = assertion.credential["id"], assertion.user or {}
             ids = [websafe_encode(each) for each in (credential_id, user.get("id")) if each]
-            if account in (None, user.get("name", self._user_names.get(credential_id)), *ids):
+            name = user.get("name", self._memory.user_names.get(ids[0]))  # told only after a PIN
+            if account in (None, name, *ids):
                 return index
         raise WebAuthnError("NotAllowedError", f"the key does not offer the account {account!r}")
 
     @contextlib.contextmanager
     def _browser(
-        self, device: CtapHidDevice, origin: str, touch: bool
+        self, device: CtapHidDevice, frame: "_Frame", touch: bool
     ) -> Iterator[tuple[Fido2Client, threading.Event]]:
         person = _Person(self.pin, touch)
         with self._parts()[1].touching(touch):
-            yield Fido2Client(device, DefaultClientDataCollector(origin), person), person.cancel
+            yield Fido2Client(device, frame, person), person.cancel
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[CtapHidDevice]:
@@ -211,6 +288,23 @@ class EmulatedKey:
 
     def _forget(self) -> None:
         self._running = self._device = None
+
+
+class _Frame(DefaultClientDataCollector):
+    """Collects the client data of a page, or of a frame that is inside another origin's page."""
+
+    def __init__(self, origin: str, top_origin: str | None) -> None:
+        self.origin = _options.origin_of(origin)
+        self._top_origin = None if top_origin is None else _options.origin_of(top_origin)
+        super().__init__(self.origin)
+
+    def collect_client_data(self, options: Any) -> tuple[CollectedClientData, str]:
+        data, rp_id = super().collect_client_data(options)  # type: ignore[no-untyped-call]
+        if self._top_origin is not None:
+            data = CollectedClientData.create(
+                data.type, data.challenge, data.origin, True, self._top_origin
+            )
+        return data, rp_id
 
 
 class _Person(UserInteraction):

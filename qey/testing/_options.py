@@ -32,8 +32,13 @@ _MAX_USER_ID_SIZE = 64
 
 
 def origin_of(url: str) -> str:
-    parts = urlsplit(url.lower())
-    return f"{parts.scheme}://{parts.netloc.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
+    """Return the origin of an address. A blob has that of the page that made it."""
+    try:
+        parts = urlsplit(url.lower().removeprefix("blob:"))
+    except ValueError as error:
+        raise WebAuthnError("SecurityError", f"the origin is no address: {error}") from None
+    host = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{host.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
 
 
 def for_create(options: Json, origin: str) -> PublicKeyCredentialCreationOptions:

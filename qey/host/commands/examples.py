@@ -53,6 +53,8 @@ EXAMPLES = (
     "qey smartcard off",
     "qey smartcard driver",
     "qey rp --port 8000",
+    "qey test-key --state my-key",
+    "qey vectors",
     "qey bench device --count 20 --json pi.json",
     "qey bench paper --csv paper.csv",
     "qey bench schemes --count 100",
