@@ -72,7 +72,7 @@ class Accounts:
         if len(accounts) > MAX_ACCOUNTS:
             raise NoRoom
         held = [record for record, _ in self._records]
-        taken = {record.name for record in held}
+        taken = {account_in(each).name for each in held}  # the owner sees no period in a name
         known = {_origin_of(each) for each in held} | {_origin(account_in(each)) for each in held}
         outcomes, new = [], []
         # Each name goes on from its last number, or a file of one name would take quadratic time.
@@ -80,14 +80,15 @@ class Accounts:
         for account in accounts:
             if (origin := _origin(account)) in known:
                 outcomes.append(Outcome.KNOWN)
-            elif account.id in taken and not numbering:
+            elif account.name in taken and not numbering:
                 outcomes.append(Outcome.NAME_TAKEN)
             else:
-                numbered = (account.shortened(f" ({n})") for n in numbers[account.id])
-                free = next(it for it in itertools.chain([account], numbered) if it.id not in taken)
+                numbered = (account.shortened(f" ({n})") for n in numbers[account.name])
+                choices = itertools.chain([account], numbered)
+                free = next(each for each in choices if each.name not in taken)
                 outcomes.append(Outcome.ADDED if free == account else Outcome.RENAMED)
                 new.append(_sealed(free, origin))
-                taken.add(free.id)
+                taken.add(free.name)
                 known.add(origin)
         if len(held) + len(new) > MAX_ACCOUNTS:
             raise NoRoom

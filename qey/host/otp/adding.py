@@ -5,7 +5,7 @@ from typing import NamedTuple
 from qey.errors import QeyError
 from qey.host.client.otp import Otp
 from qey.host.otp.found import Found
-from qey.shared.otp import Outcome
+from qey.shared.otp import Account, Outcome
 from qey.shared.words import counted, listed, visible
 
 AT_STAKE = "Accounts that are only on this Qey are lost with it."
@@ -51,8 +51,22 @@ def add_all(otp: Otp, found: Found, *, touch: bool) -> Imported:
         remarks.append(
             "Some accounts count their codes (HOTP), so stop using them in the other app."
         )
-    missing = _left_behind(found)
+    known = [each for each, outcome in outcomes if outcome is Outcome.KNOWN]
+    missing = _counts_not_taken(otp, known) + _left_behind(found)
     return Imported(len(new), len(accounts) - len(new), remarks + missing, is_whole=not missing)
+
+
+def _counts_not_taken(otp: Otp, known: list[Account]) -> list[str]:
+    """Name each HOTP account that the other app has used since the key was given it."""
+    counts = {each.id: each.counter for each in known if each.is_hotp}
+    held = [each.account for each in otp.accounts()] if counts else []
+    return [
+        f"The count of {visible(each.name)} is at {each.counter:,} on the key, but at "
+        f"{counts[each.id]:,} in this import; if its site refuses the key's codes, delete the "
+        "account from the key, and import it again."
+        for each in held
+        if each.is_hotp and each.counter < counts.get(each.id, 0)
+    ]
 
 
 def _left_behind(found: Found) -> list[str]:

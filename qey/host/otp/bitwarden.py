@@ -45,7 +45,10 @@ def read_csv(text: str, delimiter: str, file_name: object) -> Iterator[Item]:
         for row in rows:
             cells = dict(zip(headings, row, strict=False))
             title, user = cells.get("name"), cells.get("login_username")
-            yield from _read_field(title, user, cells.get(TOTP_COLUMN, ""))
+            totp = cells.get(TOTP_COLUMN, "")
+            if not totp.strip() and any(map(str.strip, row[len(headings) :])):
+                yield Unfit(names.joined(title, user), "its row has more cells than the heading")
+            yield from _read_field(title, user, totp)
     except csv.Error:
         raise QeyError(
             f"{file_name} has a stray quotation mark or an overlong cell, at line "

@@ -135,3 +135,37 @@ def test_libccid_gets_the_key_once_and_keeps_its_other_readers(tmp_path):
     file.write_text("<plist>")
     with pytest.raises(QeyError, match="damaged"):
         libccid.add(usb_id, tmp_path)
+
+
+def test_an_account_with_another_period_does_not_hide_behind_one_of_its_name(new_key, tmp_path):
+    link, file = f"otpauth://totp/Router:ada?secret={BASE_32}", tmp_path / "links.txt"
+    otp(new_key, "add", typed=[link]).output()
+    file.write_text(f"{link}&amp;digits=8&amp;period=60")
+    assert "Another account is named Router:ada" in otp(new_key, "import", file).err
+    held = [(each["name"], each["period"]) for each in otp(new_key, "list", "--json").json()]
+    assert held == [("Router:ada", 30), ("Router:ada (2)", 60)]
+
+
+def test_a_file_that_has_counted_further_than_the_key_is_not_to_be_deleted(new_key, tmp_path):
+    link, file = f"otpauth://hotp/Vpn:ada?secret={BASE_32}&counter=", tmp_path / "links.txt"
+    otp(new_key, "add", typed=[f"{link}5"]).output()
+    file.write_text(f"{link}90")
+    later = otp(new_key, "import", file).err
+    assert "Vpn:ada is at 5 on the key, but at 90 in this import" in later
+    assert "Keep the other app" in later
+    file.write_text(f"{link}5")
+    assert "Keep the other app" not in otp(new_key, "import", file).err
+
+
+def test_a_row_that_a_comma_has_shifted_is_named(new_key, tmp_path):
+    file = tmp_path / "export.csv"
+    file.write_text(
+        "folder,favorite,type,name,login_uri,login_totp\n"
+        f",,1,Shop,,{LINKS[1]},Shop,60,8\n"
+        f",,1,Acme, Inc,,{LINKS[0]},Acme, Inc,30,6\n"
+        ",,1,No secret,,,,,\n"
+    )
+    done = otp(new_key, "import", file)
+    assert done.output() == "Added 1 account.\n"
+    assert "Acme was not taken" in done.err and "No secret" not in done.err
+    assert "delete" not in done.err
