@@ -106,7 +106,7 @@ def _import(args: argparse.Namespace) -> None:
         otp = Otp(session)
         agree_to_no_backup(session, adding.AT_STAKE)
         imported = adding.add_all(otp, found, touch=not args.no_touch)
-        if imported.added:
+        if imported.added or otp.state.backed_up is False:  # as after an interrupted import
             _end_with_backup(session)
     print(imported)
     for remark in (*imported.remarks, imported.advice(len(args.files))):

@@ -169,3 +169,10 @@ def test_a_row_that_a_comma_has_shifted_is_named(new_key, tmp_path):
     assert done.output() == "Added 1 account.\n"
     assert "Acme was not taken" in done.err and "No secret" not in done.err
     assert "delete" not in done.err
+
+
+def test_importing_again_makes_the_backup_that_the_first_import_missed(new_key, code, tmp_path):
+    (file := tmp_path / "links.txt").write_text(LINKS[0])
+    assert "no backup holds that" in qey(new_key, "otp", "import", str(file)).err
+    assert "A new backup" in otp(new_key, "import", file).err
+    assert "backup" not in otp(new_key, "import", file).err
