@@ -9,7 +9,7 @@ from qey.errors import QeyError
 from qey.host.otp import apps, bitwarden, links, pictures
 from qey.host.otp.entries import Unfit
 from qey.host.otp.found import Found, Item
-from qey.shared.words import listed
+from qey.shared.words import listed, visible
 
 MAX_SIZE = 32 << 20
 MAX_PARTS = 1_000_000  # lines, cells or JSON values, each of which takes far more than its bytes
@@ -25,8 +25,8 @@ def parse(files: Iterable[tuple[object, bytes]]) -> Found:
     No message repeats anything of a file but the names of its entries.
     """
     found = Found()
-    for name, data in files:
-        before = len(found)
+    for file, data in files:
+        name, before = visible(str(file)), len(found)
         found.extend(_items(data, name))
         if len(found) == before:
             raise QeyError(

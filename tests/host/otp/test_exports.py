@@ -185,3 +185,9 @@ REFUSED = {
 def test_a_file_that_gives_nothing_gets_its_cause(cause):
     with pytest.raises(QeyError, match=cause):
         parsed(LINKS[0], REFUSED[cause]())
+
+
+def test_a_files_name_stays_text():
+    with pytest.raises(QeyError) as refused:
+        exports.parse([("a\x1b[2J.txt", b"nothing")])
+    assert "a\\x1b[2J.txt" in str(refused.value)
