@@ -30,7 +30,8 @@ def create(settings: config.Settings) -> None:
     attributes = configfs.ATTRIBUTES | {
         "idVendor": settings.usb_vendor_id,
         "idProduct": settings.usb_product_id,
-        f"{configfs.ENGLISH}/serialnumber": settings.usb_serial or "0",  # the same on every key
+        # An unpatched kernel cannot leave it out, and Windows is reported to fail on an empty one.
+        f"{configfs.ENGLISH}/serialnumber": settings.usb_serial or "0",
     }
     if (GADGET / (interval := f"{configfs.FIDO}/interval")).exists():
         attributes[interval] = settings.usb_interval or DEFAULT_INTERVAL

@@ -35,7 +35,7 @@ def _run() -> None:
 
 
 def _ask_for_usb(settings: Settings) -> None:
-    identity = (settings.usb_vendor_id, settings.usb_product_id, settings.usb_serial or 0)
+    identity = (settings.usb_vendor_id, settings.usb_product_id, settings.usb_serial)
     _CONNECT.write_text("".join(f"{each}\n" for each in identity), encoding="utf-8")
     deadline = time.monotonic() + _CONNECTS_WITHIN  # the self-test must not hold the script up
     while not os.access(settings.device, os.R_OK) and time.monotonic() < deadline:

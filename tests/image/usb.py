@@ -9,6 +9,7 @@ from typing import NamedTuple
 PATIENCE = 600  # for anything at all: the machine that runs the tests may be busy
 HIGH, FULL = "high", "full"
 HID, SMART_CARD = 0x03, 0x0B
+SERIAL_NUMBER = 16  # where the device's descriptor has the index of that string
 ALWAYS = 2**31  # as a number of polls
 
 _SET_ADDRESS, _GET_DESCRIPTOR, _SET_CONFIGURATION, _SET_IDLE = 5, 6, 9, 10

@@ -10,6 +10,7 @@ from image.common import QEY_ID
 from image.kernel import DEVICE_TREE
 from tests.image import kit
 from tests.image.pi import LED, OWN_LED
+from tests.image.usb import SERIAL_NUMBER
 from tests.support.rig import ERR, fails, verify
 
 ES256, ML_DSA_44, ML_DSA_87 = -7, -48, -50
@@ -35,6 +36,10 @@ def process(pi):
 def test_both_leds_are_lit_once_it_is_ready(pi):
     pi.wait_for(lambda: pi.lit(LED) and pi.lit(OWN_LED))
     assert "(engine cryptography, protect file)" in pi.shell(f"cat {ROOT}/run/qey.log")
+
+
+def test_it_states_no_serial_number(pi):
+    assert pi.usb.device[SERIAL_NUMBER] == 0
 
 
 @pytest.mark.parametrize("algorithm", [ES256, ML_DSA_44, ML_DSA_87])

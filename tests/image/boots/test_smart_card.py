@@ -1,6 +1,6 @@
 """The smart card, through FunctionFS and beside the FIDO interface."""
 
-from tests.image.usb import HID, SMART_CARD
+from tests.image.usb import HID, SERIAL_NUMBER, SMART_CARD
 from tests.image.usb_clients import TRANSFER_BLOCK, Slot
 from tests.support.card import OATH, apdu, tlv
 from tests.support.rig import verify
@@ -17,6 +17,7 @@ def test_a_code_comes_by_the_smart_card_and_a_signature_by_fido(flash, plug_in):
 
     with plug_in(card) as pi:
         assert list(pi.connect().usb.interfaces) == [HID, SMART_CARD]
+        assert pi.usb.string(pi.usb.device[SERIAL_NUMBER]) == "-card"  # a new device to Windows
         slot = Slot(pi.usb)
         slot.power_on()
         slot.transmit(apdu(0xA4, 0x0400, OATH))
