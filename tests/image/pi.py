@@ -30,11 +30,16 @@ from tests.support.rig import Rig
 _LEVELS, _SET, _CLEAR = 0x3F200034, 0x3F20001C, 0x3F200028
 LED, OWN_LED, BUTTON = 16, 29, 26
 _LONGEST_FLICKER = 0.25
-_TOUCH_NEEDED, _U2F_TOUCH_NEEDED = b"\xbb\x00\x01\x02", b"\x83\x00\x02\x69\x85"
+TOUCH_NEEDED, _U2F_TOUCH_NEEDED = b"\xbb\x00\x01\x02", b"\x83\x00\x02\x69\x85"
 
 # An emulated Pi on a busy machine is far slower than the real one, for which the limits are set.
 _ARGUMENTS = f"systemd.default_timeout_start_sec={PATIENCE} systemd.service_watchdogs=0"
 _SOCKETS = {"qtest": "-qtest", "unused": "-serial", "console": "-serial"}
+
+
+def switching(pin, *, down):
+    """Return the qtest command that presses or releases the switch on a pin."""
+    return f"writel {_CLEAR if down else _SET} {1 << pin}"
 
 
 class Pi(Rig):
@@ -138,7 +143,7 @@ class Pi(Rig):
 
     def _pass_on(self, report):
         self.traffic += report[5:]
-        asks = report[4:8] == _TOUCH_NEEDED or report[4:9] == _U2F_TOUCH_NEEDED
+        asks = report[4:8] == TOUCH_NEEDED or report[4:9] == _U2F_TOUCH_NEEDED
         self._asked = self._asked + 1 if asks else 0
         if self._client and report[:4] in (self._channel, b"\xff" * 4):
             self._udp.sendto(report, self._client)
@@ -184,7 +189,7 @@ class Pi(Rig):
             self._watch(lambda: asked.append(self._asked) or asked[-1] < asked[-2])
 
     def switch(self, pin, *, down):
-        self._qemu.qtest(f"writel {_CLEAR if down else _SET} {1 << pin}")
+        self._qemu.qtest(switching(pin, down=down))
 
     def _watch(self, done):
         while not done():
