@@ -14,7 +14,7 @@ from qey.storage.secrets import protection
 
 def check_release(settings: config.Settings) -> None:
     importlib.import_module("qey.key.service")
-    selftest.run(engines.select(settings.engine))
+    selftest.run_all(engines.select(settings.engine))
 
 
 def check_mode(vital: VitalFiles, protect: str | None) -> None:
