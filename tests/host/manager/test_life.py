@@ -82,6 +82,16 @@ def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner,
     owner.sees("This key is safe")
 
 
+def test_a_key_in_use_gets_its_twins_new_code_by_its_card(code, owner, tmp_path):
+    (drive := tmp_path / "QEY").mkdir()
+    (drive / "qey-card.txt").touch()
+    twins_code = RecoveryCode.new()
+    owner.click("Backup", "Enter a recovery code").sees("Unplug the key")
+    owner.click("Go on").enter("Drive", str(drive)).enter("Recovery code", str(twins_code))
+    owner.done("Eject the card")
+    assert BackupRecipient.read(drive / "qey-recovery.bin").belongs_to(twins_code)
+
+
 def test_home_notices_a_key_that_goes_locks_is_blocked_or_is_out_of_order(new_key, code, owner):
     owner.sees("This key is safe")
     new_key.unplug()
