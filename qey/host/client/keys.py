@@ -75,12 +75,22 @@ class Keys:
         self._permission = PERMISSION.GET_ASSERTION
 
     def new(
-        self, session: Session, name: str, *, verify_required: bool, touch_lasts: int = 0
+        self,
+        session: Session,
+        name: str,
+        *,
+        verify_required: bool,
+        touch_lasts: int = 0,
+        before: Callable[[Session], None] = lambda session: None,
     ) -> Held:
-        """Make a key in an open session, in which its PIN and touch then serve for a backup."""
+        """Make a key in an open session, in which its PIN and touch then serve for a backup.
+
+        ``before`` may ask the owner something, once the Qey is known to be able to make the key.
+        """
         kind, name = self._kind, checked_name(name)
         self._permission |= PERMISSION.MAKE_CREDENTIAL
-        self.require_fit(session, verify_required=verify_required)
+        self._require_fit(session, verify_required=verify_required)
+        before(session)
         if any(each.name == name for each in self._list(session)):
             taken = f"The Qey already has an {kind.noun} named {visible(name)}"
             raise Failure(f"{taken}, so choose another name.", Remedy.LIST_KEYS, (kind.word,))
@@ -88,7 +98,7 @@ class Keys:
         qey, public_key = _identity(session), made.public_key[-1]
         return Held(qey, made.credential_id, public_key, name, verify_required, touch_lasts)
 
-    def require_fit(self, session: Session, *, verify_required: bool) -> None:
+    def _require_fit(self, session: Session, *, verify_required: bool) -> None:
         """Refuse a security key that cannot make this kind of key."""
         require_in_order(session.status())
         if self._kind.extension not in session.ctap.info.extensions:

@@ -73,10 +73,12 @@ class KeyCommands:
     def _new(self, args: argparse.Namespace) -> None:
         keys, name = self._keys(args), checked_name(args.name)
         with session_for(args) as session:
-            keys.require_fit(session, verify_required=args.verify_required)
-            self.before_new(session)
             key = keys.new(
-                session, name, verify_required=args.verify_required, touch_lasts=args.touch_lasts
+                session,
+                name,
+                verify_required=args.verify_required,
+                touch_lasts=args.touch_lasts,
+                before=self.before_new,
             )
             try:
                 _put(self.text(key, args), args.output)

@@ -156,11 +156,13 @@ def new_key(request: Request) -> Json:
 
     name, needs_pin = keys_name(request.get("name", str)), request.get("pin", bool)
     making = Keys(kind, request.udp_port, request.person)
-    with request.session() as session:
-        making.require_fit(session, verify_required=needs_pin)
+
+    def ask_first(session: Session) -> None:
         if kind is AGE:
             request.agree_to_no_backup(session.qey_status(), identity.AT_STAKE)
-        making.new(session, name, verify_required=needs_pin)
+
+    with request.session() as session:
+        making.new(session, name, verify_required=needs_pin, before=ask_first)
         saving.after_new_secret(session)
     return request.done(f"The {kind.noun} is made.")
 
