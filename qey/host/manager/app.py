@@ -110,13 +110,15 @@ class Manager:
     def _start(self) -> Response:
         if (action := ACTIONS.get(member("action", str))) is None:
             abort(404, "The manager has no such action.")
-        given = member("given", dict)
+        given, identity = member("given", dict), _identity()
         with self._starting:
             if self._job and self._job.gone.is_set():
                 self._job.ended.wait(5)
             if self._is_busy():
                 abort(409, "The key is busy with something in another tab; finish that first.")
-            job = self._job = Job(lambda person: action(Request(self._udp_port, person, given)))
+            job = self._job = Job(
+                lambda person: action(Request(self._udp_port, person, given, identity))
+            )
         return _stream(job.events())
 
     def _answer(self) -> Json:
@@ -134,6 +136,14 @@ class Manager:
 
     def _is_busy(self) -> bool:
         return self._job is not None and not self._job.ended.is_set()
+
+
+def _identity() -> bytes | None:
+    """Read which key the page means."""
+    try:
+        return bytes.fromhex(web.body().get("identity", "")) or None
+    except (TypeError, ValueError):
+        abort(400, "The request's identity is not in hexadecimal.")
 
 
 def _stream(events: Generator[Json, None, None]) -> Response:

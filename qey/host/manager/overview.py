@@ -63,6 +63,7 @@ def _described(session: Session) -> Json:
     shown += ["smart_card", "challenge_slots"]
     return {name: getattr(state, name) for name in shown} | {
         "state": "fault" if state.fault else "ready",
+        "identity": (session.identity or b"").hex(),
         "advice": [each._asdict() for each in advice],
         "has_pin": has_pin(ctap),
         "always_uv": ctap.info.options.get("alwaysUv", False),

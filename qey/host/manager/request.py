@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from qey.errors import QeyError
-from qey.host.client.failures import Remark
+from qey.host.client.failures import NoKey, Remark
 from qey.host.client.session import Session
 from qey.host.manager.job import Job
 from qey.host.web import Json
@@ -21,10 +21,13 @@ class Request(NamedTuple):
     udp_port: int | None
     person: Job
     given: Json
+    identity: bytes | None  # of the key that the page shows, if it shows one
 
     def session(self) -> Session:
-        """Make a session with the only Qey. An action makes one, and so keeps to one key."""
-        return Session(self.udp_port, self.person, only_qey=True)
+        """Make a session with the key that the page shows. It refuses any other."""
+        if self.identity is None:
+            raise NoKey("The page shows no key yet; plug in your Qey.")
+        return Session(self.udp_port, self.person, only_qey=True, identity=self.identity)
 
     def get(self, name: str, kind: type[T]) -> T:
         if not isinstance(value := self.given.get(name, kind()), kind):

@@ -2,6 +2,7 @@
 
 import { button, buttons, field, h, hint, p, save } from "./dom.js";
 import { Gone, events, post, upload, uploadAll } from "./server.js";
+import { state } from "./state.js";
 
 const dialog = document.querySelector("dialog");
 let onEscape = () => {};
@@ -164,9 +165,11 @@ class Task {
 
   // The job's last event.
   async follow(action, { file, files, ...given }) {
+    if (action === "spare") await dialogs.look(); // its form asks for a swap of keys
+    const { identity } = state.key;
     if (file) Object.assign(given, await upload(file));
     if (files) given.files = await uploadAll(files);
-    for await (const event of events("start", { action, given })) {
+    for await (const event of events("start", { action, given, identity })) {
       if ("done" in event || "failed" in event) return event;
       this.job ??= event.job;
       if (this.isCancelled) {

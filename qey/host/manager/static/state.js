@@ -10,5 +10,6 @@ export const state = {
 export function learn(key) {
   const before = state.key;
   state.key = key;
-  if (key.state !== "ready" || key.empty || (key.locked && !before.locked)) state.held = {};
+  if (key.state !== "ready" || key.identity !== before.identity || (key.locked && !before.locked))
+    state.held = {};
 }
