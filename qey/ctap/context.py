@@ -144,6 +144,16 @@ class Context:
         self.state.token.authorize(protocol, message, signature, any_of, step)
         return self.state.token
 
+    def has_persistent_token(self, auth: PinAuth, message: bytes, step: Step) -> bool:
+        """Tell whether a pinUvAuthParam was made with CTAP 2.3's token for reading passkeys."""
+        signature = auth.required(step)
+        protocol = self.protocol(auth.protocol, step)
+        store = self.store
+        if store.pin.locked:
+            raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
+        token = store.credentials.persistent_token() if store.pin.retries > 0 else None
+        return token is not None and protocol.verify(token, message, signature)
+
     # Stateful commands
 
     def remember(self, state: object, token: Token | None = None) -> None:

@@ -231,13 +231,7 @@ def _authorize_reading(
 ) -> Token | None:
     """Return the token that allows it, or None for CTAP 2.3's persistent one, which has no end."""
     message = request.message(with_params=rp_id_hash is not None)
-    signature = request.auth.required(step)
-    protocol = context.protocol(request.auth.protocol, step)
-    store = context.store
-    if store.pin.locked:
-        raise CtapError(Status.PUAT_REQUIRED, "the key is locked until it gets its PIN", step)
-    persistent_token = store.credentials.persistent_token() if store.pin.retries > 0 else None
-    if persistent_token and protocol.verify(persistent_token, message, signature):
+    if context.has_persistent_token(request.auth, message, step):
         return None
     token = context.authorize(request.auth, message, request.permission, step)
     token.require_scope(rp_id_hash, step)

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from qey.crypto.algorithms import ALGORITHMS
-from qey.ctap import ceremony, verification, workarounds
+from qey.ctap import ceremony, purposes, verification, workarounds
 from qey.ctap.ceremony import Options
 from qey.ctap.commands import Handler
 from qey.ctap.context import Context
@@ -233,7 +233,7 @@ def _is_sealed_away(context: Context, request: Request, *, found: bool) -> bool:
     if request.extensions.purpose != Purpose.SIGN_IN:
         if request.extensions.open_only or (found and ids is not None):
             return False
-        return context.store.protection.mode.seals_all or vault.hides_keys(request.rp_id_hash)
+        return purposes.lock_hides_keys(context.store, request.rp_id_hash)
     if found:
         return False
     if ids is not None:

@@ -31,6 +31,11 @@ def cose_key(credential: Credential) -> CoseKey:
     return {Label.kty: KeyType.AKP, Label.alg: algorithm, Label.pub: public_bytes(credential)}
 
 
+def lock_hides_keys(store: Store, rp_id_hash: bytes) -> bool:
+    """Tell whether a locked key may hold SSH or age keys that it cannot list."""
+    return store.protection.mode.seals_all or store.credentials.vault().hides_keys(rp_id_hash)
+
+
 def check_new(store: Store, purpose: Purpose, user_id: bytes, discoverable: bool) -> None:
     """Refuse a new SSH or age key that is not discoverable, or whose user id is taken.
 

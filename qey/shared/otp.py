@@ -11,6 +11,7 @@ DIGITS = (6, 7, 8)
 USUAL_PERIOD = 30
 MAX_SECRET_SIZE = 256
 MAX_ACCOUNTS = 2000  # so that no program can take the room of the passkeys
+MAX_TYPED_LENGTH = 400  # characters of a name, since normalizing accents takes quadratic time
 
 CHALLENGE_SLOTS = (1, 2)
 CHALLENGE_SECRET_SIZE = 20

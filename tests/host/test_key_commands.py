@@ -6,11 +6,14 @@ import json
 import pytest
 from fido2.ctap2 import Ctap2
 
-from qey.host.client import connection, keys
+from qey.host.client import connection, keys, vendor
 from qey.host.client.emulator import Emulator
 from qey.host.client.person import Person
 from qey.host.client.session import Session
+from qey.shared import wire
 from qey.shared.kinds import SSH
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Nothing
 from tests.support.commands import refusal
 from tests.support.computer import KEY_TYPE, LETTER, output
 from tests.support.owner import PIN, set_pin, use_the_button
@@ -58,15 +61,23 @@ def test_a_second_key_of_the_same_name_is_refused(qey, computer, kind):
 def test_a_listing_that_another_program_interrupts_starts_over(qey, computer, monkeypatch):
     for name in "ab":
         computer.new("ssh", name)
-    browsers, get_next = [qey.connect()], Ctap2.get_next_assertion
+    others, send = [Ctap2(qey.connect())], Ctap2.send_cbor
 
-    def interrupted(ctap):
-        if browsers:
-            Ctap2(browsers.pop())
-        return get_next(ctap)
+    def interrupted(ctap, command, frame=None, **more):
+        if others and command == wire.COMMAND and wire.Member.readFrom in frame:
+            vendor.exchange(others.pop(), table.LOCK, Nothing())
+        return send(ctap, command, frame, **more)
 
-    monkeypatch.setattr(Ctap2, "get_next_assertion", interrupted)
+    monkeypatch.setattr(Ctap2, "send_cbor", interrupted)
     assert [key.name for key in keys.Keys(SSH, qey.port, Person()).held()] == ["a", "b"]
+    assert not others
+
+
+@both_kinds
+def test_a_name_that_no_key_can_have_is_not_found(computer, kind):
+    computer.new(kind, "a")
+    for name in ("a" * 5000, "a\udcff"):
+        assert "holds no" in refusal(computer.run("qey", kind, "list", name))
 
 
 def test_each_of_two_qeys_serves_its_own_keys(qey, tmp_path, monkeypatch):

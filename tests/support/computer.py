@@ -66,6 +66,7 @@ class Computer(contextlib.ExitStack):
         self.env = {"HOME": str(home), "PATH": os.pathsep.join(map(str, path)), "LANG": "C.UTF-8"}
         self.env |= {"SSH_AUTH_SOCK": str(self.socket), "SSH_ASKPASS": str(home / "askpass")}
         self.env |= {"QEY_UDP": str(udp_port)} if udp_port else {}
+        self.env |= {name: os.environ[name] for name in ["PYTHONPATH"] if name in os.environ}
         self.write("askpass", ASKPASS).chmod(0o700)
         (home / ".ssh").mkdir(0o700, exist_ok=True)
         self.write("asked", "")

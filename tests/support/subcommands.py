@@ -4,6 +4,7 @@ import contextlib
 import shutil
 
 from qey.shared import envelope
+from qey.shared.kinds import SSH
 from qey.shared.limits import hash_pin
 from qey.shared.modes import FILE
 from qey.shared.modes import PIN as PIN_MODE
@@ -11,6 +12,7 @@ from qey.shared.otp import Account
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import messages as m
 from qey.shared.vendor import table
+from qey.shared.vendor.listings import ListKeys, ListPasskeys
 from tests.support import vendor
 from tests.support.rig import PIN, CoreRig
 from tests.support.vendor import NEW_PIN, NOW
@@ -80,6 +82,9 @@ class Stores:
             table.PAIR_SPARE: m.PairSpare(update, CODE),
             table.PAIR_SPARE_ON_KEY: update,
             table.ADD_ACCOUNTS: m.AddAccounts([Account("shop", b"another")], False),
+            table.FIND_ACCOUNTS: m.FindAccounts("ban"),
+            table.LIST_PASSKEYS: ListPasskeys(),
+            table.LIST_KEYS: ListKeys(SSH.number),
             table.GET_OTP: m.GetOtp("bank", NOW * 1000),
             table.RENAME_ACCOUNT: m.RenameAccount("bank", "savings"),
             table.DELETE_ACCOUNT: m.DeleteAccount("bank"),

@@ -160,9 +160,8 @@ def _files(commands: list[Stanza]) -> dict[str, list[bytes]]:
 
 
 def _find(keys: Keys, public_key: bytes) -> Held:
-    for key in keys.held():
-        if key.public_key == public_key:
-            return key
+    for key in keys.held(public_key=public_key):
+        return key
     raise NoKey(f"The Qey that is plugged in does not hold {recipient(public_key)[:20]}...")
 
 

@@ -1,6 +1,10 @@
-"""Manages the passkeys on a key, through authenticatorCredentialManagement."""
+"""Manages the passkeys on any maker's key, through authenticatorCredentialManagement.
 
-from collections.abc import Callable, Mapping
+A Qey is listed through its vendor command, which takes far fewer reports.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,12 +18,17 @@ from fido2.webauthn import (
 
 from qey.crypto.algorithms import ALGORITHMS
 from qey.errors import QeyError
+from qey.host.client import vendor
 from qey.host.client.features import algorithm_name, announcing, is_qey
-from qey.host.client.pin import ERR
+from qey.host.client.person import Person
+from qey.host.client.pin import ERR, Token
 from qey.host.client.session import Session
-from qey.shared import wire
 from qey.shared.kinds import KEYS, Purpose
 from qey.shared.limits import MAX_NAME_SIZE, normalized
+from qey.shared.search import is_searchable, mentions
+from qey.shared.vendor import table
+from qey.shared.vendor.listings import ListPasskeys
+from qey.shared.words import folded
 
 T = TypeVar("T")
 
@@ -27,8 +36,8 @@ _RESULT = CredentialManagement.RESULT
 _READ_ONLY = ClientPin.PERMISSION.PERSISTENT_CREDENTIAL_MGMT
 _READ_WRITE = ClientPin.PERMISSION.CREDENTIAL_MGMT
 
-# The token has expired or been replaced, or another program's request has ended the enumeration.
-_INTERRUPTED = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED, ERR.NOT_ALLOWED)
+# The token has expired or been replaced, or another program's request has ended the listing.
+_INTERRUPTED = (ERR.PIN_AUTH_INVALID, ERR.PIN_TOKEN_EXPIRED, ERR.NOT_ALLOWED, ERR.INVALID_SEQ)
 _ATTEMPTS = 3
 _CARD_FULL = (
     "The key's SD card is too full to record the change, so nothing was changed; "
@@ -84,11 +93,21 @@ class Keyring:
     def count(self) -> int:
         return int(self._attempt(lambda: self._manager.get_metadata())[_RESULT.EXISTING_CRED_COUNT])
 
-    def passkeys(self, progress: Callable[[int], None]) -> list[Passkey]:
-        """List all passkeys, by site and name. ``progress`` is told how many have been read."""
-        passkeys: list[Passkey] = []
-        for site in self._attempt(lambda: self._manager.enumerate_rps()):
-            passkeys += self._attempt(partial(self._of_site, site, len(passkeys), progress))
+    def passkeys(self, progress: Callable[[int], None], query: str = "") -> list[Passkey]:
+        """List passkeys, by site and name. ``progress`` is told how many have been read.
+
+        ``query`` keeps those whose id begins with it, or whose site or names have it.
+        """
+        if not is_searchable(query):
+            return []
+        if is_qey(self._session.ctap):
+            passkeys = self._attempt(partial(self._of_qey, query, progress))
+        else:
+            held: list[Passkey] = []
+            for site in self._attempt(lambda: self._manager.enumerate_rps()):
+                held += self._attempt(partial(self._of_site, site, len(held), progress))
+            text = folded(query)
+            passkeys = [p for p in held if mentions(text, p.id, p.rp_id, p.name, p.display_name)]
         return sorted(passkeys, key=lambda passkey: (passkey.rp_id, passkey.name, passkey.id))
 
     def delete(self, passkey: Passkey) -> None:
@@ -113,15 +132,31 @@ class Keyring:
                 raise QeyError(_CARD_FULL) from None
             raise
 
+    def _of_qey(self, query: str, progress: Callable[[int], None]) -> list[Passkey]:
+        ctap, proving = self._session.ctap, self._manager.pin_uv
+        token = Token(proving.protocol, proving.token)
+        watcher = _CountingPasskeys(self.count(), progress)
+        reply = vendor.exchange(ctap, table.LIST_PASSKEYS, ListPasskeys(query), token, watcher)
+        if not query:
+            progress(len(reply.passkeys))
+        return [
+            Passkey(
+                id=each.id,
+                rp_id=each.rp_id,
+                user_id=each.user_id,
+                name=each.name,
+                display_name=each.display_name,
+                algorithm=-each.negated_algorithm,
+                sealed=each.sealed,
+            )
+            for each in reply.passkeys
+        ]
+
     def _of_site(
         self, site: Mapping[int, Any], before: int, progress: Callable[[int], None]
     ) -> list[Passkey]:
         try:
-            asked = {CredentialManagement.PARAM.RP_ID_HASH: site[_RESULT.RP_ID_HASH]}
-            first = self._manager._call(
-                CredentialManagement.CMD.ENUMERATE_CREDS_BEGIN,
-                {**asked, wire.SEALED: True} if is_qey(self._session.ctap) else asked,
-            )
+            first = self._manager.enumerate_creds_begin(site[_RESULT.RP_ID_HASH])
         except CtapError as error:
             if error.code == ERR.NO_CREDENTIALS:  # deleted since the sites were read
                 return []
@@ -151,6 +186,19 @@ class Keyring:
         return CredentialManagement(ctap, *self._session.token(permission))
 
 
+class _CountingPasskeys(Person):
+    """Turns the progress of a transfer, which is in bytes, into a number of passkeys."""
+
+    def __init__(self, total: int, progress: Callable[[int], None]) -> None:
+        super().__init__()
+        self._total = total
+        self._progress = progress
+
+    @contextlib.contextmanager
+    def transfer(self, verb: str, size: int) -> Iterator[Callable[[int], None]]:
+        yield lambda done: self._progress(self._total * done // size)
+
+
 def checked_name(typed: str) -> str:
     name = normalized(typed)
     try:
@@ -171,7 +219,6 @@ def _passkey(site: Mapping[int, Any], reply: Mapping[int, Any]) -> Passkey:
         name=user.get("name", ""),
         display_name=user.get("displayName", ""),
         algorithm=reply[_RESULT.PUBLIC_KEY][3],
-        sealed=reply.get(wire.SEALED),
     )
 
 

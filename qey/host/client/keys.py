@@ -15,14 +15,16 @@ from fido2.ctap import STATUS, CtapError
 from fido2.ctap2 import AssertionResponse
 
 from qey.errors import QeyError
-from qey.host.client import refusals
+from qey.host.client import refusals, vendor
 from qey.host.client.failures import Failure, OutOfOrder, PinNotSet, Remedy
 from qey.host.client.features import has_pin, is_locked
 from qey.host.client.person import Person, Wanted
 from qey.host.client.pin import ERR, PERMISSION, Grant, Token
 from qey.host.client.session import Session, every_qey, require_in_order
-from qey.shared.kinds import Creation, Input, Output, Purpose, client_data_hash
+from qey.shared.kinds import Creation, Input, Purpose, client_data_hash
 from qey.shared.limits import MAX_NAME_SIZE, normalized
+from qey.shared.vendor import table
+from qey.shared.vendor.listings import KeyList, ListKeys
 from qey.shared.words import visible
 
 T = TypeVar("T")
@@ -51,7 +53,7 @@ class Held(NamedTuple):
     verify_required: bool
     touch_lasts: int
     sealed: bool | None = None  # None while the Qey has no PIN
-    revision: bytes = b""  # of the Qey's store, when it was listed
+    revision: bytes = b""  # of the listing that it came in
 
 
 class Keys:
@@ -91,7 +93,7 @@ class Keys:
         self._permission |= PERMISSION.MAKE_CREDENTIAL
         self._require_fit(session, verify_required=verify_required)
         before(session)
-        if any(each.name == name for each in self._list(session)):
+        if self._list(session, ListKeys(kind.number, name=name)):
             taken = f"The Qey already has an {kind.noun} named {visible(name)}"
             raise Failure(f"{taken}, so choose another name.", Remedy.LIST_KEYS, (kind.word,))
         made = self._make(session, name, verify_required, touch_lasts)
@@ -106,11 +108,13 @@ class Keys:
         if verify_required and not has_pin(session.ctap):
             raise PinNotSet
 
-    def held(self) -> Iterator[Held]:
+    def held(self, *, name: str | None = None, public_key: bytes | None = None) -> Iterator[Held]:
         """List the keys, oldest first. The sealed come last, so who stops early needs no PIN.
 
-        A Qey that is out of order hides no other's keys: its fault is raised after them.
+        With ``name`` or ``public_key``, the Qey sends only the keys that have it. A Qey that is
+        out of order hides no other's keys: its fault is raised after them.
         """
+        fingerprint = None if public_key is None else hashlib.sha256(public_key).digest()
         qeys, fault = [], None
         with every_qey(self._udp_port, self._person) as sessions:
             for session in sessions:
@@ -125,8 +129,9 @@ class Keys:
         given = set()
         qeys.sort(key=lambda each: each[0])
         for open_only, qey in qeys + [(False, qey) for locked, qey in qeys if locked]:
+            request = ListKeys(self._kind.number, open_only, name, fingerprint)
             with self._reach(qey) as session:
-                keys = self._list(session, open_only=open_only)
+                keys = self._list(session, request)
             yield from (key for key in keys if (qey, key.id) not in given)
             given |= {(qey, key.id) for key in keys}
         if fault:
@@ -173,46 +178,30 @@ class Keys:
                 if session.grant:
                     self.grants[qey] = session.grant
 
-    def _list(self, session: Session, *, open_only: bool = False) -> list[Held]:
+    def _list(self, session: Session, request: ListKeys) -> list[Held]:
+        """List one Qey's keys. A whole listing is sent again only if it has changed."""
+        qey, is_whole = _identity(session), request.name is None and request.fingerprint is None
+        known = self._known.get(qey, []) if is_whole else []
+        request = request._replace(known_revision=known[0].revision if known else None)
+        revision, listed = self._read_list(session, request)
+        keys = known if listed is None else [Held(qey, *each, revision) for each in listed]
+        if is_whole:
+            self._known[qey] = keys
+        return keys
+
+    def _read_list(self, session: Session, request: ListKeys) -> KeyList:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return self._read_list(session, open_only=open_only)
+                return vendor.exchange(session.ctap, table.LIST_KEYS, request)
             except CtapError as error:
-                if error.code != ERR.NOT_ALLOWED:  # another program's request came in between
+                if error.code == ERR.PUAT_REQUIRED:
+                    # This also uses the new token, which would otherwise expire in 30 seconds.
+                    self._assert(session, _TO_UNLOCK, None, {}, touch=False)
+                elif error.code == ERR.INVALID_SEQ:  # other programs' transfers have displaced it
+                    time.sleep(random.uniform(0, _PAUSE * attempt))
+                else:
                     raise
-            self._person.require_present()
-            time.sleep(random.uniform(0, _PAUSE * attempt))
         raise QeyError("The listing keeps being interrupted; close programs that use the key.")
-
-    def _read_list(self, session: Session, *, open_only: bool) -> list[Held]:
-        """List one Qey's keys, unless the revision and the count show that nothing has changed."""
-        first = self._assert(
-            session, _TO_UNLOCK, None, {Input.openOnly: True} if open_only else {}, touch=False
-        )
-        if first is None:
-            return []
-        newest, count = self._described(session, first), first.number_of_credentials or 1
-        known = self._known.get(_identity(session), [])
-        if count == len(known) and known[-1] == newest:
-            return known
-        older = [
-            self._described(session, session.ctap.get_next_assertion()) for _ in range(count - 1)
-        ]
-        self._known[_identity(session)] = [*reversed(older), newest]
-        return self._known[_identity(session)]
-
-    def _described(self, session: Session, reply: AssertionResponse) -> Held:
-        output = (reply.auth_data.extensions or {})[self._kind.extension]
-        return Held(
-            _identity(session),
-            reply.credential["id"],
-            output[Output.publicKey],
-            output[Output.userName],
-            output[Output.verifyRequired],
-            output.get(Output.touchLasts, 0),
-            output.get(Output.sealed),
-            output[Output.revision],
-        )
 
     def _make(self, session: Session, name: str, verify_required: bool, touch_lasts: int) -> Any:
         kind, digest, reason = self._kind, client_data_hash(), f"to make {visible(name)}"

@@ -11,15 +11,16 @@ from qey.host.client import refusals, vendor
 from qey.host.client.failures import Remark, Remedy
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
-from qey.host.otp import names
 from qey.host.otp.formatting import format_otp
-from qey.host.otp.searching import Choose, matches, the_only
+from qey.host.otp.searching import Choose, the_only
 from qey.shared.limits import MAX_NAME_SIZE, normalized
-from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
+from qey.shared.otp import MAX_ACCOUNTS, MAX_TYPED_LENGTH, Account, Outcome
+from qey.shared.search import is_searchable
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import (
     AddAccounts,
     DeleteAccount,
+    FindAccounts,
     GetOtp,
     ListedAccount,
     Nothing,
@@ -53,22 +54,26 @@ class Otp:
 
     def accounts(self) -> list[ListedAccount]:
         with refusals.meaning(_REFUSALS):
-            listed = self._session.call(table.LIST_ACCOUNTS, Nothing()).accounts
-        return sorted(listed, key=lambda each: (folded(each.account.name), each.account.id))
+            return _by_name(self._session.call(table.LIST_ACCOUNTS, Nothing()).accounts)
 
     def find(self, query: str, choose: Choose = the_only) -> Account:
-        """Find an account by words from its name. ``choose`` is given the best matches."""
-        return choose(matches([each.account for each in self.accounts()], query))
+        """Have the key find an account by words from its name. ``choose`` gets the best matches."""
+        if not is_searchable(query):
+            return choose([])
+        with refusals.meaning(_REFUSALS):
+            found = self._session.call(table.FIND_ACCOUNTS, FindAccounts(query)).accounts
+        return choose([each.account for each in _by_name(found)])
 
     def code(self, query: str, choose: Choose = the_only, *, exactly: bool = False) -> OneTimeCode:
-        """Get a one-time code. A whole name takes no listing, however many accounts there are."""
-        try:
-            return self._code(query.encode(errors="replace").decode())
-        except CtapError as error:
-            if error.code not in _REFUSALS:
-                raise
+        """Get a one-time code. A whole name takes no search, however many accounts there are."""
         with refusals.meaning(_REFUSALS):
-            return self._code(query if exactly else self.find(query, choose).id)
+            try:
+                if is_searchable(query):
+                    return self._code(query)
+            except CtapError as error:
+                if exactly or error.code != ERR.NO_CREDENTIALS:
+                    raise
+            return self._code(self.find(query, choose).id)
 
     def _code(self, id: str) -> OneTimeCode:
         touch = f"Touch the key for a code of {visible(id)}."
@@ -106,6 +111,10 @@ class Otp:
             self._session.call(table.DELETE_ACCOUNT, DeleteAccount(account.id), touch)
 
 
+def _by_name(listed: list[ListedAccount]) -> list[ListedAccount]:
+    return sorted(listed, key=lambda each: (folded(each.account.name), each.account.id))
+
+
 def key_may_have_hotp(session: Session) -> bool:
     """Tell whether any account counts its codes, or whether only the PIN could tell."""
     try:
@@ -116,7 +125,7 @@ def key_may_have_hotp(session: Session) -> bool:
 
 
 def checked_name(typed: str) -> str:
-    if len(typed) > names.MAX_LENGTH:
+    if len(typed) > MAX_TYPED_LENGTH:
         raise QeyError(f"An account's name has at most {MAX_NAME_SIZE} bytes.")
     name = normalized(typed).strip()
     if not name or not name.isprintable():

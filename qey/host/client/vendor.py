@@ -1,6 +1,7 @@
 """Carries one vendor request to the key and its reply back, sealed and in fragments as needed."""
 
 import contextlib
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -18,6 +19,16 @@ from qey.shared.vendor.table import Reply, Request, Subcommand
 from qey.shared.wire import COMMAND, FRAGMENT_SIZE, Member, Response, token_message
 
 Frame = Mapping[int, Any]
+
+_MAX_LISTING_SIZE = 32 << 20  # twice that of a key that is full of SSH keys
+_GARBLED = (
+    KeyError,
+    TypeError,
+    zlib.error,
+    cbor2.CBORDecodeError,
+    codec.WrongType,
+    codec.OutOfRange,
+)
 
 
 def exchange(
@@ -42,8 +53,10 @@ def exchange(
         data = envelope.seal_request(data, row.number, public_key)
     first = _upload(send, data, _proof(token, row.number), person)
     try:
-        return codec.from_plain(row.reply, cbor2.loads(_download(send, first, person)))
-    except (KeyError, TypeError, cbor2.CBORDecodeError, codec.WrongType, codec.OutOfRange):
+        reply = _download(send, first, person)
+        plain = cbor2.loads(_decompressed(reply) if row.listing else reply)
+        return codec.from_plain(row.reply, plain)
+    except _GARBLED:
         raise KeyLost("The key's reply was garbled; close other programs that use it.") from None
 
 
@@ -74,6 +87,14 @@ def _download(send: Callable[[Frame], Frame], first: Frame, person: Person) -> b
         for offset in range(FRAGMENT_SIZE, size, FRAGMENT_SIZE):
             data += send({Member.readFrom: offset})[Response.fragment]
             show(len(data))
+    return data
+
+
+def _decompressed(listing: bytearray) -> bytes:
+    stream = zlib.decompressobj()
+    data = stream.decompress(listing, _MAX_LISTING_SIZE)
+    if not stream.eof:
+        raise zlib.error("the listing is cut short, or too long")
     return data
 
 

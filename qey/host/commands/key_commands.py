@@ -17,6 +17,7 @@ from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS, normalized
+from qey.shared.search import is_searchable
 from qey.shared.words import listed, visible
 
 
@@ -97,12 +98,7 @@ class KeyCommands:
 
     def _list(self, args: argparse.Namespace) -> None:
         word, noun = self.kind.word, self.kind.noun
-        keys = list(self._keys(args).held())
-        if args.name is not None:
-            keys = [key for key in keys if key.name == normalized(args.name)]
-            if not keys:
-                missing = f"The Qey holds no {noun} named {visible(args.name)}"
-                raise QeyError(f"{missing}; see them all with: qey {word} list")
+        keys = self._named(args)
         none = f"The Qey holds no {noun}; make one with: qey {word} new NAME"
         if args.json:
             _put(json.dumps(self._described(keys), indent=2), args.output)
@@ -114,6 +110,17 @@ class KeyCommands:
             tell(none)
         if unsealed := [visible(key.name) for key in keys if key.sealed is False]:
             tell(f"Not sealed under the PIN, so readable from a card: {listed(unsealed)}.")
+
+    def _named(self, args: argparse.Namespace) -> list[Held]:
+        """List the keys of the name that was given, or else all of them."""
+        keys = self._keys(args)
+        if args.name is None:
+            return list(keys.held())
+        name = normalized(args.name)
+        if is_searchable(name) and (found := list(keys.held(name=name))):
+            return found
+        missing = f"The Qey holds no {self.kind.noun} named {visible(args.name)}"
+        raise QeyError(f"{missing}; see them all with: qey {self.kind.word} list")
 
     def _keys(self, args: argparse.Namespace) -> Keys:
         if args.output:

@@ -11,10 +11,11 @@ from qey.host.backup import opened
 from qey.host.commands.arguments import Actions, add_subcommand
 from qey.host.commands.otp_choice import choose
 from qey.host.commands.restore import file_or_newest
-from qey.host.otp import backups, links, pictures, searching
+from qey.host.otp import backups, links, pictures
 from qey.host.terminal import harmless, tell
 from qey.host.terminal.person import AtTerminal
 from qey.shared.otp import Account
+from qey.shared.search import matches
 from qey.shared.words import counted
 
 _WHITE_ON_BLACK, _USUAL_COLOURS = "\x1b[97;40m", "\x1b[0m"
@@ -44,7 +45,7 @@ def _export(args: argparse.Namespace) -> None:
     if not accounts:
         raise QeyError(f"{file} has no accounts for one-time codes.")
     if args.name is not None:
-        accounts = [choose(searching.matches(accounts, args.name))]
+        accounts = [choose(matches(accounts, args.name))]
     if args.qr:
         _print_qr_codes(accounts)
     else:

@@ -56,7 +56,7 @@ def _delete(args: argparse.Namespace) -> None:
     terminal.require_way_to_confirm(yes=args.yes)
     with session_for(args) as session:
         keyring = _keyring(session, changing=True)
-        passkey = _find(_read(keyring), args.passkey)
+        passkey = _find(keyring, args.passkey)
         if passkey.kind is Purpose.AGE:
             terminal.tell("Warning: every file that is encrypted only to this key is lost with it.")
         terminal.confirm(f"Delete {_describe(passkey)} for good?", yes=args.yes)
@@ -72,7 +72,7 @@ def _rename(args: argparse.Namespace) -> None:
         raise QeyError("Give the passkey a new --name, a new --display-name, or both.")
     with session_for(args) as session:
         keyring = _keyring(session, changing=True, renaming=True)
-        old = _find(_read(keyring), args.passkey)
+        old = _find(keyring, args.passkey)
         new = old._replace(
             name=changes.get("name", old.name),
             display_name=changes.get("display_name", old.display_name),
@@ -91,21 +91,22 @@ def _keyring(session: Session, *, changing: bool = False, renaming: bool = False
     return Keyring(session, changing=changing)
 
 
-def _read(keyring: Keyring) -> list[Passkey]:
+def _read(keyring: Keyring, query: str = "") -> list[Passkey]:
     total = keyring.count()
     with terminal.Progress("Read", total, "passkeys") as progress:
-        passkeys = keyring.passkeys(progress.show if total >= _LONG_LISTING else lambda done: None)
-    if len(passkeys) < total:
+        show = progress.show if total >= _LONG_LISTING else lambda done: None
+        passkeys = keyring.passkeys(show, query)
+    if len(passkeys) < total and not query:
         terminal.tell(f"Warning: only {len(passkeys):,} of {total:,} passkeys could be read.")
     return passkeys
 
 
-def _find(passkeys: list[Passkey], query: str) -> Passkey:
+def _find(keyring: Keyring, query: str) -> Passkey:
     """Find one passkey. An id as long as the listing's outranks names, which a site chooses."""
+    matches = _read(keyring, query)
     text = folded(query)
-    matches = [passkey for passkey in passkeys if passkey.id.hex().startswith(text)]
-    if len(text) < _SHOWN_DIGITS or not matches:
-        matches += [p for p in passkeys if _mentions(p, text) and not p.id.hex().startswith(text)]
+    if len(text) >= _SHOWN_DIGITS:
+        matches = [each for each in matches if each.id.hex().startswith(text)] or matches
     named = [p for p in matches if text in (folded(p.name), folded(p.display_name), p.rp_id)]
     matches = named or matches  # so that "ada" can be named beside "adam"
     if not matches:
@@ -113,10 +114,6 @@ def _find(passkeys: list[Passkey], query: str) -> Passkey:
     if len(matches) > 1:
         raise QeyError(f"{len(matches):,} passkeys match; name one by its id in: qey passkeys list")
     return matches[0]
-
-
-def _mentions(passkey: Passkey, text: str) -> bool:
-    return any(text in folded(s) for s in (passkey.rp_id, passkey.name, passkey.display_name))
 
 
 def _check_query(query: str) -> None:

@@ -4,9 +4,8 @@ import re
 
 from qey.host.otp.formatting import STEAM
 from qey.shared.limits import MAX_NAME_SIZE, normalized
-from qey.shared.otp import Account
+from qey.shared.otp import MAX_TYPED_LENGTH, Account
 
-MAX_LENGTH = 400  # characters, which bounds the work: normalizing accents takes quadratic time
 _GAP = "..."
 
 
@@ -52,8 +51,8 @@ def _without_middle(text: str, size: int) -> str:
 
 def _one_line(value: object) -> str:
     text = str(value) if isinstance(value, str | int) else ""
-    if len(text) > MAX_LENGTH:
-        text = text[: MAX_LENGTH // 2] + _GAP + text[-MAX_LENGTH // 2 :]
+    if len(text) > MAX_TYPED_LENGTH:
+        text = text[: MAX_TYPED_LENGTH // 2] + _GAP + text[-MAX_TYPED_LENGTH // 2 :]
     # A damaged link can leave its secret in the name, and names are shown.
     text = re.sub("(?is)[?&;]?secret=.*", "", text)
     return normalized("".join(each if each.isprintable() else " " for each in text)).strip()

@@ -1,4 +1,7 @@
-"""A listing outlives its token. Replacing the token ends it just as its time limit does."""
+"""A listing by credential management, which another maker's key gets, outlives its token.
+
+Replacing the token ends it just as its time limit does.
+"""
 
 import pytest
 
@@ -9,7 +12,8 @@ from tests.support.sessions import Answers, open_session
 
 
 @pytest.fixture
-def ids(key):
+def ids(key, monkeypatch):
+    monkeypatch.setattr("qey.host.client.keyring.is_qey", lambda ctap: False)
     return [add_passkey(key, site, name) for site in ("a.example", "b.example") for name in "xy"]
 
 

@@ -105,7 +105,8 @@ def test_a_long_listing_shows_progress(key):
         add_passkey(key, f"{number % 3}.example", f"user {number}")
     listing = passkeys(key, "list", "--json")
     assert len({passkey["id"] for passkey in listing.json()}) == 50
-    assert listing.err.splitlines() == [f"Read {n} of 50 passkeys." for n in range(5, 51, 5)]
+    *earlier, last = listing.err.splitlines()
+    assert earlier and last == "Read 50 of 50 passkeys."
 
 
 COMPOSED, DECOMPOSED = "Jos\xe9", "Jose\u0301"
@@ -146,10 +147,10 @@ def test_a_full_card_is_named(key, words):
 # Gives two passkeys the algorithms of SSH and age keys. test_key_commands.py has the real ones.
 OTHER_KINDS = """
 from qey.host.client import keyring
-def passkey(site, reply, real=keyring._passkey):
-    read = real(site, reply)
-    return read._replace(algorithm={"laptop": -65601, "archive": -65602}.get(read.name, -7))
-keyring._passkey = passkey
+def passkeys(self, *asked, real=keyring.Keyring.passkeys):
+    kinds = {"laptop": -65601, "archive": -65602}
+    return [each._replace(algorithm=kinds.get(each.name, -7)) for each in real(self, *asked)]
+keyring.Keyring.passkeys = passkeys
 """
 
 

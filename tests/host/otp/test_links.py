@@ -7,9 +7,10 @@ import pytest
 
 from qey.errors import QeyError
 from qey.host.client.otp import checked_name
-from qey.host.otp import links, names, searching
+from qey.host.otp import links
 from qey.host.otp.found import Found
-from qey.shared.otp import Account
+from qey.shared import search
+from qey.shared.otp import MAX_TYPED_LENGTH, Account
 from tests.host.otp.samples import ACCOUNTS, BASE_32, LINKS, SECRET, USUAL, parsed
 
 S = f"secret={BASE_32}"
@@ -83,19 +84,19 @@ def test_long_names_are_found_by_their_endings(start):
     result = parsed(*(f"otpauth://totp/{start}{each}?{S}&period=60" for each in endings))
     assert result.shortened == [each.name for each in result.accounts]
     for ending, account in zip(endings, result.accounts, strict=True):
-        assert searching.matches(result.accounts, ending) == [account]
+        assert search.matches(result.accounts, ending) == [account]
         assert account.flaw() is None and account.name.count(":") == start.count(":")
 
 
 def test_a_huge_name_is_never_normalized(monkeypatch):
     def normalize(form, text, real=unicodedata.normalize):
-        assert len(text) < 2 * names.MAX_LENGTH
+        assert len(text) < 2 * MAX_TYPED_LENGTH
         return real(form, text)
 
     monkeypatch.setattr(unicodedata, "normalize", normalize)
     huge = "e" + "\u0301\u0323" * 100_000
     assert parsed(json.dumps([{"label": huge, "secret": BASE_32}])).shortened
-    assert searching.matches([ADA], huge) == []
+    assert search.matches([ADA], huge) == []
     with pytest.raises(QeyError, match="at most 64 bytes"):
         checked_name(huge)
 
@@ -115,7 +116,7 @@ def test_a_huge_name_is_never_normalized(monkeypatch):
 )
 def test_a_name_is_found_by_the_strictest_rule_that_fits(query, expected):
     held = ["GitHub:dev-work", "GitHub:ada", "Société:ada", "ada", "Resume:x", "Résumé:x"]
-    matches = searching.matches([Account(each, b"") for each in held], query)
+    matches = search.matches([Account(each, b"") for each in held], query)
     assert [each.id for each in matches] == expected
 
 

@@ -6,10 +6,12 @@ import subprocess
 import pytest
 from fido2.ctap2 import Ctap2
 
+from qey.host.client import vendor
 from qey.host.client.keys import Keys
 from qey.host.client.person import Person
 from qey.host.ssh import wire
 from qey.shared.kinds import SSH
+from qey.shared.vendor import table
 from tests.host.ssh.test_agent import LIST, beside_a_stock_agent, connect, listed
 from tests.support.computer import PROGRAMS, finish, other_program, output, wait_for
 from tests.support.owner import (
@@ -261,9 +263,15 @@ def test_200_keys_are_read_once_and_as_many_listed_as_openssh_takes(qey, compute
     assert lines[0] == line and len(lines) == 188 and "188 of 200" in computer.read("agent.log")
     output(computer.commit("work"))
 
-    keys, get_next, read = Keys(SSH, qey.port, Person()), Ctap2.get_next_assertion, []
-    monkeypatch.setattr(Ctap2, "get_next_assertion", lambda ctap: read.append(1) or get_next(ctap))
-    assert list(keys.held()) == list(keys.held()) and len(read) == 199
+    keys, exchange, sent = Keys(SSH, qey.port, Person()), vendor.exchange, []
+
+    def counted(ctap, row, *request):
+        reply = exchange(ctap, row, *request)
+        sent.extend(reply.keys or () if row is table.LIST_KEYS else ())
+        return reply
+
+    monkeypatch.setattr(vendor, "exchange", counted)
+    assert list(keys.held()) == list(keys.held()) and len(sent) == 200
     make(qey, "newest")
     assert [*keys.held()][-1].name == "newest"
 
