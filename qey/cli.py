@@ -41,7 +41,7 @@ COMMANDS = {
     ),
     "demo": ("qey.lab.demo:command", "register and sign in with an emulated key"),
     "info": ("qey.host.commands.info:command", "show what the key is and how it is set up"),
-    "pin": ("qey.host.commands.pin:command", "set or change the PIN"),
+    "pin": ("qey.host.commands.pin:command", "set or change the PIN, or replace a forgotten one"),
     "unlock": ("qey.host.commands.unlock:command", "give a locked key its PIN"),
     "lock": ("qey.host.commands.lock:command", "lock a sealed key, and end any lasting touch"),
     "passkeys": ("qey.host.commands.passkeys:command", "list, delete or rename passkeys"),

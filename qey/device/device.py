@@ -13,6 +13,7 @@ from qey.shared.recovery_code import BackupRecipient
 from qey.shared.wire import SpareReport
 from qey.storage.contents.credential import Found
 from qey.storage.medium.power import PowerUp
+from qey.storage.secrets.ring import Ring
 from qey.storage.store import Store
 
 if TYPE_CHECKING:  # a key that only signs in is spared this import
@@ -98,6 +99,12 @@ class Device:
     def set_pin(self, pin: str) -> None:
         self.withdraw_permissions()
         self.store.pin.set(pin)
+
+    def reset_pin(self, ring: Ring, pin: str) -> None:
+        self.withdraw_permissions()
+        self.store.pin.reset(ring, pin)
+        self.pin.take_back_from_computer()
+        self.power.set_wrong_pins(0)
 
     def set_up(self, mode: Mode, pin: str, recipient: BackupRecipient) -> None:
         self.withdraw_permissions()

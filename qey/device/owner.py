@@ -28,6 +28,7 @@ class Action(Enum):
     SET_UP = auto()
     PROTECT = auto()
     PROTECT_WEAKER = auto()
+    RESET_PIN = auto()
     UPDATE_SPARE = auto()
     UPDATE_WEAKER_SPARE = auto()
     PAIR_SPARE = auto()

@@ -48,6 +48,7 @@ class Refused(IntEnum):
     NO_DEVICE_KEY = 0xF7
     OTHER_RECOVERY_CODE = 0xF8
     UNPROVEN = 0xF9
+    LACKS_A_SECRET = 0xFF
 
 
 def token_message(subcommand: int) -> bytes:

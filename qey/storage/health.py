@@ -46,7 +46,8 @@ def _dead_ends(record: VitalRecord) -> Iterator[str]:
             "longer sign; all else works, so register again at those sites."
         )
     if record.pin_retries == 0:
-        yield after_blocked_pin(record.mode, always_uv=record.always_uv)
+        blocked = after_blocked_pin(record.mode, always_uv=record.always_uv)
+        yield f"{blocked} For that, run: qey pin reset"
     if record.always_uv and not record.has_pin and not record.empty:
         yield "The key always asks for a PIN and has none; set one."
 

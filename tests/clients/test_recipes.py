@@ -146,7 +146,7 @@ def test_a_forgotten_pin(computer, backed_up):
     (key, paper), computer.pin = backed_up, NEW_PIN
     key.replug()
     assert not computer.run("qey passkeys list", check=False).ok
-    computer.run(*RECIPES["A forgotten PIN"], paper | replugging(key))
+    computer.run(*RECIPES["A forgotten PIN"], paper)
     key.replug()
     assert_opens_everything(computer)
 

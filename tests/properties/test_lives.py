@@ -427,7 +427,7 @@ class Lives:
             self.done["a pairing" if "recovery code" in answers.asked else "an update"] += 1
 
     def block_the_pin(self, key):
-        """The advice must be true, and following it must give a working key."""
+        """The advice must be true, and even a reset must give a working key."""
         model = key.model
         if not model.pin:
             return
@@ -439,7 +439,7 @@ class Lives:
             with pytest.raises(QeyError) as refusal:
                 key.rig.do(lambda session: Management(session).unlock(), self.answers(key))
             advice = str(refusal.value)
-            assert advice.index("saved") < advice.index("'qey reset' and then 'qey restore'")
+            assert advice.endswith("run: qey pin reset")
             for made, secrets in self.second_factors:
                 if secrets <= model.secrets:
                     works = False

@@ -16,6 +16,7 @@ from fido2.ctap2 import LargeBlobs
 
 from qey.crypto.symmetric import KdfParameters
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor import table
 from tests.fixtures.write_stores import STORES
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig, descriptor, verify
@@ -45,6 +46,10 @@ class Owner:
 
     def change_pin(self):
         self.key.pin.change_pin(self.pin, NEW_PIN)
+        self.pin = NEW_PIN
+
+    def reset_pin(self, backup):
+        vendor.call(self.key, table.RESET_PIN, backup, CODE, NEW_PIN)
         self.pin = NEW_PIN
 
     def unlock(self):
@@ -113,6 +118,10 @@ def prepare(scratch, operation):
         in_use(old := Owner(scratch / "old"))
         backup = vendor.backup(old.key)
         return owner, lambda new: new.restore(backup, old.made)
+    if operation == "PIN reset":
+        in_use(owner)
+        backup = vendor.backup(owner.key)
+        return owner, lambda same: same.reset_pin(backup)
     before, action = {
         "first registration": (None, Owner.register),
         "first PIN": (Owner.register, Owner.set_pin),

@@ -106,7 +106,7 @@ def test_no_signature_until_both_files_hold_its_counter_block(blank_core, card, 
     "operation",
     [
         *("first registration", "first PIN", "migration", "change of PIN", "registration"),
-        *("deletion", "large blob", "reset", "reset of a damaged key", "restore"),
+        *("deletion", "large blob", "reset", "reset of a damaged key", "restore", "PIN reset"),
     ],
 )
 def test_whichever_write_fails_what_is_acknowledged_outlasts_a_replug(tmp_path, operation):

@@ -73,6 +73,8 @@ class Stores:
             table.SET_UP_ON_KEY: m.SetUpOnKey(FILE, False),
             table.PROTECT: m.Protect(PIN_MODE, False, hash_pin(PIN), NEW_PIN),
             table.PROTECT_ON_KEY: m.ProtectOnKey(PIN_MODE, False),
+            table.RESET_PIN: m.ResetPin(self.file, CODE, NEW_PIN),
+            table.RESET_PIN_ON_KEY: m.Bytes(self.file),
             table.BACK_UP: m.BackUp(NOW),
             table.CHECK_ON_KEY: m.Bytes(self.file),
             table.RESTORE: vendor.restoring(self.file, CODE),

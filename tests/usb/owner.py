@@ -7,6 +7,8 @@ from fido2 import cbor
 from fido2.ctap import CtapError
 from fido2.ctap2 import LargeBlobs
 
+from qey.shared.vendor import table
+from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, RP, descriptor, fails, verify
 
 RETRIES = 8
@@ -53,6 +55,10 @@ class Owner:
 
     def change_pin(self, pin):
         self.rig.pin.change_pin(self.expected.pin, pin)
+        self._expect(pin=pin, retries=RETRIES)
+
+    def reset_pin(self, backup, code, pin):
+        vendor.call(self.rig, table.RESET_PIN, backup, code, pin)
         self._expect(pin=pin, retries=RETRIES)
 
     def mistype_pin(self):

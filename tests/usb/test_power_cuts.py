@@ -203,6 +203,38 @@ def test_a_change_of_protection_is_whole_or_not_at_all(card, old, new, within, c
     assert [mode for mode, _ in itertools.groupby(modes)] == [old, new]
 
 
+@pytest.mark.parametrize("protect", LIVES)
+def test_a_pin_reset_is_whole_or_not_at_all(card, protect, within, capsys):
+    code = RecoveryCode.new()
+
+    def key(directory):
+        return contextlib.closing(CoreRig(directory, protect, recovery=code.recipient()))
+
+    with card.logged() as (directory, log), key(directory) as rig:
+        owner = Owner(rig)
+        owner.set_pin(PIN)
+        backup = vendor.backup(rig)
+        owner.register("cy", True)
+        owner.register("di", False)
+        owner.mistype_pin()
+        owner.replug()
+        old = owner.expected
+        log.mark()
+        owner.reset_pin(backup, code, vendor.NEW_PIN)
+        log.mark()
+
+    def power_up(directory, cut):
+        if cut.stage == 0:
+            return old
+        with key(directory) as rig:
+            return examine(rig, [PIN, vendor.NEW_PIN], owner.registrations)[0]
+
+    survey = Survey(card, log, within)
+    found = [holdings for _, holdings in survey.run(power_up)]
+    survey.report(capsys)
+    assert [holdings for holdings, _ in itertools.groupby(found)] == [old, owner.expected]
+
+
 def test_a_spare_that_is_cut_short_takes_the_update_again(card, within, tmp_path, capsys):
     code, file = RecoveryCode.new(), tmp_path / "backup"
     with contextlib.closing(CoreRig(tmp_path / "main", recovery=code.recipient())) as rig:

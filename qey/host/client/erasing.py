@@ -7,9 +7,9 @@ from qey.host.client.failures import Failure, KeyLost, NoKey, Remark, Remedy
 from qey.host.client.features import when_waiting
 from qey.host.client.person import Wanted
 from qey.host.client.pin import ERR
+from qey.host.client.refusals import after_blocked_pin
 from qey.host.client.replugging import ask_for_replug
 from qey.host.client.session import Session
-from qey.shared.advice import saved_from_the_card, still_works
 from qey.shared.kinds import AGE, Purpose
 from qey.shared.limits import reset_hold
 from qey.shared.modes import TPM
@@ -89,9 +89,7 @@ class Erasing:
         sentences += [lost for kind, lost in _LOST_WITH.items() if unsaved.held.of(kind)]
         warning = " ".join(sentences)
         if state.mode and status.pin_state(ctap)[0] == "blocked":
-            works = still_works(state.mode, always_uv=ctap.info.options["alwaysUv"])
-            blocked = f"The PIN is blocked. {works} {saved_from_the_card(state.mode)}"
-            return Remark(blocked).after(warning)
+            return after_blocked_pin(ctap).after(warning)
         if state.has_recovery:
             return Remark(warning, Remedy.BACK_UP_IF_PIN_KNOWN)
         return status.without_recovery_code(state).after(warning)

@@ -24,6 +24,7 @@ class Remedy(Enum):
     CHANGE_PIN = auto()
     CHECK_KEY = auto()
     CHOOSE_BACKUP = auto()
+    FETCH_BACKUP = auto()  # what can be saved without one
     GIVE_EXISTING_CODE = auto()
     GIVE_NEW_CODE = auto()
     INSTALL_DRIVER = auto()
@@ -31,7 +32,7 @@ class Remedy(Enum):
     LIST_PASSKEYS = auto()
     PROTECT = auto()
     RESET = auto()
-    RESET_AND_RESTORE = auto()
+    RESET_PIN = auto()
     RESTORE_TO_CARD = auto()
     SEE_ALWAYS_UV = auto()
     SET_PIN = auto()

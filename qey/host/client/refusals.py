@@ -109,4 +109,4 @@ def after_blocked_pin(ctap: Ctap2) -> Remark:
     if mode is None:
         return Remark("The PIN is blocked, so only what needs no PIN still works.")
     text = advice.after_blocked_pin(mode, always_uv=ctap.get_info().options["alwaysUv"])
-    return Remark(text, Remedy.RESET_AND_RESTORE)
+    return Remark(text, Remedy.RESET_PIN)

@@ -21,6 +21,7 @@ EXAMPLES = (
     "qey info --json",
     "qey pin set",
     "qey pin change",
+    "qey pin reset",
     "qey unlock",
     "qey lock",
     "qey passkeys list",

@@ -1,9 +1,11 @@
-"""Defines ``qey pin``, which sets or changes the PIN."""
+"""Defines ``qey pin``, which sets, changes or resets the PIN."""
 
 import argparse
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
+from qey import process
 from qey.host.client.management import Management
 from qey.host.commands.arguments import add_action
 from qey.host.terminal import tell
@@ -19,6 +21,19 @@ def command(parser: argparse.ArgumentParser) -> None:
     add_action(
         actions, "change", "replace the PIN", partial(_run, Management.change_pin, "changed")
     )
+    reset = add_action(actions, "reset", "replace a forgotten PIN, and keep everything", _reset)
+    summary = "a backup of the key (default: any in your folder for data)"
+    reset.add_argument("file", type=Path, nargs="?", help=summary)
+
+
+def _reset(args: argparse.Namespace) -> None:
+    from qey.host.backup import opened, pin_reset  # which the other actions do not wait for
+
+    process.guard_memory()
+    named = (args.file, opened.read(args.file)) if args.file else None
+    with session_for(args) as session:
+        pin_reset.PinReset(session).run(named)
+    print(pin_reset.DONE)
 
 
 def _run(action: Callable[[Management], None], done: str, args: argparse.Namespace) -> None:

@@ -44,6 +44,6 @@ def tpm_finding(chip: str, tries: int) -> Finding:
     if tries == 0:
         return fault(
             "tpm",
-            Remark(f"{chip}: {after_blocked_pin(TPM, always_uv=True)}", Remedy.RESET_AND_RESTORE),
+            Remark(f"{chip}: {after_blocked_pin(TPM, always_uv=True)}", Remedy.RESET_PIN),
         )
     return fine("tpm", f"{chip}; {counted(tries, 'try', 'tries')} left")

@@ -67,7 +67,8 @@ def _backup(state: Status, tries: int | None) -> Finding:
     if tries is None:
         return fault("backup", f"It cannot be backed up, since it cannot check its PIN ({last}).")
     if tries == 0:
-        return fault("backup", f"It cannot be backed up, since its PIN is blocked ({last}).")
+        blocked = f"It cannot be backed up until its blocked PIN is replaced ({last})."
+        return fault("backup", Remark(blocked, Remedy.RESET_PIN))
     return fine(
         "backup", Remark(f"a recovery code; {last}", None if state.backed_up else Remedy.BACK_UP)
     )

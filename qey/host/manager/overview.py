@@ -91,7 +91,7 @@ def _advice(session: Session, state: Status) -> Iterator[Advice]:
         return
     pin, tries = status.pin_state(session.ctap)
     if pin == "blocked":
-        yield Advice("danger", "The PIN is blocked", after_blocked_pin(session.ctap))
+        yield Advice("danger", "The PIN is blocked", after_blocked_pin(session.ctap), "reset_pin")
         return
     yield from _on_the_pin(pin, tries or 0, state)
     yield from _on_backups(state)

@@ -11,12 +11,14 @@ _WORDS = {
     Remedy.BACK_UP: "run: {backup}",
     Remedy.BACK_UP_BEFORE_RESET: "to keep that, make a backup with 'qey backup' before "
     "'qey reset' empties it.",
-    Remedy.BACK_UP_IF_PIN_KNOWN: "If you know the PIN, first run: {backup}",
+    Remedy.BACK_UP_IF_PIN_KNOWN: "If you have forgotten the PIN, try 'qey pin reset', which "
+    "erases nothing. If you know the PIN, first run: {backup}",
     Remedy.BEGIN: "To replace another key or to be its spare, it needs 'qey restore' or "
     "'qey spare'; for a new key, run: qey setup",
     Remedy.CHANGE_PIN: "run: qey pin change",
     Remedy.CHECK_KEY: "to find it, run: qey doctor",
     Remedy.CHOOSE_BACKUP: "name its file, or make one: qey backup",
+    Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file. {0}",
     Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
     "answer 'existing'.",
     Remedy.GIVE_NEW_CODE: "put that in a reader and run: qey card setup",
@@ -25,7 +27,7 @@ _WORDS = {
     Remedy.LIST_PASSKEYS: "see: qey passkeys list",
     Remedy.PROTECT: "for this one, run: qey protect",
     Remedy.RESET: "'qey reset' empties it.",
-    Remedy.RESET_AND_RESTORE: "For that, run 'qey reset' and then 'qey restore'.",
+    Remedy.RESET_PIN: "For that, run: qey pin reset",
     Remedy.RESTORE_TO_CARD: "restore it to the card's directory with --state.",
     Remedy.SEE_ALWAYS_UV: "see 'qey config always-uv'.",
     Remedy.SET_PIN: "set one with: qey pin set",

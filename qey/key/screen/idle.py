@@ -47,7 +47,7 @@ def _pin_state(device: Device) -> list[str]:
     if pin.retries == 0:
         store = device.store
         works = still_works(store.protection.mode, always_uv=store.policy.always_uv_once_unlocked)
-        return ["The PIN is blocked.", works, "Run qey doctor."]
+        return ["The PIN is blocked.", works, "Run qey pin reset."]
     if device.pin.needs_replug:
         return ["3 wrong PINs: replug."]
     if pin.must_change:

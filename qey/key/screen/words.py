@@ -42,6 +42,7 @@ _ACTIONS = {
     Action.SET_UP: ("Set up as a new key", "set up"),
     Action.PROTECT: ("Change the protection", "protect"),
     Action.PROTECT_WEAKER: ("WEAKEN the protection", "protect"),
+    Action.RESET_PIN: ("REPLACE the PIN", "replace it"),
     Action.UPDATE_SPARE: ("Update this spare", "update"),
     Action.UPDATE_WEAKER_SPARE: ("Update a WEAKER spare", "update"),
     Action.PAIR_SPARE: ("Pair this spare anew", "pair"),

@@ -29,6 +29,14 @@ class Guard(ABC):
         """Save what ``seal`` gave. After an error, the PIN is the one from before."""
         self._vital.commit(record)
 
+    def reseal(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> None:
+        """Seal and save as ``seal`` and ``finish`` do, when the present PIN is not known."""
+        self.finish(self.seal(record, master_key, pin_hash))
+
+    def is_present_pin(self, pin_hash: bytes) -> bool:
+        """Tell, without spending a try, whether the card alone shows this to be the PIN."""
+        return False
+
     @abstractmethod
     def unseal(self, pin_hash: bytes | None, paid: Callable[[], None]) -> bytes | None:
         """Spend a try, call ``paid``, and give the master key if the PIN is right."""
@@ -94,6 +102,9 @@ class CardGuard(Guard):
         if master_key and pin_hash and record.sealed_secret:
             self._opened = record.sealed_secret, master_key, _verifier(master_key, pin_hash)
         return master_key
+
+    def is_present_pin(self, pin_hash: bytes) -> bool:
+        return self._prepare(self._vital.record, pin_hash)() is not None
 
     def forget(self) -> None:
         self._opened = None

@@ -139,7 +139,7 @@ class Pin:
 
     @property
     def ring(self) -> Ring:
-        """Return the ring, with the values that can be read now. Only the store reads this."""
+        """Return the ring, with the values that can be read now."""
         return self._unsealed.ring if self._unsealed else self._vital.record.ring
 
     def lock(self) -> None:
@@ -164,6 +164,20 @@ class Pin:
             self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
         self.put(record, held, new)
 
+    def reset(self, ring: Ring, pin: str) -> None:
+        """Replace a PIN that is not known. ``ring`` is from ``pin_reset.recovered``.
+
+        A key that does not seal yet has a PIN that old blocks give away. If the owner chooses that
+        one again, it still seals nothing.
+        """
+        record, new = self._vital.record, NewPin.of(pin)
+        guard = self.guard(record.mode)
+        has_leaked = not self.seals and guard.is_present_pin(new.hash)
+        held = Unsealed.of(ring, new.hash if has_leaked else b"").for_new_pin(new.hash)
+        self.lock()  # if this fails midway, the old master key may no longer be the chip's
+        guard.reseal(self._to_seal(record, held, new), held.master_key, new.hash)
+        self._unsealed = held
+
     def held(self, mode: Mode) -> Unsealed:
         """Return the unsealed ring, or raise Locked. Only the store calls this.
 
@@ -186,10 +200,13 @@ class Pin:
 
     def guarded(self, record: VitalRecord, held: Unsealed, new: NewPin) -> VitalRecord:
         """Give the record a new PIN, which guards the ring as the record's mode says."""
-        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), new.length))
-        if not record.mode.uses_tpm:
-            record = record._replace(guard_state=self.claim())
+        record = self._to_seal(record, held, new)
         return self.guard(record.mode).seal(record, held.master_key, new.hash)
+
+    def _to_seal(self, record: VitalRecord, held: Unsealed, new: NewPin) -> VitalRecord:
+        """Give the record all of a new PIN but the sealed master key, which a guard adds."""
+        record = held.sealed_in(with_new_pin(unguarded(record, held.ring), new.length))
+        return record if record.mode.uses_tpm else record._replace(guard_state=self.claim())
 
     def claim(self) -> bytes:
         """Return the ``guard_state`` of a record that needs no chip, and must yet clear its own."""

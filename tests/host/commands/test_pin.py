@@ -1,6 +1,7 @@
 import pytest
 from fido2.ctap import CtapError
 
+from qey.shared.recovery_code import RecoveryCode
 from tests.host.support import PIN, Terminal, accepts, client_pin, info, needs_terminal, qey
 
 
@@ -52,9 +53,34 @@ def test_wrong_pins_lock_the_key_and_then_block_it(key):
     key.replug()
     assert "1 try left" in change("wrong")
     blocked = change("wrong")
-    assert "qey reset" in blocked
+    assert "run: qey pin reset" in blocked and "qey reset" not in blocked
     assert change(PIN) == blocked
     assert qey(key, "info", "--json").json()["pin_state"] == "blocked"
+
+
+def test_a_script_resets_a_blocked_pin_with_two_lines(new_key, data_folder, tmp_path):
+    forgotten, chosen = "kibo fure sati lonu", "dove jilu pesu niko"
+    code = qey(new_key, "setup", typed=[forgotten]).output().strip()
+    for times in 3, 3, 2:
+        new_key.replug()
+        guess_wrong(new_key, times)
+    for command in ["info"], ["doctor"], ["unlock"], ["backup"]:
+        said = "".join(qey(new_key, *command)[1:])
+        assert "qey pin reset" in said and "qey reset" not in said, command
+
+    other = str(RecoveryCode.new())
+    assert "another recovery code" in qey(new_key, "pin", "reset", typed=[other]).refusal()
+    assert "No new PIN" in qey(new_key, "pin", "reset", typed=[code]).refusal()
+    assert "not a Qey backup" in qey(new_key, "pin", "reset", __file__).refusal()
+    done = qey(new_key, "pin", "reset", typed=[code, chosen])
+    assert done.output() == "The key has its new PIN, and all that it held.\n"
+    assert accepts(new_key, chosen)
+
+    (file,) = data_folder.glob("*.backup")
+    file = file.rename(tmp_path / "elsewhere")
+    assert "name its file" in qey(new_key, "pin", "reset").refusal()
+    qey(new_key, "pin", "reset", str(file), typed=[code, forgotten]).output()
+    assert accepts(new_key, forgotten)
 
 
 @needs_terminal

@@ -103,7 +103,10 @@ def test_home_notices_a_key_that_goes_locks_is_blocked_or_is_out_of_order(new_ke
         new_key.replug()
         qey(new_key, "unlock", typed=["not the PIN"])
     blocked = owner.sees("The PIN is blocked")
-    assert "“Restore a backup”" in blocked and "'qey re" not in blocked
+    assert "“Replace a forgotten PIN”" in blocked and "qey pin" not in blocked
+    owner.click("Replace a forgotten PIN", "Go on").enter("Recovery code", code)
+    owner.new_pin("dove jilu pesu niko").done("The key has its new PIN")
+    assert accepts(new_key, "dove jilu pesu niko")
     new_key.unplug()
     (new_key.state / "passkeys.db").write_bytes(b"damaged" * 1000)
     new_key.plug_in()

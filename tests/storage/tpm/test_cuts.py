@@ -12,7 +12,9 @@ from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
 from qey.host.client.protecting import Protecting
 from qey.shared.modes import MODES
+from qey.storage.errors import StoreError
 from qey.storage.medium import disk
+from qey.storage.medium.vital import VitalFiles
 from tests.storage.tpm import wire as tpm
 from tests.storage.tpm.thief import Thief
 from tests.support import vendor
@@ -187,6 +189,91 @@ def test_a_restore(cuts, settled, paper):
     settled.reset()
     found = live_through(cuts, settled, lambda: vendor.restore(settled.rig, backup, paper.code))
     assert found == [Holdings(), restored]
+
+
+def cut_pin_reset(cuts, owner, backup, code):
+    """Each state of card and chip that a cut in a PIN reset leaves, in order."""
+    with cuts.recording():
+        owner.reset_pin(backup, code, NEW_PIN)
+    owner.rig.close()
+    return list(dict.fromkeys(Moment(*each[:2], 0) for each in cuts.moments))
+
+
+@pytest.fixture
+def backup(settled):
+    """From before the last passkey."""
+    file = vendor.backup(settled.rig)
+    settled.register("cy", True)
+    settled.mistype_pin()
+    settled.replug()
+    return file
+
+
+def test_a_pin_reset_leaves_a_working_pin_or_can_be_repeated(cuts, settled, backup, paper):
+    old, found = settled.expected, []
+    moments = cut_pin_reset(cuts, settled, backup, paper.code)
+    for moment in moments:
+        cuts.put_back(moment)
+        settled.replug()
+        rig = settled.rig
+        is_blocked = rig.pin.get_pin_retries()[0] == 0
+        if is_blocked:
+            with fails(ERR.PIN_BLOCKED):
+                rig.token()
+            assert rig.store.pin.guard(MODES["tpm"]).examine()[1] == 0
+            settled.reset_pin(backup, paper.code, NEW_PIN)
+            settled.replug()
+        found.append((is_blocked, examine(rig, PINS, settled.registrations)[0]))
+        assert not rig.store.pin.guard(MODES["tpm"])._state.resetting and rig.faults == []
+        rig.close()
+    print(f"{len(cuts.moments)} cuts left {len(moments)} states of card and chip")
+    new = settled.expected
+    assert [each for each, _ in itertools.groupby(found)] == [
+        (False, old),
+        (True, new),
+        (False, new),
+    ]
+
+
+def test_a_second_cut_in_a_pin_reset_and_a_reset_in_its_place(cuts, settled, backup, paper):
+    moments = cut_pin_reset(cuts, settled, backup, paper.code)
+    cuts.put_back(moments[len(moments) // 2])
+    settled.replug()
+    again = cut_pin_reset(cuts, settled, backup, paper.code)
+    tries = []
+    for moment in again:
+        cuts.put_back(moment)
+        settled.replug()
+        tries.append(settled.rig.pin.get_pin_retries()[0])
+        settled.reset()
+        settled.replug()  # which an empty key does only beside a blank chip
+        settled.rig.close()
+    assert [each for each, _ in itertools.groupby(tries)] == [0, RETRIES]
+
+
+def test_a_pin_reset_never_clears_another_chip(cuts, settled, backup, paper, chip, plug_in):
+    moments = cut_pin_reset(cuts, settled, backup, paper.code)
+    cuts.put_back(moments[len(moments) // 2])
+    settled.replug()
+    assert chip.tool("clear", "-c", "p").returncode == 0
+    other = plug_in(chip, "another card")
+    other.pin.set_pin(PIN)
+    with fails(ERR.OTHER):
+        settled.reset_pin(backup, paper.code, NEW_PIN)
+    other.replug()
+    assert other.token()
+
+
+def test_a_pin_reset_whose_last_write_fails_is_not_called_done(settled, backup, paper, monkeypatch):
+    def refuse(vital, record):
+        raise StoreError("The card has failed.")
+
+    with monkeypatch.context() as patch, fails(ERR.OTHER):
+        patch.setattr(VitalFiles, "commit", refuse)
+        settled.reset_pin(backup, paper.code, NEW_PIN)
+    assert settled.rig.pin.get_pin_retries()[0] == 0
+    settled.reset_pin(backup, paper.code, NEW_PIN)
+    assert examine(settled.rig, PINS, settled.registrations)[0] == settled.expected
 
 
 def move(owner, mode):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qey.errors import QeyError
-from qey.host.backup import saving
+from qey.host.backup import opened, pin_reset, saving
 from qey.host.card import drive
 from qey.host.card.setup import give_code
 from qey.host.client.erasing import Erasing
@@ -61,6 +61,16 @@ def change_pin(request: Request) -> Json:
     with request.session() as session:
         Management(session).change_pin()
     return request.done("The PIN is changed.")
+
+
+def reset_pin(request: Request) -> Json:
+    named = None
+    if "file" in request.given:
+        name, data = request.file()
+        named = name, opened.require_backup(data, name)
+    with request.session() as session:
+        pin_reset.PinReset(session).run(named)
+    return request.done(pin_reset.DONE)
 
 
 def unlock(request: Request) -> Json:
@@ -121,4 +131,4 @@ def reset(request: Request) -> Json:
 
 
 ACTIONS = [set_up, code_by_card, set_pin, change_pin, unlock, lock, always_uv, protect]
-ACTIONS += [existing_code_by_card, smart_card, challenge, check, reset]
+ACTIONS += [existing_code_by_card, smart_card, challenge, check, reset, reset_pin]

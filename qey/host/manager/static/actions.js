@@ -61,6 +61,10 @@ const FORMS = {
     p("This shows that your recovery code opens the backup. It changes nothing."),
     backupFile(),
   ],
+  reset_pin: () => [
+    p("You need the recovery code and a backup, even an old one. The key keeps all that it holds."),
+    backupFile(),
+  ],
   protect: () => [p("All that the key holds stays on it."), modes(state.key.mode)],
 };
 
@@ -74,6 +78,7 @@ const LABELS = {
   existing_code_by_card: "Enter a recovery code",
   set_pin: "Set a PIN",
   change_pin: "Change the PIN",
+  reset_pin: "Replace a forgotten PIN",
   unlock: "Unlock",
   lock: "Lock",
   protect: "Change the protection",

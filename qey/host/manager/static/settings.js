@@ -13,7 +13,7 @@ export function backup(key) {
     : "The key first needs a recovery code; see Home.";
   const toRestore = key.empty
     ? "Fill this empty key from a backup."
-    : "That needs an empty key: a new one, or after a forgotten PIN one that you have reset.";
+    : "That needs an empty key.";
   return [
     h("h1", {}, "Backup"),
     card(
@@ -77,6 +77,7 @@ export function settings(key) {
             "It seals what the key holds. Eight wrong tries block it.",
             key.has_pin && !key.locked && act("lock"),
             act(key.has_pin ? "change_pin" : "set_pin"),
+            key.has_pin && act("reset_pin"),
           ),
           key.has_pin &&
             !key.locked &&

@@ -22,10 +22,14 @@ The writes come in an order that any cut can follow:
   the sealed secret. A start clears a chip that an empty card claims.
 - A change of PIN: the card holds both seals, the chip changes the password, and the card drops the
   old seal. After a cut, the PIN that the chip has opens its seal, and the other is dropped.
+- A PIN reset: the card notes the intent, the chip is cleared, the card claims the new identity, the
+  chip is filled, and the card gets the sealed secret. After a cut the old PIN holds if the chip was
+  not cleared yet. Otherwise the PIN counts as blocked, and the backup serves for another reset.
 - A reset: the card becomes empty and claims the chip, the chip is cleared, and the claim ends.
 
-The record's ``guard_state`` is a CBOR array: the identity's name, its serialized public key, and
-during a change of PIN the second seal and that PIN's length. No backup holds it.
+The record's ``guard_state`` is a CBOR array: the identity's name, its serialized public key,
+during a change of PIN the second seal and that PIN's length, and whether a PIN reset has begun. No
+backup holds it.
 
 Only the other modules here import tpm2-pytss, and only ``open_guard`` imports them.
 """

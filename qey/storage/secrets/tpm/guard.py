@@ -36,6 +36,7 @@ class State(NamedTuple):
     # While a change of PIN is open: the master key sealed under the new one, and its length.
     next_seal: bytes = b""
     next_length: int = 0
+    resetting: bool = False  # a PIN reset has begun, so the chip may be blank or half filled
 
     def encode(self) -> bytes:
         return cbor2.dumps(list(self))
@@ -57,16 +58,16 @@ class TpmGuard(Guard):
             with connect(self._tcti) as bus:
                 self._require_blank(bus)
                 return chip.describe(bus)
-        with self._own_lock() as lock:
-            self._tries = lock.tries_left()
-            return chip.describe(lock.bus)
+        with connect(self._tcti) as bus:
+            self._tries = self._count(bus)
+            return chip.describe(bus)
 
     def examine(self) -> tuple[str, int]:
         """Return the chip's name and the tries left. This changes nothing, so the key may run."""
         with connect(self._tcti) as bus:
             if self._in_force:
-                tries = min(self._lock_on(bus).tries_left(), self._vital.record.pin_retries)
-                return chip.describe(bus), tries
+                tries = 0 if self._awaits_new_pin(bus) else self._lock_on(bus).tries_left()
+                return chip.describe(bus), min(tries, self._vital.record.pin_retries)
             chip.require_fit(bus)
             if not (self._claims(bus) or chip.is_blank(bus)):
                 raise TpmInUse(_IN_USE)
@@ -74,9 +75,22 @@ class TpmGuard(Guard):
 
     def tries_left(self) -> int:
         if self._tries is None:
-            with self._own_lock() as lock:
-                self._tries = lock.tries_left()
+            with connect(self._tcti) as bus:
+                self._tries = self._count(bus)
         return min(self._tries, self._vital.record.pin_retries)
+
+    def _count(self, bus: Bus) -> int:
+        return 0 if self._awaits_new_pin(bus) else self._ready_lock(bus).tries_left()
+
+    def _awaits_new_pin(self, bus: Bus) -> bool:
+        """Tell whether a PIN reset was cut short after it had cleared the chip.
+
+        No PIN opens the key then, so it counts as blocked until the reset is repeated.
+        """
+        state = self._state
+        if not state.resetting:
+            return False
+        return not state.public_key if self._claims(bus) else chip.is_blank(bus)
 
     def doubt(self) -> None:
         self._tries = None
@@ -98,7 +112,7 @@ class TpmGuard(Guard):
             record = with_new_pin(record, state.next_length)._replace(sealed_secret=state.next_seal)
         elif not (master_key := seal.open(sealed, b"")):
             raise StoreError("This card is a copy from before the PIN was changed; " + START_ANEW)
-        if state.next_seal:
+        if state.next_seal or state.resetting:
             closed = State(state.name, state.public_key)
             self._vital.save(record._replace(guard_state=closed.encode()))
         return master_key
@@ -135,16 +149,38 @@ class TpmGuard(Guard):
         pin_key = kdf.key(pin_hash)
         with connect(self._tcti) as bus:
             self._require_blank(bus)
-            chip.drop_leftovers(bus)
-            state = State(*chip.give_identity(bus, lambda name: self._note(State(name))))
             try:
-                lock = Lock(bus, state.public_key)
-                share = proof.install(lock, _owner_password(master_key), _password(pin_key))
+                return self._fill(bus, record._replace(stretch=kdf), master_key, pin_key)
             except TpmError:
                 self._release(bus)
                 raise
+
+    def reseal(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> None:
+        """Clear the chip and fill it anew, since its owner's password is lost with the old PIN."""
+        self._tries, kdf = None, KdfParameters.new()
+        pin_key = kdf.key(pin_hash)
+        with connect(self._tcti) as bus:
+            self._require_own_chip(bus)
+            chip.require_fit(bus)
+            self._note(self._state._replace(resetting=True))
+            chip.clear(bus)
+            record = self._fill(bus, record._replace(stretch=kdf), master_key, pin_key)
+        self._vital.commit(record)
+
+    def _fill(
+        self, bus: Bus, record: VitalRecord, master_key: bytes, pin_key: bytes
+    ) -> VitalRecord:
+        """Claim and fill a blank chip, and return the record that depends on it."""
+
+        def claim(name: bytes) -> None:
+            self._note(State(name, resetting=self._in_force))
+
+        chip.drop_leftovers(bus)
+        state = State(*chip.give_identity(bus, claim))
+        lock = Lock(bus, state.public_key)
+        share = proof.install(lock, _owner_password(master_key), _password(pin_key))
         sealed = _seal(pin_key, share).close(master_key, b"")
-        return record._replace(sealed_secret=sealed, stretch=kdf, guard_state=state.encode())
+        return record._replace(sealed_secret=sealed, guard_state=state.encode())
 
     def _change_pin(self, record: VitalRecord, master_key: bytes, pin_hash: bytes) -> VitalRecord:
         """Seal the master key under a new PIN, and give the chip its password.
@@ -163,8 +199,9 @@ class TpmGuard(Guard):
     def claim(self) -> bytes:
         if not self._in_force:
             return self._vital.record.guard_state
-        with self._own_lock():
-            return State(self._state.name).encode()
+        with connect(self._tcti) as bus:
+            self._require_own_chip(bus)
+        return State(self._state.name).encode()
 
     def release(self) -> None:
         if not self._in_force:
@@ -198,9 +235,16 @@ class TpmGuard(Guard):
     @contextlib.contextmanager
     def _own_lock(self) -> Iterator[Lock]:
         with connect(self._tcti) as bus:
-            lock = self._lock_on(bus)
-            chip.drop_leftovers(bus)
-            yield lock
+            yield self._ready_lock(bus)
+
+    def _require_own_chip(self, bus: Bus) -> None:
+        if not self._awaits_new_pin(bus):
+            self._ready_lock(bus)
+
+    def _ready_lock(self, bus: Bus) -> Lock:
+        lock = self._lock_on(bus)
+        chip.drop_leftovers(bus)
+        return lock
 
     def _lock_on(self, bus: Bus) -> Lock:
         if not self._claims(bus):
