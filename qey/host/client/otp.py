@@ -88,7 +88,7 @@ class Otp:
         """Add accounts with one touch. With ``numbering``, a name that is taken gets a number."""
         if len(accounts) > MAX_ACCOUNTS:
             raise QeyError(_NO_ROOM)
-        self._session.prepare_backup()
+        self._session.prepare_backup(self.state)
         request, touch = AddAccounts(list(accounts), numbering), "Touch the key to add that."
         with refusals.meaning(_REFUSALS):
             return self._session.call(table.ADD_ACCOUNTS, request, touch).outcomes

@@ -135,12 +135,12 @@ class Session:
         """Give the key its PIN, for a token that is good for nothing else."""
         self.token(PERMISSION.GET_ASSERTION, NO_SITE)
 
-    def prepare_backup(self) -> None:
+    def prepare_backup(self, state: Status) -> None:
         """Ask for the PIN before a secret is made, so that its one touch serves for a backup too.
 
-        One who gives none can still make the secret, on a key that is unlocked.
+        One who gives none can still make the secret, on a key that is unlocked. ``state`` is the
+        job's own reading. If the key has changed since, that costs at most another PIN or touch.
         """
-        state = self.status()
         if not (state.has_recovery and has_pin(self.ctap)):
             return
         if not state.locked and pin_state(self.ctap)[0] != "set":  # no PIN can be tried just now

@@ -48,7 +48,7 @@ class SmartCard:
                 "it. Replace it?"
             )
         else:
-            self._session.prepare_backup()
+            self._session.prepare_backup(self.state)
         touch = f"Touch the key to give slot {slot} its secret."
         with refusals.meaning(_CHANGED_MEANWHILE):
             self._session.call(row, PutChallenge(slot, secret, fixed_length), touch)

@@ -38,7 +38,8 @@ def _put(args: argparse.Namespace, secret: bytes | None, *, fixed_length: bool) 
     with session_for(args) as session:
         card = SmartCard(session)
         if secret is None and not args.yes:
-            agree_to_no_backup(session, "A database that needs this secret is lost with this Qey.")
+            at_stake = "A database that needs this secret is lost with this Qey."
+            agree_to_no_backup(session, at_stake, card.state)
         card.put_challenge(args.slot, secret, fixed_length=fixed_length)
         saving.after_new_secret(session)
         steps = next_steps(session)

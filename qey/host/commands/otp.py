@@ -60,7 +60,7 @@ def _add(args: argparse.Namespace) -> None:
     account = patiently(person, lambda: _typed(person.ask_secret("secret or link"), name, args))
     with session_for(args) as session:
         otp = Otp(session)
-        agree_to_no_backup(session, adding.AT_STAKE)
+        agree_to_no_backup(session, adding.AT_STAKE, otp.state)
         [outcome] = otp.add([account._replace(touch=not args.no_touch)])
         if outcome is Outcome.NAME_TAKEN:
             raise QeyError(
@@ -104,7 +104,7 @@ def _import(args: argparse.Namespace) -> None:
     adding.require_any_account(found := exports.read(args.files))
     with session_for(args) as session:
         otp = Otp(session)
-        agree_to_no_backup(session, adding.AT_STAKE)
+        agree_to_no_backup(session, adding.AT_STAKE, otp.state)
         imported = adding.add_all(otp, found, touch=not args.no_touch)
         if imported.added or otp.state.backed_up is False:  # as after an interrupted import
             _end_with_backup(session)

@@ -13,6 +13,7 @@ from qey.host.client.session import Session
 from qey.host.terminal import Progress, paper, prompts
 from qey.host.terminal.wording import in_words
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor.status import Status
 
 
 class AtTerminal(Person):
@@ -65,8 +66,11 @@ def session_for(args: argparse.Namespace, *, only_qey: bool = False) -> Session:
     return Session(args.udp, person, only_qey=only_qey)
 
 
-def agree_to_no_backup(session: Session, at_stake: str) -> None:
-    """Ask before a secret is made that no backup can hold. A script is only warned afterwards."""
-    if sys.stdin.isatty() and not (state := session.status()).has_recovery:
+def agree_to_no_backup(session: Session, at_stake: str, state: Status | None = None) -> None:
+    """Ask before a secret is made that no backup can hold. A script is only warned afterwards.
+
+    ``state`` is the key's, if the job has read it already.
+    """
+    if sys.stdin.isatty() and not (state := state or session.status()).has_recovery:
         session.person.tell(status.without_recovery_code(state).after(at_stake))
         session.person.confirm("Go on without a backup?")
