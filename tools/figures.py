@@ -32,7 +32,7 @@ def _section(
 
 def main() -> None:
     sections = [
-        _section("make bench", "tools.targets", chart="ratios.png"),
+        _section("make bench", "tools.targets", chart="ratios.png", with_notes=True),
         _section("qey bench paper", "qey", "bench", "paper"),
     ]
     with Emulator(None, "--engine", "cryptography") as key:

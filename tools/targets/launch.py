@@ -11,7 +11,7 @@ from typing import NamedTuple
 from qey.errors import QeyError
 from qey.host.client.emulator import Emulator
 
-_ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[2]
 
 
 class Running(NamedTuple):
@@ -32,7 +32,7 @@ def launch(*command: str) -> Iterator[Running]:
     """Enter as soon as the process prints the line that says where it is ready."""
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE, stderr=log) as process,
+        subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=log) as process,
     ):
         try:
             assert process.stdout is not None

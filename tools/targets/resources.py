@@ -33,7 +33,12 @@ def resident(key: Emulator, passkeys: int) -> Result:
 
 def peak_mib(key: Emulator) -> float | None:
     """Return the most memory that was resident since the key was plugged in."""
-    return _field(_proc(key) / "status", "VmHWM") / 1024 if _HAS_PROC else None
+    assert key.process is not None
+    return peak_mib_of(key.process.pid)
+
+
+def peak_mib_of(process: int | str) -> float | None:
+    return _field(Path(f"/proc/{process}/status"), "VmHWM") / 1024 if _HAS_PROC else None
 
 
 def idle(directory: Path) -> Iterator[Result]:

@@ -1,23 +1,23 @@
-"""Stores that are filled with passkeys in one transaction, not in thousands."""
+"""Stores that are filled with passkeys."""
 
 import contextlib
-import hashlib
-import os
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fido2.ctap import CtapDevice
 
-from qey.crypto.algorithms import ES256, SEED_SIZE
+from qey.crypto.algorithms import ES256
 from qey.host.client.person import Person
 from qey.host.client.session import Session
-from qey.storage.contents.credential import Credential, Passkey, User
-from qey.storage.contents.vault import RowCipher
-from qey.storage.medium.database import Database, Entry
+from qey.storage.contents.credential import Passkey
 from qey.storage.store import Store
+from tools.targets.things import Things
 
-PIN = "a throwaway PIN"
+PIN = "a throwaway PIN of quartz, moss and tin"
+_MEMORY = Path("/dev/shm")
 
 
 class Filled(NamedTuple):
@@ -46,23 +46,23 @@ def _fill(state: Path, rp_ids: Iterable[str], protect: str | None = None) -> Fil
 
     A store that is given a mode also gets the PIN.
     """
-    with Store.open(state, protect) as store:
+    with opened_in_memory(state, protect) as store:
         if protect:
             store.pin.set(PIN)
-        ring, epoch = store.credentials.vault_to_write().ring, store._files.vital.record.epoch
-    cipher = RowCipher(ring, ring.newest(needs_pin=True))
-    passkeys, rows = [], []
-    for position, rp_id in enumerate(rp_ids, 1):
-        rp_id_hash = hashlib.sha256(rp_id.encode()).digest()
-        credential = Credential(os.urandom(SEED_SIZE), ES256, discoverable=True)
-        user = User(os.urandom(16), f"user{position}@example.com", f"User {position}")
-        passkeys.append(Passkey(cipher.ids.wrap(credential, rp_id_hash), rp_id_hash, rp_id, user))
-        rows.append(cipher.seal(passkeys[-1].to_row(), credential.cred_protect, position, epoch))
-    database = Database(state, epoch)
-    database.sql.open(may_create=False)
-    with contextlib.closing(database.sql):
-        database.take_in([Entry(row) for row in rows], {}, None, (b"", 0))
-    return Filled(state, passkeys)
+        things = Things(store)
+        return Filled(state, [things.passkey(rp_id, ES256) for rp_id in rp_ids])
+
+
+@contextlib.contextmanager
+def opened_in_memory(state: Path, protect: str | None = None) -> Iterator[Store]:
+    """Open or make a store, by way of a copy in memory, where thousands of syncs take no time."""
+    with tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else None) as scratch:
+        copy = Path(scratch) / "store"
+        if state.exists():
+            shutil.move(state, copy)
+        with Store.open(copy, protect) as store:
+            yield store
+        shutil.move(copy, state)
 
 
 class _KnowsThePin(Person):

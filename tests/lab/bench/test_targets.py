@@ -1,9 +1,10 @@
 import itertools
 import shutil
 import sys
+from collections import defaultdict
 
 from tests.lab.bench.commands import python, tables
-from tools.targets import responder
+from tools.targets import commands, responder
 from tools.targets.client import Answer, Client, registration
 from tools.targets.launch import launch
 from tools.targets.result import Result
@@ -11,12 +12,12 @@ from tools.targets.round_trips import usual_reports
 
 
 def test_prints_every_target_beside_its_limit(tmp_path):
-    briefly = ("--rounds", 2, "--passkeys", 500)
+    briefly = ("--rounds", 2, "--passkeys", 500, "--things", 100)
     result = python("-m", "tools.targets", *briefly, "--directory", tmp_path)
     assert result.stdout, result.stderr
     assert list(tmp_path.iterdir()) == []
 
-    [rows] = tables(result.stdout)
+    rows, costs = tables(result.stdout)
     limited = {row["Target"]: row for row in rows if row["At most"]}
     assert {name: float(row["At most"]) for name, row in limited.items()} == {
         "ES256 sign-in on cryptography / bare responder": 3.0,
@@ -46,6 +47,8 @@ def test_prints_every_target_beside_its_limit(tmp_path):
         "Syncs for sign-ins": 0,
         "Idle wake-ups per second": 5,
         "Idle CPU, per cent": 1,
+        "Reports for each passkey in a listing": 3,
+        "Reports for each passkey in a backup": 4,
     }
     verdicts = {name: row["Holds"] for name, row in limited.items()}
     assert result.returncode == (0 if set(verdicts.values()) == {"yes"} else 1)
@@ -54,6 +57,19 @@ def test_prints_every_target_beside_its_limit(tmp_path):
     assert verdicts["Decryptions up to the first assertion, 50 accounts"] == "yes"
     syncs = {verdict for name, verdict in verdicts.items() if name.startswith("Syncs")}
     assert syncs == {"yes" if shutil.which("strace") else "not measured"}
+    assert verdicts["Reports for each passkey in a listing"] == "yes"
+    reports = {row["Command"]: int(row["Reports"].replace(",", "")) for row in costs}
+    assert 0 < reports["info"] < reports["otp code PART"] < reports["passkeys list --json"]
+    assert reports["backup"] < reports["otp add NAME"]
+
+
+def test_a_look_up_that_grows_with_the_store_misses_its_target():
+    def costing(reports):
+        return defaultdict(lambda: commands.Cost(reports, 0.0, None, None))
+
+    for reports, passes in (50, True), (500, False):
+        results = list(commands.look_up_targets({100: costing(50), 1000: costing(reports)}))
+        assert [each.passes for each in results] == [passes] * 5
 
 
 def test_the_responder_takes_and_gives_as_many_reports_as_it_is_told():
