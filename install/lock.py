@@ -18,7 +18,8 @@ HERE = Path(__file__).resolve().parent
 SYSTEMS = {"3.11": 36, "3.13": 41}
 MACHINES = ("aarch64", "x86_64")
 # What the key needs, and then what its owner needs there: the doctor, a backup and a restore.
-ON_A_PI = {"cbor2", "cryptography", "liboqs-python", "fido2", "platformdirs", "tabulate", "tqdm"}
+ON_A_PI = {"cbor2", "cryptography", "liboqs-python"}
+ON_A_PI |= {"fido2", "platformdirs", "tabulate", "tqdm", "zxcvbn"}
 
 
 def linux(python: str, machine: str) -> list[str]:

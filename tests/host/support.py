@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 from fido2.ctap2 import ClientPin, Ctap2
 
-PIN = "correct horse"
+PIN = "correct horse battery"
 TIMEOUT = 120
 
 # Preludes: Python that runs in the command's process before it starts.
@@ -78,9 +78,9 @@ def finished(process):
 class Terminal:
     """A command on a pseudo-terminal. ``screen`` is all that has been shown there."""
 
-    def __init__(self, key, *words):
+    def __init__(self, key, *words, **redirected):
         self._fd, theirs = os.openpty()
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs) | redirected
         self._process = subprocess.Popen(
             command_line(key, words), start_new_session=True, **streams
         )

@@ -42,7 +42,7 @@ def test_list_prints_the_same_again_with_no_touch_and_one_pin_a_plug_in(qey, com
 @both_kinds
 @pytest.mark.parametrize("qey", ["pin"], indirect=True)
 def test_a_sealed_key_needs_a_pin_to_be_set_and_then_given(qey, computer, kind):
-    assert "qey pin set" in computer.run("qey", kind, "new", "a").stderr
+    assert "qey pin set" in computer.run("qey", kind, "new", "a", "--allow-weaker").stderr
     set_pin(qey)
     made = computer.new(kind, "a", pin=PIN)
     qey.replug()
@@ -101,7 +101,7 @@ def test_bad_requests_make_nothing(computer):
         ([" "], "visible text"),
         (["two\nlines"], "one line"),
         (["é" * 33], "64 bytes"),
-        (["a", "--verify-required"], "qey pin set"),
+        (["a", "--verify-required", "--allow-weaker"], "qey pin set"),
     ]:
         assert cause in refusal(computer.run("qey", "ssh", "new", *words))
     assert output(computer.run("qey", "ssh", "list")) == ""
@@ -139,7 +139,7 @@ def test_a_file_is_written_once_and_never_overwritten(qey, computer, kind):
 
     assert "holds no" in refusal(run("list", "-o", "kept"))
     assert output(run("list", "--json")) == "[]\n"
-    assert output(run("new", "é", "-o", "kept")) == ""
+    assert output(run("new", "é", "-o", "kept", "--allow-weaker")) == ""
     second = computer.new(kind, "b")
     for words in (["new", "c"], ["new", "é"], ["list"]):
         assert "exists" in refusal(run(*words, "-o", "kept"))
@@ -170,7 +170,7 @@ def test_a_touch_lasts_for_whole_seconds_up_to_300(computer):
 
 
 def test_a_new_age_key_comes_with_what_could_lose_its_files(qey, computer):
-    bare = computer.run("qey", "age", "new", "a").stderr
+    bare = computer.run("qey", "age", "new", "a", "--allow-weaker").stderr
     assert "until you make a backup" in bare and "qey setup" in bare and "qey pin set" in bare
 
     output(computer.run("qey", "recovery", "new", "card"))

@@ -151,8 +151,8 @@ def test_each_fails_with_another_qey_whose_keys_have_the_same_names(qey, compute
     prepare(computer)
     assert_all_work(computer)
     swap(qey, tmp_path / "other")
-    output(computer.run("qey", "ssh", "new", "work"))
-    output(computer.run("qey", "age", "new", "files"))
+    output(computer.run("qey", "ssh", "new", "work", "--allow-weaker"))
+    output(computer.run("qey", "age", "new", "files", "--allow-weaker"))
     use_the_button(qey)
     assert "does not hold age1pq1" in assert_all_fail(computer)
     assert blinks(qey) == 0

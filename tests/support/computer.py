@@ -103,6 +103,7 @@ class Computer(contextlib.ExitStack):
 
     def new(self, kind, name, *flags, pin=""):
         """Make a key, and keep what is printed in a file of its name."""
+        flags += () if pin else ("--allow-weaker",)
         made = self.run("qey", kind, "new", name, *flags, typed=f"{pin}\n")
         return self.write(f"{name}.{'pub' if kind == 'ssh' else 'txt'}", output(made)).read_text()
 

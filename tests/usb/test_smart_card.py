@@ -53,7 +53,7 @@ def test_ykman_reads_a_code_while_a_fido_client_signs_in():
     run("qey", "smartcard", "driver")
     assert "smartcard driver" not in run("qey", "doctor", "--usb", check=False).stdout
     with pins.touching():
-        run("qey", "otp", "add", "--hotp", "Bank", input=f"{SECRET}\n")
+        run("qey", "otp", "add", "--hotp", "--allow-weaker", "Bank", input=f"{SECRET}\n")
         with fido() as rig:
             made = rig.register()
     with fido() as rig, ThreadPoolExecutor() as pool:

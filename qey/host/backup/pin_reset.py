@@ -37,7 +37,8 @@ _FLAWS: dict[int, str] = {
 class PinReset:
     """Resets the PIN of one key. The recovery code and the new PIN are typed here at most once."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, allow_weaker: bool = False) -> None:
+        self._allow_weaker = allow_weaker
         self._session = session
         self._person = session.person
         self._state = state = session.working_qey()
@@ -108,7 +109,8 @@ class PinReset:
         recovery_code = entries.ask_recovery_code(person, self._code_name, "this key's")
         person.tell("Choose a PIN that this key has never had; its card may give an old one away.")
         entries.offer_pin(person, self._mode, length)
-        return recovery_code, entries.new_pin(person, length)
+        pin = entries.new_pin(person, length, mode=self._mode, allow_weaker=self._allow_weaker)
+        return recovery_code, pin
 
 
 def _backups_for(code_name: bytes) -> Iterator[File]:

@@ -228,7 +228,11 @@ class Restore:
             return None
         if contents.record.pin_length and MODES[protect].strength > contents.record.mode.strength:
             self._person.tell("Warning: the old card may give its PIN away, so choose another.")
-        return entries.new_pin(self._person, reprotect.min_pin_length(contents, protect, floor))
+        length, weaker = (
+            reprotect.min_pin_length(contents, protect, floor),
+            self._choices.allow_weaker,
+        )
+        return entries.new_pin(self._person, length, mode=MODES[protect], allow_weaker=weaker)
 
 
 def asks_once(contents: Contents, protect: str) -> bool:

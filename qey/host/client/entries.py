@@ -7,6 +7,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from qey.errors import QeyError, Slip
+from qey.host.client import guessing
+from qey.host.client.failures import remark_of
 from qey.host.client.person import Person
 from qey.shared.limits import pin_flaw
 from qey.shared.modes import Mode
@@ -24,11 +26,23 @@ def patiently(person: Person, ask: Callable[[], T]) -> T:
         try:
             return ask()
         except Slip as slip:
-            person.tell(str(slip))
+            person.tell(remark_of(slip))
     return ask()
 
 
-def new_pin(person: Person, min_length: int, other_than: str | None = None) -> str:
+def new_pin(
+    person: Person,
+    min_length: int,
+    other_than: str | None = None,
+    *,
+    mode: Mode | None,
+    allow_weaker: bool = False,
+) -> str:
+    """Ask for a new PIN, for a key that will have this protection, or for another maker's.
+
+    One that a thief could guess is refused, or with ``allow_weaker`` taken with a warning.
+    """
+
     def ask() -> str:
         pin = person.ask_new_secret("new PIN")
         if flaw := pin_flaw(pin, min_length):
@@ -37,6 +51,10 @@ def new_pin(person: Person, min_length: int, other_than: str | None = None) -> s
             raise Slip("The new PIN has a control character, which no browser would let you type.")
         if pin == other_than:
             raise Slip("The new PIN must differ from the current one.")
+        if guessing.is_guessable(pin, mode):
+            if not allow_weaker:
+                raise guessing.GuessablePin
+            person.tell(guessing.WARNING)
         return pin
 
     return patiently(person, ask)

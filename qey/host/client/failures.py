@@ -25,6 +25,7 @@ class Remedy(Enum):
     CHECK_KEY = auto()
     CHOOSE_BACKUP = auto()
     FETCH_BACKUP = auto()  # what can be saved without one
+    CHOOSE_BETTER_PIN = auto()
     GIVE_EXISTING_CODE = auto()
     GIVE_NEW_CODE = auto()
     INSTALL_DRIVER = auto()
@@ -38,6 +39,7 @@ class Remedy(Enum):
     SET_PIN = auto()
     SET_UP = auto()
     SET_UP_BEFORE_RESET = auto()
+    SET_UP_FIRST = auto()
     START_EMULATOR = auto()  # its port
     UNLOCK = auto()
     UPDATE_MAIN_KEY = auto()

@@ -2,7 +2,7 @@
 
 from fido2.ctap2 import ClientPin, Config
 
-from qey.host.client.entries import new_pin
+from qey.host.client.entries import new_pin, offer_pin
 from qey.host.client.failures import Failure, PinNotSet, Remedy
 from qey.host.client.features import announcing, has_pin, is_locked
 from qey.host.client.pin import PERMISSION, pin_client, require_attempt_left, worth_a_try
@@ -34,17 +34,17 @@ class Management:
 
     # The PIN and the lock
 
-    def set_pin(self) -> None:
+    def set_pin(self, *, allow_weaker: bool = False) -> None:
         ctap = self._ctap
         self._session.require_feature(ClientPin.is_supported(ctap.info), "a PIN")
         if has_pin(ctap):
             raise Failure("The key has a PIN already.", Remedy.CHANGE_PIN)
         state = self._session.status()
         if not self._pin_on_the_key(state):
-            pin = new_pin(self._person, state.min_new_pin_length)
+            pin = self._new_pin(state, None, allow_weaker)
             pin_client(ctap, self._person).set_pin(pin)
 
-    def change_pin(self) -> None:
+    def change_pin(self, *, allow_weaker: bool = False) -> None:
         ctap = self._ctap
         self._session.require_feature(ClientPin.is_supported(ctap.info), "a PIN")
         require_attempt_left(ctap)
@@ -54,8 +54,14 @@ class Management:
         require_attempt_left(ctap)  # some may have gone on the key
         current = worth_a_try(self._person.ask_secret("current PIN"))
         must_differ = ctap.info.force_pin_change or state.needs_new_pin
-        new = new_pin(self._person, state.min_new_pin_length, current if must_differ else None)
+        new = self._new_pin(state, current if must_differ else None, allow_weaker)
         pin_client(ctap, self._person).change_pin(current, new)
+
+    def _new_pin(self, state: Status, other_than: str | None, allow_weaker: bool) -> str:
+        person, length, mode = self._person, state.min_new_pin_length, state.mode
+        if mode:
+            offer_pin(person, mode, length)
+        return new_pin(person, length, other_than, mode=mode, allow_weaker=allow_weaker)
 
     def _pin_on_the_key(self, state: Status) -> bool:
         if not state.has_screen or state.fault:

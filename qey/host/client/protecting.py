@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
-from qey.host.client import entries, status
+from qey.host.client import entries, guessing, status
 from qey.host.client.failures import Failure, Remark, Remedy
 from qey.host.client.features import has_pin
 from qey.host.client.pin import ERR, require_attempt_left, worth_a_try
@@ -81,7 +81,9 @@ class Protecting:
         assert self._state.mode is not None
         self._mode = self._state.mode
 
-    def set_up(self, mode: Mode | None, *, existing_code: bool = False) -> Mode:
+    def set_up(
+        self, mode: Mode | None, *, existing_code: bool = False, allow_weaker: bool = False
+    ) -> Mode:
         """Give an empty key its protection, its PIN and its recovery code.
 
         Raises InUse, or NeedsReplug before it has asked for anything but an existing code.
@@ -98,7 +100,7 @@ class Protecting:
         recovery_code = entries.ask_recovery_code(person) if existing_code else RecoveryCode.new()
         session.require_no_replug(recovery_code.recipient().name)
         entries.offer_pin(person, mode, min_length)
-        pin = entries.new_pin(person, min_length)
+        pin = entries.new_pin(person, min_length, mode=mode, allow_weaker=allow_weaker)
         if not existing_code:
             person.take_down(recovery_code)
         try:
@@ -118,7 +120,9 @@ class Protecting:
             self._person.tell(f"The TPM is not used. {visible(modes.tpm_obstacle)}")
         return TPM if TPM in modes.min_pin_lengths or modes.tpm_is_taken else self._mode
 
-    def protect(self, mode: Mode, *, allow_weaker: bool = False) -> Moved | None:
+    def protect(
+        self, mode: Mode, *, allow_weaker: bool = False, allow_weak_pin: bool = False
+    ) -> Moved | None:
         """Change the key's protection. Return None if it has that one already."""
         ctap, person, old = self._ctap, self._person, self._mode
         if mode == old:
@@ -136,12 +140,14 @@ class Protecting:
             request = ProtectOnKey(mode, allow_weaker)
             if reply := self._session.on_the_screen(table.PROTECT_ON_KEY, request, _GO_ON):
                 return Moved(old, reply.unsealed)
-        current, new = self._pins(mode, min_length)
+        current, new = self._pins(mode, min_length, allow_weak_pin)
         pin_hash = hash_pin(current) if current else None
         reply = self._session.call(table.PROTECT, Protect(mode, allow_weaker, pin_hash, new))
         return Moved(old, reply.unsealed)
 
-    def _pins(self, mode: Mode, min_length: int) -> tuple[str | None, str | None]:
+    def _pins(
+        self, mode: Mode, min_length: int, allow_weaker: bool
+    ) -> tuple[str | None, str | None]:
         """Ask for the present PIN if there is one, and for a new one if that will not do."""
         person, current = self._person, None
         if has_pin(self._ctap):
@@ -152,7 +158,14 @@ class Protecting:
                 person.tell("Old blocks of the card may give that PIN away, so choose another.")
             elif len(current) < min_length or unfit:
                 person.tell(f"The key needs a new PIN, of at least {min_length} characters.")
-            else:
+            elif not (self._mode.uses_tpm and guessing.is_guessable(current, mode)):
                 return current, None
+            elif allow_weaker and not person.can_answer_again:
+                person.tell(guessing.WARNING)
+                return current, None
+            else:
+                person.tell(f"{guessing.TOO_EASY} So choose another.")
         entries.offer_pin(person, mode, min_length)
-        return current, entries.new_pin(person, min_length, other_than=current)
+        return current, entries.new_pin(
+            person, min_length, current, mode=mode, allow_weaker=allow_weaker
+        )

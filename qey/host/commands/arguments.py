@@ -12,6 +12,8 @@ from qey.shared.limits import MAX_TOUCH_LASTS
 Actions: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run = Callable[[argparse.Namespace], None]
 
+GUESSABLE_PIN, NO_SET_UP = "a PIN that is easy to guess", "a key that is not set up"
+
 
 def add_subcommand(
     actions: Actions, name: str, summary: str, run: Run | None = None
@@ -53,6 +55,10 @@ def touch_seconds(text: str) -> int:
 
 def add_yes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="do not ask for confirmation")
+
+
+def add_allow_weaker(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--allow-weaker", action="store_true", help=f"allow {what}")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

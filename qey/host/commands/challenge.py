@@ -6,7 +6,8 @@ from qey import process
 from qey.host.backup import saving
 from qey.host.client.entries import patiently
 from qey.host.client.smart_card import SmartCard, challenge_secret, next_steps
-from qey.host.commands.arguments import add_action, add_yes
+from qey.host.commands.arguments import NO_SET_UP, add_action, add_allow_weaker, add_yes
+from qey.host.terminal.new_secret import session_for_new_secret
 from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.otp import CHALLENGE_SLOTS
 
@@ -21,6 +22,8 @@ def command(parser: argparse.ArgumentParser) -> None:
     for each in (new, importing, add_action(actions, "delete", "delete a secret", _delete)):
         each.add_argument("--slot", type=int, choices=CHALLENGE_SLOTS, default=2, help="default: 2")
         add_yes(each)
+    for each in (new, importing):
+        add_allow_weaker(each, NO_SET_UP)
 
 
 def _new(args: argparse.Namespace) -> None:
@@ -35,7 +38,7 @@ def _import(args: argparse.Namespace) -> None:
 
 
 def _put(args: argparse.Namespace, secret: bytes | None, *, fixed_length: bool) -> None:
-    with session_for(args) as session:
+    with session_for_new_secret(args, sealed=False) as session:
         card = SmartCard(session)
         if secret is None and not args.yes:
             at_stake = "A database that needs this secret is lost with this Qey."

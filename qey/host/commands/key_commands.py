@@ -7,14 +7,19 @@ from pathlib import Path
 
 from qey.errors import QeyError, cause
 from qey.host.backup import saving
-from qey.host.client import refusals
 from qey.host.client.keys import Held, Keys, checked_name
 from qey.host.client.session import Session
-from qey.host.commands.arguments import Actions, add_action, touch_seconds
+from qey.host.commands.arguments import (
+    NO_SET_UP,
+    Actions,
+    add_action,
+    add_allow_weaker,
+    touch_seconds,
+)
 from qey.host.files import new_file
 from qey.host.terminal import tell
-from qey.host.terminal.person import AtTerminal, session_for
-from qey.host.terminal.wording import in_words
+from qey.host.terminal.new_secret import session_for_new_secret
+from qey.host.terminal.person import AtTerminal
 from qey.shared.kinds import Purpose
 from qey.shared.limits import MAX_TOUCH_LASTS, normalized
 from qey.shared.search import is_searchable
@@ -41,8 +46,7 @@ class KeyCommands:
         """Raise QeyError, to make no key."""
 
     def after_new(self, session: Session) -> None:
-        if session.status().has_recovery:
-            saving.after_new_secret(session)
+        saving.after_new_secret(session)
 
     def add_to(self, actions: Actions) -> "argparse._MutuallyExclusiveGroup":
         """Add both actions, and return the choice of what ``list`` prints."""
@@ -61,6 +65,7 @@ class KeyCommands:
             metavar="SECONDS",
             help=f"after a touch, need neither touch nor PIN for so long (up to {MAX_TOUCH_LASTS})",
         )
+        add_allow_weaker(new, NO_SET_UP)
         listing = add_action(actions, "list", f"print each key's {self.what} again", self._list)
         listing.add_argument("name", nargs="?", metavar="NAME", help="only the key of this name")
         for parser in (new, listing):
@@ -73,7 +78,7 @@ class KeyCommands:
 
     def _new(self, args: argparse.Namespace) -> None:
         keys, name = self._keys(args), checked_name(args.name)
-        with session_for(args) as session:
+        with session_for_new_secret(args) as session:
             key = keys.new(
                 session,
                 name,
@@ -87,14 +92,7 @@ class KeyCommands:
                 again = f"The key was made; print it with: qey {self.kind.word} list"
                 raise QeyError(f"{cause(error)} {again}") from None
             finally:
-                self._end_with_backup(session)
-
-    def _end_with_backup(self, session: Session) -> None:
-        try:
-            with refusals.explained():
                 self.after_new(session)
-        except QeyError as error:
-            tell(f"Warning: no backup holds that yet. {in_words(error)}")
 
     def _list(self, args: argparse.Namespace) -> None:
         word, noun = self.kind.word, self.kind.noun

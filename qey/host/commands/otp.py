@@ -12,11 +12,12 @@ from qey.host.client.features import has_pin
 from qey.host.client.otp import Otp, checked_name
 from qey.host.client.session import Session
 from qey.host.commands import otp_export
-from qey.host.commands.arguments import add_action, add_json, add_yes
+from qey.host.commands.arguments import NO_SET_UP, add_action, add_allow_weaker, add_json, add_yes
 from qey.host.commands.otp_choice import choose
 from qey.host.otp import adding, entries, exports, formatting, links, names
 from qey.host.otp.found import Found
 from qey.host.terminal import harmless, tell
+from qey.host.terminal.new_secret import session_for_new_secret
 from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.limits import MAX_NAME_SIZE
 from qey.shared.otp import ALGORITHMS, DIGITS, Account, Outcome
@@ -44,6 +45,7 @@ def command(parser: argparse.ArgumentParser) -> None:
     otp_export.add_to(actions)
     for each in (add, importing):
         each.add_argument("--no-touch", action="store_true", help="give codes without a touch")
+        add_allow_weaker(each, NO_SET_UP)
     add_json(add_action(actions, "list", "list the accounts", _list))
     code = add_action(actions, "code", "print one code", _code)
     rename = add_action(actions, "rename", "give an account another name", _rename)
@@ -58,7 +60,7 @@ def _add(args: argparse.Namespace) -> None:
     process.guard_memory()
     person, name = AtTerminal(), None if args.name is None else checked_name(args.name)
     account = patiently(person, lambda: _typed(person.ask_secret("secret or link"), name, args))
-    with session_for(args) as session:
+    with session_for_new_secret(args) as session:
         otp = Otp(session)
         agree_to_no_backup(session, adding.AT_STAKE, otp.state)
         [outcome] = otp.add([account._replace(touch=not args.no_touch)])
@@ -102,7 +104,7 @@ def _typed(text: str, name: str | None, args: argparse.Namespace) -> Account:
 def _import(args: argparse.Namespace) -> None:
     process.guard_memory()
     adding.require_any_account(found := exports.read(args.files))
-    with session_for(args) as session:
+    with session_for_new_secret(args) as session:
         otp = Otp(session)
         agree_to_no_backup(session, adding.AT_STAKE, otp.state)
         imported = adding.add_all(otp, found, touch=not args.no_touch)

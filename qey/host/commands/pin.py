@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qey import process
 from qey.host.client.management import Management
-from qey.host.commands.arguments import add_action
+from qey.host.commands.arguments import GUESSABLE_PIN, add_action, add_allow_weaker
 from qey.host.terminal import tell
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
@@ -15,15 +15,17 @@ from qey.host.terminal.wording import backup_command
 
 def command(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
-    add_action(
+    first = add_action(
         actions, "set", "give the key its first PIN", partial(_run, Management.set_pin, "set")
     )
-    add_action(
+    change = add_action(
         actions, "change", "replace the PIN", partial(_run, Management.change_pin, "changed")
     )
     reset = add_action(actions, "reset", "replace a forgotten PIN, and keep everything", _reset)
     summary = "a backup of the key (default: any in your folder for data)"
     reset.add_argument("file", type=Path, nargs="?", help=summary)
+    for each in (first, change, reset):
+        add_allow_weaker(each, GUESSABLE_PIN)
 
 
 def _reset(args: argparse.Namespace) -> None:
@@ -32,13 +34,13 @@ def _reset(args: argparse.Namespace) -> None:
     process.guard_memory()
     named = (args.file, opened.read(args.file)) if args.file else None
     with session_for(args) as session:
-        pin_reset.PinReset(session).run(named)
+        pin_reset.PinReset(session, allow_weaker=args.allow_weaker).run(named)
     print(pin_reset.DONE)
 
 
-def _run(action: Callable[[Management], None], done: str, args: argparse.Namespace) -> None:
+def _run(action: Callable[..., None], done: str, args: argparse.Namespace) -> None:
     with session_for(args) as session:
-        action(Management(session))
+        action(Management(session), allow_weaker=args.allow_weaker)
         state = session.status()
     print(f"The PIN is {done}.")
     if state.has_unsaved_secret:

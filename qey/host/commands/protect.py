@@ -5,7 +5,7 @@ import argparse
 from qey import process
 from qey.host.backup import saving
 from qey.host.client.protecting import Protecting
-from qey.host.commands.arguments import add_key_argument, add_yes
+from qey.host.commands.arguments import GUESSABLE_PIN, add_allow_weaker, add_key_argument, add_yes
 from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
 
@@ -14,15 +14,15 @@ def command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mode", choices=tuple(MODES), help="from the weakest to the strongest")
     add_key_argument(parser)
     add_yes(parser)
-    parser.add_argument("--allow-weaker", action="store_true", help="allow a weaker mode")
+    add_allow_weaker(parser, f"a weaker mode, or {GUESSABLE_PIN}")
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
-    mode = MODES[args.mode]
+    mode, weaker = MODES[args.mode], args.allow_weaker
     with session_for(args) as session:
-        moved = Protecting(session).protect(mode, allow_weaker=args.allow_weaker)
+        moved = Protecting(session).protect(mode, allow_weaker=weaker, allow_weak_pin=weaker)
         if moved and session.qey_status().backed_up is False:
             saving.after_new_secret(session)
         remarks = moved.remarks(mode, session.ctap) if moved else []

@@ -7,11 +7,12 @@ from pathlib import Path
 from qey import process
 from qey.host.backup import folder, saving
 from qey.host.client.features import has_pin
+from qey.host.client.first_secret import finish_set_up
 from qey.host.client.management import Management
 from qey.host.client.protecting import InUse, Protecting
 from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import Session
-from qey.host.commands.arguments import add_key_argument
+from qey.host.commands.arguments import GUESSABLE_PIN, add_allow_weaker, add_key_argument
 from qey.host.terminal import read_line, says_yes, tell
 from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
@@ -25,12 +26,13 @@ def command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--existing-code", action="store_true", help="take a recovery code that you have"
     )
+    add_allow_weaker(parser, GUESSABLE_PIN)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
-    session = session_for(args)
+    session, weaker = session_for(args), args.allow_weaker
 
     def set_up(session: Session) -> None:
         protecting = Protecting(session)
@@ -39,19 +41,26 @@ def _run(args: argparse.Namespace) -> None:
                 "This computer has backups. If this key is to replace another or to be its spare, "
                 "stop here and run 'qey restore' or 'qey spare'."
             )
-        mode = protecting.set_up(MODES.get(args.protect), existing_code=args.existing_code)
+        mode = protecting.set_up(
+            MODES.get(args.protect), existing_code=args.existing_code, allow_weaker=weaker
+        )
         tell(f'The key is set up, and its protection is "{mode.name}". {mode.summary}')
         saving.after_new_secret(session)
 
     try:
         after_any_replug(session, set_up)
     except InUse as refusal:
-        if refusal.state.has_recovery or refusal.state.has_screen or not sys.stdin.isatty():
+        needs_the_card = not (refusal.state.has_recovery or refusal.state.has_screen)
+        if needs_the_card and sys.stdin.isatty():
+            _by_the_card_reader(session, allow_weaker=weaker)
+        elif needs_the_card or has_pin(session.ctap) or args.protect or args.existing_code:
             raise
-        _by_the_card_reader(session)
+        else:
+            with session:
+                finish_set_up(session, saving.after_new_secret, allow_weaker=weaker)
 
 
-def _by_the_card_reader(session: Session) -> None:
+def _by_the_card_reader(session: Session, *, allow_weaker: bool) -> None:
     """Lead through giving a key in use a recovery code, which no program can do over USB."""
     from qey.host.card import setup as card  # it needs tomlkit, which an installed Pi lacks
 
@@ -68,6 +77,6 @@ def _by_the_card_reader(session: Session) -> None:
         return
     with session:
         if not has_pin(session.ctap):
-            Management(session).set_pin()
+            Management(session).set_pin(allow_weaker=allow_weaker)
         saved = saving.from_key(session)
     tell(f"The key is set up. Its first backup is in {saved.file}")

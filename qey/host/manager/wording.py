@@ -20,6 +20,7 @@ _WORDS = {
     Remedy.CHECK_KEY: "to find it, choose “Check the key”.",
     Remedy.CHOOSE_BACKUP: "choose its file, or “Make a backup”.",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, choose its file. {0}",
+    Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words.",
     Remedy.GIVE_EXISTING_CODE: "For the card, choose “Enter a recovery code”.",
     Remedy.GIVE_NEW_CODE: "choose “Get a recovery code”.",
     Remedy.INSTALL_DRIVER: "in a terminal, run: sudo qey smartcard driver",
@@ -34,6 +35,7 @@ _WORDS = {
     Remedy.SET_UP: "to give it one, choose “Get a recovery code”.",
     Remedy.SET_UP_BEFORE_RESET: "to keep that, choose “Get a recovery code” and “Make a backup” "
     "before “Reset the key”.",
+    Remedy.SET_UP_FIRST: "first choose “Set up the key”.",
     Remedy.START_EMULATOR: "start one in a terminal, with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "choose “Unlock” first.",
     Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and choose "

@@ -16,6 +16,7 @@ TOTP_COLUMN = "login_totp"
 DELIMITERS = ",;\t"  # a spreadsheet saves with the one of its locale
 _MAX_HEADING_LINES = 10
 _SHORTEST_SECRET = 10  # bytes, the fewest that sites give out
+_LETTERS_JUDGED, _SHARE_OF_WORDS = 32, 0.6
 
 
 def read_item(item: dict[str, Any]) -> Iterator[Item]:
@@ -72,4 +73,16 @@ def _read_field(title: object, user: object, totp: str) -> Iterator[Item]:
 
 
 def _looks_like_secret(text: str, secret: bytes) -> bool:
-    return len(secret) >= _SHORTEST_SECRET and text in (text.upper(), text.lower())
+    is_one_case = text in (text.upper(), text.lower())
+    return len(secret) >= _SHORTEST_SECRET and is_one_case and not _is_mostly_words(text)
+
+
+def _is_mostly_words(text: str) -> bool:
+    """Tell a sentence from random letters, by zxcvbn's lists of English words and of names."""
+    if any(map(str.isdigit, text)):  # as 96 in 100 of the shortest secrets have
+        return False
+    from zxcvbn import zxcvbn
+
+    letters = "".join(filter(str.isalpha, text))[:_LETTERS_JUDGED].lower()
+    words = [each for each in zxcvbn(letters)["sequence"] if each["pattern"] == "dictionary"]
+    return sum(len(each["token"]) for each in words) > _SHARE_OF_WORDS * len(letters)

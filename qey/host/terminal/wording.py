@@ -19,6 +19,7 @@ _WORDS = {
     Remedy.CHECK_KEY: "to find it, run: qey doctor",
     Remedy.CHOOSE_BACKUP: "name its file, or make one: qey backup",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file. {0}",
+    Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words, or add --allow-weaker.",
     Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
     "answer 'existing'.",
     Remedy.GIVE_NEW_CODE: "put that in a reader and run: qey card setup",
@@ -33,6 +34,7 @@ _WORDS = {
     Remedy.SET_PIN: "set one with: qey pin set",
     Remedy.SET_UP: "to give it one, run: qey setup",
     Remedy.SET_UP_BEFORE_RESET: "to keep that, run 'qey setup' before 'qey reset' empties it.",
+    Remedy.SET_UP_FIRST: "first run 'qey setup', or else add --allow-weaker.",
     Remedy.START_EMULATOR: "start one with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "unlock it with: qey unlock",
     Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and run "

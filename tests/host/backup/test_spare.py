@@ -66,10 +66,11 @@ def test_a_new_age_key_ends_with_a_backup_for_one_pin_and_one_touch(emulate, dat
 @needs_terminal
 def test_on_a_terminal_it_asks_before_making_an_age_key_with_no_backup(emulate):
     key = emulate()
+    key.pin.set_pin(PIN)
     with Terminal(key.emulator, "age", "new", "files") as terminal:
         terminal.answer("Go on without a backup?", "")
         assert terminal.status() == 1
-    assert json.loads(qey(key.emulator, "age", "list", "--json").output()) == []
+    assert json.loads(qey(key.emulator, "age", "list", "--json", typed=[PIN]).output()) == []
 
 
 def test_deletions_and_names_follow_and_never_go_back(twins):

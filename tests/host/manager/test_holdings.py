@@ -3,6 +3,8 @@
 import re
 import shutil
 
+import pytest
+
 from tests.fixtures.write_records import RECORDS
 from tests.host.otp.samples import BASE_32, FILES, LINKS, google_page, picture
 from tests.host.support import PIN, add_passkey, qey
@@ -104,3 +106,16 @@ def test_an_openpgp_keys_fingerprint_is_copied(new_key, owner, tmp_path):
     owner.click("SSH, age", "Show the keys").sees("Signature key")
     owner.click("Copy the fingerprint").sees("Copied")
     assert clipboard(owner) == qey(new_key, "openpgp", "list", "--json").json()[0]["fingerprint"]
+
+
+@pytest.mark.parametrize("kind", ["ssh", "otp"])
+def test_a_new_key_is_set_up_first_and_with_no_guessable_pin(new_key, owner, kind):
+    if kind == "ssh":
+        owner.click("SSH, age", "Make an SSH key").enter("Name", "work")
+    else:
+        owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2])
+    owner.sees("Set up the key first?")
+    owner.click("Go on").new_pin("12345678").sees("too easy to guess")
+    owner.new_pin(PIN).take_down_code()
+    owner.enter("PIN", PIN).done("A new backup")
+    assert [each["sealed"] for each in qey(new_key, kind, "list", "--json").json()] == [True]

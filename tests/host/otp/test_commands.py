@@ -20,6 +20,7 @@ def code(new_key):
 
 
 def otp(key, *words, typed=()):
+    words += ("--allow-weaker",) * (words[0] in ("add", "import"))
     return qey(key, "otp", *map(str, words), typed=[*typed, PIN])
 
 
@@ -116,7 +117,7 @@ def test_they_are_in_info_a_restore_and_a_spare(new_key, code, tmp_path):
 
 def test_a_reset_names_what_is_in_no_backup(new_key):
     assert "no backup holds that" in otp(new_key, "add", "Bank", typed=[BASE_32]).err
-    qey(new_key, "challenge", "new", "--yes").output()
+    qey(new_key, "challenge", "new", "--yes", "--allow-weaker").output()
     warning = qey(new_key, "reset", "--yes").err
     assert "1 one-time code account" in warning and "A database that needs such a secret" in warning
 

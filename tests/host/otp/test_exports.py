@@ -2,6 +2,8 @@
 
 import base64
 import json
+import random
+import string
 
 import pytest
 
@@ -105,6 +107,11 @@ def test_bitwardens_title_and_user_fill_in_what_a_link_lacks(label, name):
         "microsoft authenticator",
         "authenticator backup",
         "GoogleAuthenticator",
+        "googleauthenticator",
+        "call your bank asap",
+        "TEXT SENT FROM BANK",
+        "backup stored inside locker",
+        "seeotherphoneforcodes",
     ],
 )
 def test_a_note_in_the_field_for_a_secret_is_named(note):
@@ -115,6 +122,13 @@ def test_a_note_in_the_field_for_a_secret_is_named(note):
 @pytest.mark.parametrize("secret", ["gezd gnbv gy3t qojq", "GEZDG-NBVGY-3TQOJ-Q"])
 def test_a_secret_in_groups_is_no_note(secret):
     assert parsed(vault(totp=secret)).accounts[0].secret == SECRET[:10]
+
+
+def test_a_secret_that_happens_to_have_no_digit_is_no_note():
+    chance = random.Random(1)
+    for _ in range(200):
+        secret = " ".join("".join(chance.choices(string.ascii_lowercase, k=4)) for _ in range(4))
+        assert parsed(vault(totp=secret)).accounts, secret
 
 
 def test_passkeys_are_said_to_be_left_behind():

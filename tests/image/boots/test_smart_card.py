@@ -11,7 +11,8 @@ def test_a_code_comes_by_the_smart_card_and_a_signature_by_fido(flash, plug_in):
     with plug_in(card) as pi:
         made = pi.connect().register()
         secret = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ\n"
-        assert pi.qey("otp", "add", "--hotp", "--no-touch", "Bank", input=secret)[0] == 0
+        flags = ["--hotp", "--no-touch", "--allow-weaker"]
+        assert pi.qey("otp", "add", *flags, "Bank", input=secret)[0] == 0
         assert "plug it in again" in pi.qey("smartcard", "on")[1]
         assert list(pi.usb.interfaces) == [HID]
 

@@ -75,7 +75,7 @@ def test_both_ways_see_the_same_accounts_once_the_key_has_had_its_pin(desk, prot
 
 def test_an_imported_account_of_steam_gives_the_letters_that_ykman_gives(desk):
     desk.plug_in().write("links.txt", f"otpauth://steam/Valve:me?secret={BASE_32}&digits=5")
-    desk.qey("otp", "import", "--no-touch", "links.txt")
+    desk.qey("otp", "import", "--no-touch", "--allow-weaker", "links.txt")
     # The period may end between two of the three, but not twice.
     before = desk.qey("otp", "code", "valve")
     theirs = output(desk.ykman("oath", "accounts", "code", "--single", "Valve"))
@@ -83,7 +83,7 @@ def test_an_imported_account_of_steam_gives_the_letters_that_ykman_gives(desk):
 
 
 def test_ykman_gets_the_response_of_an_imported_secret(desk):
-    desk.plug_in().qey("challenge", "import", typed=SECRET.hex())
+    desk.plug_in().qey("challenge", "import", "--allow-weaker", typed=SECRET.hex())
     desk.replug()
     response = output(desk.ykman("otp", "calculate", "2", b"a challenge".hex()))
     assert response.strip() == hmac.digest(SECRET, b"a challenge", "sha1").hex()

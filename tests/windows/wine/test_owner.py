@@ -122,7 +122,7 @@ def test_the_manager_serves_its_page_and_reads_a_qr_code(computer):
         ) as look:
             assert json.load(look)["empty"] is True
         (computer.home / "code.png").write_bytes(picture(LINKS[2]))
-        computer.qey("otp", "import", "code.png").output()
+        computer.qey("otp", "import", "--allow-weaker", "code.png").output()
         assert computer.qey("otp", "code", "VPN").output() == "162583\n"
 
 

@@ -5,6 +5,7 @@ import base64
 from qey.errors import QeyError
 from qey.host.age import identity
 from qey.host.backup import saving
+from qey.host.client.first_secret import set_up_first
 from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.keys import Held, Keys
 from qey.host.client.keys import checked_name as keys_name
@@ -100,7 +101,7 @@ def add_accounts(request: Request) -> Json:
     else:
         raise QeyError("Give a link or a picture, or else a secret and a name for it.")
     adding.require_any_account(found)
-    with request.session() as session:
+    with set_up_first(request.session(), saving.after_new_secret) as session:
         otp = Otp(session)
         request.agree_to_no_backup(otp.state, adding.AT_STAKE)
         imported = adding.add_all(otp, found, touch=True)
@@ -161,7 +162,7 @@ def new_key(request: Request) -> Json:
         if kind is AGE:
             request.agree_to_no_backup(session.qey_status(), identity.AT_STAKE)
 
-    with request.session() as session:
+    with set_up_first(request.session(), saving.after_new_secret) as session:
         making.new(session, name, verify_required=needs_pin, before=ask_first)
         saving.after_new_secret(session)
     return request.done(f"The {kind.noun} is made.")

@@ -7,6 +7,7 @@ from qey.host.backup import opened, pin_reset, saving
 from qey.host.card import drive
 from qey.host.card.setup import give_code
 from qey.host.client.erasing import Erasing
+from qey.host.client.first_secret import set_up_first
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.host.client.replugging import after_any_replug
@@ -111,7 +112,7 @@ def smart_card(request: Request) -> Json:
 
 
 def challenge(request: Request) -> Json:
-    with request.session() as session:
+    with set_up_first(request.session(), saving.after_new_secret, sealed=False) as session:
         card = SmartCard(session)
         request.agree_to_no_backup(card.state, "A database that needs it is lost with this key.")
         card.put_challenge(2)
