@@ -37,7 +37,7 @@ def test_the_readmes_emulated_key(tmp_path, free_port):
             for command in second:
                 process = start(command)
                 output, errors = process.communicate(
-                    outputs[0] if "restore" in command else b"12345678\n"
+                    outputs[0] if "restore" in command else b"correct horse battery\n"
                 )
                 assert process.returncode == 0, (command, errors)
                 outputs.append(output)

@@ -34,13 +34,13 @@ def test_minimum_pin_length_is_confirmed_and_only_rises(new_key):
 
 
 def test_a_minimum_above_the_pin_forces_a_change(key):
-    raised = qey(key, "config", "min-pin-length", "20", "--yes", typed=[PIN])
+    raised = qey(key, "config", "min-pin-length", "22", "--yes", typed=[PIN])
     assert raised.status == 0
     assert "qey pin change" in raised.err
     assert qey(key, "info", "--json").json()["pin_state"] == "must_change"
     assert "qey pin change" in qey(key, "passkeys", "list", typed=[PIN]).refusal()
-    assert "at least 20" in qey(key, "pin", "change", typed=[PIN, "x" * 19]).refusal()
-    assert qey(key, "pin", "change", typed=[PIN, "x" * 20]).status == 0
+    assert "at least 22" in qey(key, "pin", "change", typed=[PIN, PIN[::-1]]).refusal()
+    assert qey(key, "pin", "change", typed=[PIN, f"{PIN}!"]).status == 0
     assert not info(key).force_pin_change
 
 

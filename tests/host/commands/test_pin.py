@@ -16,7 +16,7 @@ def test_set_then_change(new_key):
     assert qey(new_key, "pin", "set", typed=[PIN]) == (0, "The PIN is set.\n", "")
     assert "qey pin change" in qey(new_key, "pin", "set", typed=["other"]).refusal()
 
-    decomposed, composed = "cafe\u0301 noir", "caf\xe9 noir"
+    decomposed, composed = "cafe\u0301 noir, no sugar", "caf\xe9 noir, no sugar"
     assert "one character" in qey(new_key, "pin", "change", typed=[PIN, decomposed]).refusal()
     changed = qey(new_key, "pin", "change", typed=[PIN, composed])
     assert changed == (0, "The PIN is changed.\n", "")
@@ -36,7 +36,7 @@ def test_an_unfit_pin_is_refused(new_key):
 
 def test_wrong_pins_lock_the_key_and_then_block_it(key):
     def change(current):
-        result = qey(key, "pin", "change", typed=[current, "a new pin"])
+        result = qey(key, "pin", "change", typed=[current, "a new and long PIN"])
         assert result.status == 1
         return result.err.splitlines()[-1]
 
