@@ -50,7 +50,7 @@ def follow_log_in(computer, old_key):
         on_the_computer = on_the_computer.rpartition("\n")[0]  # as "The agent" says
     if "agent" in old_key:
         type_in(computer, f"{socket}\nssh-add .ssh/id_ed25519")
-    type_in(computer, make)
+    type_in(computer, make, PIN)
     computer.write("both.pub", old + computer.read(".ssh/qey.pub"))
     computer.set_up_server("both")
     plain = computer.read("sshd_config").replace(f"PubkeyAcceptedAlgorithms {ALGORITHMS}", "")
@@ -74,6 +74,7 @@ def follow_log_in(computer, old_key):
 @pytest.mark.parametrize("old_key", ["in its file", "in the agent", "sixth in the agent"])
 def test_sshd_logs_the_post_quantum_key_wherever_it_can_be_used(qey, computer, old_key):
     needs.programs(OLDER_SSH)
+    set_pin(qey)
     logged_key = follow_log_in(computer, old_key)
     assert logged_key() == "MLDSA44-ED25519"
     assert logged_key(OLDER_SSH) == "ED25519"
@@ -85,8 +86,8 @@ def test_sshd_logs_the_post_quantum_key_wherever_it_can_be_used(qey, computer, o
 
 def test_a_certificate_authority(qey, computer):
     certify, trust = RECIPES["Certificates"]
-    type_in(computer, RECIPES["Log in"][0].splitlines()[0])
     set_pin(qey)
+    type_in(computer, RECIPES["Log in"][0].splitlines()[0], PIN)
     computer.write("pin", PIN)
     computer.start_agent()
     type_in(computer, certify, PIN)
@@ -98,7 +99,9 @@ def test_a_certificate_authority(qey, computer):
 def test_a_login_a_commit_and_a_batch(qey, computer):
     needs.programs("git")
     make, _, socket = RECIPES["Log in"][0].splitlines()  # the USB tests start the agent at login
-    type_in(computer, f"{make}\n{RECIPES['One touch for a batch'][0]}")
+    set_pin(qey)
+    for command in (make, *RECIPES["One touch for a batch"][0].splitlines()):
+        type_in(computer, command, PIN)
     computer.socket = computer.home / ".ssh/qey.sock"
     computer.start_agent()
     computer.set_up_server(".ssh/qey")
@@ -109,10 +112,11 @@ def test_a_login_a_commit_and_a_batch(qey, computer):
     assert "a touch lasts: 60 s" in computer.read("secrets.txt")
 
 
-def test_age_sops_and_rage(computer):
+def test_age_sops_and_rage(qey, computer):
     for name in ("rage", "sops"):
         computer.env["PATH"] += f":{other_program(f'bin/{name}').parent}"
-    type_in(computer, RECIPES["Encrypt files"][0])
+    set_pin(qey)
+    type_in(computer, RECIPES["Encrypt files"][0], PIN)
     assert computer.read("opened") == LETTER
     computer.write("secrets.yaml", "password: swordfish\n")
     opened = [type_in(computer, recipe) for recipe in RECIPES["sops and rage"]]
