@@ -125,8 +125,8 @@ def test_a_backup_is_made_checked_and_restored(new_key, code, owner, downloads):
     owner.click("Close", "Check a backup", "Go on").enter("Recovery code", code).done("is whole")
     swap(new_key, "another")
     owner.click("Restore a backup").choose_file(copy).click("Go on")
-    owner.enter("Recovery code", code).new_pin("the second PIN").done("Restored")
-    assert "ann" in qey(new_key, "passkeys", "list", typed=["the second PIN"]).output()
+    owner.enter("Recovery code", code).new_pin("the second PIN, and longer").done("Restored")
+    assert "ann" in qey(new_key, "passkeys", "list", typed=["the second PIN, and longer"]).output()
 
 
 def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
@@ -155,7 +155,7 @@ def test_what_one_key_holds_is_forgotten_however_the_spares_job_ends(new_key, co
 
 
 def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
-    second, third = "the second PIN", "the third long PIN"
+    second, third = "the second PIN, and longer", "the third long PIN"
     owner.click("Settings", "Change the PIN").enter("Current PIN", PIN).new_pin(second).done(
         "changed"
     )
