@@ -25,6 +25,8 @@ COMMANDS = {
     ),
     "protect": ("qey.host.commands.protect:command", "change the protection, and keep everything"),
     "spare": ("qey.host.commands.spare:command", "make this key a twin of another, or update it"),
+    "name": ("qey.host.commands.name:command", "show or change what the key is called"),
+    "choose": ("qey.host.commands.choose:command", "use a key that an update has kept aside"),
     "doctor": ("qey.host.commands.doctor:command", "check a key, over USB or on the Pi itself"),
     "backup": ("qey.host.commands.backup:command", "save the key to one encrypted file"),
     "restore": (

@@ -49,13 +49,20 @@ class Context:
         return self.store.credentials.vault()
 
     def first_listed(
-        self, ids: Iterable[bytes], rp_id_hash: bytes, purpose: Purpose, *, verified: bool
+        self,
+        ids: Iterable[bytes],
+        rp_id_hash: bytes,
+        purpose: Purpose,
+        *,
+        verified: bool,
+        held_only: bool = False,
     ) -> Found | None:
         """Find this key's first id for this RP and purpose that credProtect does not hide.
 
         An id that the store cannot look up does not stop the others, but is never called absent.
+        A passkey that has no row comes after all others, and with ``held_only`` it does not count.
         """
-        vault, damage = self.vault(), None
+        vault, damage, without_row = self.vault(), None, None
         for credential_id in ids:
             try:
                 found = vault.find(credential_id, rp_id_hash)
@@ -65,10 +72,12 @@ class Context:
             if found is None or found.credential.purpose != purpose:
                 continue
             if verified or found.credential.cred_protect < CredProtect.REQUIRED:
-                return found
+                if found.passkey or not found.credential.discoverable:
+                    return found
+                without_row = without_row or found
         if damage:
             raise damage
-        return None
+        return None if held_only else without_row
 
     def key_pair(self, credential: Credential) -> KeyPair:
         algorithm = ALGORITHMS[credential.algorithm]

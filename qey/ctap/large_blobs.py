@@ -94,7 +94,7 @@ def _get(context: Context, request: Request, offset: int, size: int) -> Reply:
 
 def _set(context: Context, request: Request, offset: int, fragment: bytes) -> Reply:
     _check_fragment_size(context, len(fragment), step(5, 1))
-    pending = _begin(request) if offset == 0 else _continue(context, request, offset)
+    pending = _begin(context, request) if offset == 0 else _continue(context, request, offset)
     token = _authorize(context, request, offset, fragment)
     received = pending.received + fragment
     if len(received) > pending.expected_length:
@@ -112,14 +112,22 @@ def _check_fragment_size(context: Context, size: int, step: Step) -> None:
         raise CtapError(Status.INVALID_LENGTH, "the fragment is above maxFragmentLength", step)
 
 
-def _begin(request: Request) -> _Pending:
+def _begin(context: Context, request: Request) -> _Pending:
     if request.length is None:
         raise CtapError(Status.INVALID_PARAMETER, "the first fragment needs length", step(5, 2, 1))
-    if request.length > MAX_ARRAY_SIZE:
+    if request.length > MAX_ARRAY_SIZE and request.length > _present_size(context):
         raise CtapError(Status.LARGE_BLOB_STORAGE_FULL, "length is above 64 KiB", step(5, 2, 2))
     if request.length < len(_INITIAL_ARRAY):
         raise CtapError(Status.INVALID_PARAMETER, "length is below 17", step(5, 2, 3))
     return _Pending(request.length, b"")
+
+
+def _present_size(context: Context) -> int:
+    """Measure the stored array, which a merge may have taken past the limit."""
+    try:
+        return len(context.store.large_blob.read() or b"")
+    except StoreDamaged:
+        return 0
 
 
 def _continue(context: Context, request: Request, offset: int) -> _Pending:

@@ -203,8 +203,10 @@ def _verify_user(
 
 def _check_exclude_list(context: Context, request: Request, step: Step, *, verified: bool) -> None:
     ids, purpose = request.exclude_list or [], request.extensions.purpose
-    found = context.first_listed(ids, request.rp_id_hash, purpose, verified=verified)
-    if found or (ids and context.vault().recognize(ids, request.rp_id_hash)):
+    found = context.first_listed(
+        ids, request.rp_id_hash, purpose, verified=verified, held_only=True
+    )
+    if found or (ids and context.vault().recognize(ids, request.rp_id_hash, held_only=True)):
         approval = Approval(Action.ALREADY_REGISTERED, request.rp_id)
         context.require_touch(approval, Status.CREDENTIAL_EXCLUDED, step)
         raise CtapError(

@@ -1,7 +1,7 @@
 """Defines the one device that all applications and the screen share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from qey.crypto.engines import Engine
 from qey.device.allowances import Allowances
@@ -10,14 +10,10 @@ from qey.errors import QeyError
 from qey.shared.kinds import Unsaved
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
-from qey.shared.wire import SpareReport
 from qey.storage.contents.credential import Found
 from qey.storage.medium.power import PowerUp
 from qey.storage.secrets.ring import Ring
 from qey.storage.store import Store
-
-if TYPE_CHECKING:  # a key that only signs in is spared this import
-    from qey.storage.backups.archive import Backup
 
 
 class Condition(NamedTuple):
@@ -117,16 +113,16 @@ class Device:
     def reset(self) -> None:
         self.withdraw_permissions()
         self.pin.take_back_from_computer()
-        self.power.note_reset(self.recovery.name if self.recovery else b"")
+        self.power.note_reset(self.code_name or b"")
         self.store.reset()
         self.power.set_wrong_pins(0)
 
     # Backups
 
     @property
-    def recovery(self) -> BackupRecipient | None:
-        """Give what backups are encrypted to, or None if the key has no recovery code."""
-        return self.store.recovery_codes.current
+    def code_name(self) -> bytes | None:
+        """Name the recovery code that backups are made for, or give None if the key has none."""
+        return self.store.recovery_codes.name
 
     def needs_replug_for(self, code_name: bytes) -> bool:
         """Say whether a program could pass this code's touch off as a reset's second half."""
@@ -140,19 +136,3 @@ class Device:
 
     def is_backed_up(self, found: Found) -> bool:
         return self.store.backups.hold(found, self.store.credentials.vault().secrets_needed(found))
-
-    def restore(
-        self,
-        backup: "Backup",
-        now: int,
-        recipient: BackupRecipient,
-        pin: str | None,
-        mode: Mode,
-        as_spare: bool,
-    ) -> None:
-        self.withdraw_permissions()
-        self.store.backups.restore(backup, now, recipient, pin, mode, as_spare=as_spare)
-
-    def update_spare(self, backup: "Backup", now: int) -> SpareReport:
-        self.withdraw_permissions()
-        return self.store.twins.update(backup, now)

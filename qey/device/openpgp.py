@@ -3,20 +3,17 @@
 import contextlib
 from collections.abc import Sequence
 
-import cbor2
-
 from qey.crypto.openpgp import Pair
 from qey.device.device import Device
 from qey.device.owner import Action, Approval, Approve
 from qey.device.proposal import Proposal
 from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH, MIN_OPENPGP_PIN_LENGTH
-from qey.shared.openpgp import PublicKey, Slot, Touch
+from qey.shared.openpgp import SETTINGS, TOUCH_SETTINGS, PublicKey, Slot, Touch
 from qey.shared.words import counted, listed
 from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked, StoreError
 
-_SETTINGS = b"openpgp/"
 _USES = {
     Slot.SIGN: Action.SIGN_WITH_OPENPGP,
     Slot.DECRYPT: Action.DECRYPT_WITH_OPENPGP,
@@ -50,7 +47,7 @@ class OpenPgp:
 
     def public(self, slot: Slot) -> PublicKey | None:
         label = self._keys.labels().get(bytes([slot]))
-        return PublicKey(*cbor2.loads(label)) if label else None
+        return PublicKey.decode(label) if label else None
 
     def approve_new_key(self, slot: Slot) -> None:
         if self._keys.get(bytes([slot])):
@@ -64,15 +61,18 @@ class OpenPgp:
         policy = self._device.store.policy
         self._device.allowances.clear()
         policy.keep_pins_at_least(MIN_OPENPGP_PIN_LENGTH)
-        label = cbor2.dumps(PublicKey(attributes, pair.parts, imported))
+        label = PublicKey(attributes, pair.parts, imported, touch=self.touch(slot)).encode()
         self._keys.put(SealedRecord(bytes([slot]), slot.noun, pair.secret, label=label))
 
     def describe_key(self, slot: Slot, public: PublicKey) -> None:
-        self._keys.update(bytes([slot]), self._record(slot)._replace(label=cbor2.dumps(public)))
+        self._keys.update(bytes([slot]), self._labelled(slot, public, self.touch(slot)))
+
+    def _labelled(self, slot: Slot, public: PublicKey, touch: Touch) -> SealedRecord:
+        return self._record(slot)._replace(label=public._replace(touch=touch).encode())
 
     def use_key(self, slot: Slot, public: PublicKey) -> Pair:
         """Give the private key for one use, after a touch unless the owner has waived that."""
-        record, touch, name = self._record(slot), self.touch(slot), _SETTINGS + bytes([slot])
+        record, touch, name = self._record(slot), self.touch(slot), SETTINGS + bytes([slot])
         if touch.needed and not self._device.allowances.covering([name]):
             self._approve(Approval(_USES[slot], lasts=touch.lasts))
             self._device.allowances.grant_to(name, touch.lasts)
@@ -82,7 +82,7 @@ class OpenPgp:
         """Count a signature. The count is only shown, so a failure to store it is ignored."""
         counted_on = public._replace(signatures=min(public.signatures + 1, _MOST_SIGNATURES))
         with contextlib.suppress(StoreError):
-            self._keys.relabel(bytes([Slot.SIGN]), cbor2.dumps(counted_on))
+            self._keys.relabel(bytes([Slot.SIGN]), counted_on.encode())
 
     def _record(self, slot: Slot) -> SealedRecord:
         if record := self._keys.get(bytes([slot])):
@@ -92,19 +92,22 @@ class OpenPgp:
     # Settings
 
     def setting(self, name: str) -> bytes | None:
-        return self._settings.labels().get(_SETTINGS + name.encode()) or None
+        return self._settings.labels().get(SETTINGS + name.encode()) or None
 
     def personal(self, name: str) -> bytes:
         """Read something that names the cardholder. It is empty while the key is locked."""
-        record = self._settings.get(_SETTINGS + name.encode())
+        record = self._settings.get(SETTINGS + name.encode())
         return record.data if record else b""
 
     def set(self, name: str, value: bytes, *, personal: bool = False) -> None:
         self._settings.put(_setting(name, value, personal=personal))
 
     def touch(self, slot: Slot) -> Touch:
-        value = self.setting(f"touch {slot.value}")
-        return Touch(*cbor2.loads(value)) if value else Touch()
+        """Say when a slot's key needs a touch. That travels with the key, and to no other."""
+        if (public := self.public(slot)) and public.touch:
+            return public.touch
+        value = self._settings.labels().get(TOUCH_SETTINGS[slot])
+        return Touch.decode(value) if value else Touch()
 
     def set_touch(self, slots: Sequence[Slot], touch: Touch) -> Proposal[None]:
         """Set when these keys need a touch, in one write.
@@ -117,11 +120,15 @@ class OpenPgp:
 
         def store() -> None:
             self._device.allowances.clear()
-            records = []
+            of_keys, of_slots = [], []
             for slot in slots:
                 kept = touch._replace(for_good=touch.for_good or self.touch(slot).for_good)
-                records.append(_setting(f"touch {slot.value}", cbor2.dumps(kept)))
-            self._settings.put(*records)
+                if public := self.public(slot):
+                    labelled = self._labelled(slot, public, kept)
+                    of_keys.append(self._keys.editing(labelled.handle, labelled))
+                else:
+                    of_slots.append(_setting(f"touch {slot.value}", kept.encode()))
+            self._device.store.write([*of_keys, *self._settings.adding(*of_slots)])
 
         return Proposal(Approval(Action.CONFIGURE, notes=(note,)), store)
 
@@ -129,9 +136,9 @@ class OpenPgp:
         """Erase the keys and the card's data. Like a reset, it takes a long touch and no PIN."""
         held = counted(self._keys.count(), "key", "keys")
         self._approve(Approval(Action.ERASE_OPENPGP, hold=LONG_TOUCH, notes=(f"{held}.",)))
-        self._device.store.erase(self._keys.credentials(), self._settings.credentials(_SETTINGS))
+        self._device.store.erase(*self._keys.credentials(), *self._settings.credentials(SETTINGS))
 
 
 def _setting(name: str, value: bytes, *, personal: bool = False) -> SealedRecord:
     label = b"" if personal else value
-    return SealedRecord(_SETTINGS + name.encode(), f"OpenPGP {name}", value, label=label)
+    return SealedRecord(SETTINGS + name.encode(), f"OpenPGP {name}", value, label=label)

@@ -10,13 +10,11 @@ from qey.crypto import hmacs
 from qey.device.owner import Action, Approval
 from qey.device.proposal import Proposal
 from qey.shared.kinds import Purpose
-from qey.shared.otp import MAX_ACCOUNTS, Account, Outcome
+from qey.shared.otp import MAX_ACCOUNTS, PASSWORD, Account, Outcome, Stored
 from qey.shared.words import counted
 from qey.storage.contents.records import SealedRecord
 from qey.storage.errors import Locked
 from qey.storage.store import Store
-
-PASSWORD = b"otp/password"  # the handle of the setting, which YKOATH calls a code
 
 
 class NoSuchAccount(Exception):
@@ -69,12 +67,11 @@ class Accounts:
     def add(self, accounts: Sequence[Account], *, numbering: bool) -> Proposal[list[Outcome]]:
         """Add accounts with one touch, never in place of another, and never a second time."""
         self._require_unlocked()
-        if len(accounts) > MAX_ACCOUNTS:
-            raise NoRoom
         held = [record for record, _ in self._records]
         taken = {account_in(each).name for each in held}  # the owner sees no period in a name
         known = {_origin_of(each) for each in held} | {_origin(account_in(each)) for each in held}
-        outcomes, new = [], []
+        outcomes = []
+        new: list[SealedRecord] = []
         # Each name goes on from its last number, or a file of one name would take quadratic time.
         numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
         for account in accounts:
@@ -82,6 +79,8 @@ class Accounts:
                 outcomes.append(Outcome.KNOWN)
             elif account.name in taken and not numbering:
                 outcomes.append(Outcome.NAME_TAKEN)
+            elif len(held) + len(new) >= MAX_ACCOUNTS:
+                raise NoRoom
             else:
                 numbered = (account.shortened(f" ({n})") for n in numbers[account.name])
                 choices = itertools.chain([account], numbered)
@@ -90,8 +89,6 @@ class Accounts:
                 new.append(_sealed(free, origin))
                 taken.add(free.name)
                 known.add(origin)
-        if len(held) + len(new) > MAX_ACCOUNTS:
-            raise NoRoom
         if not new:
             return Proposal(None, lambda: outcomes)
         name = new[0].name if len(new) == 1 else None
@@ -126,7 +123,7 @@ class Accounts:
     def erase(self) -> Proposal[None]:
         """Erase all accounts and their password. Even a locked key does that."""
         held = counted(self._records.count(), "account", "accounts")
-        rows = self._records.credentials(), self.settings.credentials(PASSWORD)
+        rows = self._records.credentials() + self.settings.credentials(PASSWORD)
         approval = Approval(Action.ERASE_ACCOUNTS, notes=(f"{held}.",))
         return Proposal(approval, lambda: self._store.erase(*rows))
 
@@ -148,13 +145,14 @@ class Accounts:
 
 
 def _sealed(account: Account, origin: bytes) -> SealedRecord:
-    data = cbor2.dumps([*account[1:-1], origin])
+    kind = account.is_hotp, account.algorithm, account.digits
+    data = Stored(account.secret, *kind, account.touch, origin).encode()
     return SealedRecord(account.id.encode(), account.id, data, account.counter)
 
 
 def account_in(record: SealedRecord) -> Account:
     """Read the account that a record of this purpose holds."""
-    return Account._make((record.name, *cbor2.loads(record.data)[:-1], record.counter))
+    return Stored.decode(record.data).account(record.name, record.counter)
 
 
 def _origin(account: Account) -> bytes:
@@ -164,5 +162,4 @@ def _origin(account: Account) -> bytes:
 
 
 def _origin_of(record: SealedRecord) -> bytes:
-    origin: bytes = cbor2.loads(record.data)[-1]
-    return origin
+    return Stored.decode(record.data).origin

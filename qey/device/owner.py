@@ -31,7 +31,6 @@ class Action(Enum):
     RESET_PIN = auto()
     UPDATE_SPARE = auto()
     UPDATE_WEAKER_SPARE = auto()
-    PAIR_SPARE = auto()
     RESET = auto()
     DELETE = auto()
     GIVE_OTP = auto()

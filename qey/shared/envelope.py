@@ -1,23 +1,70 @@
-"""Encrypts what crosses USB: a backup, which its recovery code and a spare open, and a secret."""
+"""Encrypts what crosses USB: a backup, which its recovery code and a spare open, and a secret.
+
+A backup is a header, its file key for a spare and for the code, the body, a MAC and a checksum.
+The header has the summary. Version 2 had neither summary nor checksum, and version 1 no file key.
+"""
 
 import contextlib
+import hashlib
 import hmac
 import os
 import struct
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, derive
 from qey.errors import QeyError, too_new
-from qey.shared.recovery_code import NAME_SIZE, BackupRecipient, KeyPair, RecoveryCode, encrypt
+from qey.shared.recovery_code import BackupRecipient, KeyPair, RecoveryCode, encrypt
+from qey.shared.summary import ID_SIZE, Summary
 
-MAGIC, VERSION = b"QEYSEALED", 2
-MAX_BACKUP_SIZE = 16 << 20  # twice what a full key needs
+MAGIC, VERSION = b"QEYSEALED", 3
+MAX_BACKUP_SIZE = 16 << 20  # twice what a full key of 2.0 needed
+HEAD_SIZE = 1024  # holds the header and the spare's file key
+CHECKSUM_SIZE = 32
 
-_HEADER = struct.Struct(">9sH8s")  # magic, version, the name of the code
+_START = struct.Struct(">9sH8s")  # magic, version, the name of the code
+_SUMMARY_SIZE = struct.Struct(">H")
 _KEY_SIZE = _MAC_SIZE = 32
-HEAD_SIZE = _HEADER.size + _KEY_SIZE + SEAL_OVERHEAD  # up to the end of a spare's file key
-_BODY = HEAD_SIZE + 1168  # which follows the code's file key
+_FOR_A_SPARE, _FOR_THE_CODE = _KEY_SIZE + SEAL_OVERHEAD, 1168
 _REQUEST_INFO = b"Qey request"
+
+
+class Header(NamedTuple):
+    """Holds what the start of a backup says of it."""
+
+    version: int
+    code_name: bytes
+    summary: Summary | None  # None in any other version than today's
+    encoded: bytes
+
+
+def read_header(data: bytes) -> Header | None:
+    """Read the header of a recovery backup, or return None if this is not the start of one."""
+    if len(data) < _START.size + _SUMMARY_SIZE.size or not data.startswith(MAGIC):
+        return None
+    _, version, code_name = _START.unpack_from(data)
+    if version != VERSION:
+        return Header(version, code_name, None, data[: _START.size])
+    start = _START.size + _SUMMARY_SIZE.size
+    end = start + _SUMMARY_SIZE.unpack_from(data, _START.size)[0]
+    summary = Summary.decode(data[start:end]) if end <= len(data) else None
+    return summary and Header(version, code_name, summary, data[:end])
+
+
+def code_name(data: bytes) -> bytes:
+    """Read the name of the recovery code that a backup says it is for."""
+    return data[len(MAGIC) + 2 : _START.size]
+
+
+def file_id(data: bytes) -> bytes:
+    """Name a backup by its hash. A file of today's version ends with that, if it is whole."""
+    header = read_header(data)
+    content = data[:-CHECKSUM_SIZE] if header and header.summary else data
+    return hashlib.sha256(content).digest()[:ID_SIZE]
+
+
+def has_good_checksum(data: bytes) -> bool:
+    return hashlib.sha256(data[:-CHECKSUM_SIZE]).digest() == data[-CHECKSUM_SIZE:]
 
 
 def pairing_key(secret: bytes, recipient: BackupRecipient) -> bytes:
@@ -25,52 +72,71 @@ def pairing_key(secret: bytes, recipient: BackupRecipient) -> bytes:
     return derive(secret + recipient.shared_key, "pairing")
 
 
-def seal(plaintext: bytes, recipient: BackupRecipient, pairing: bytes | None = None) -> bytes:
-    """Encrypt a backup. Anyone could encrypt to the public key, so a MAC shows that a card did."""
-    header, file_key = _HEADER.pack(MAGIC, VERSION, recipient.name), os.urandom(_KEY_SIZE)
+def seal(
+    plaintext: bytes, summary: Summary, recipient: BackupRecipient, pairing: bytes | None = None
+) -> bytes:
+    """Encrypt a backup. Anyone could encrypt to the public key, so a MAC shows that a key did."""
+    encoded, file_key = summary.encode(), os.urandom(_KEY_SIZE)
+    header = (
+        _START.pack(MAGIC, VERSION, recipient.name) + _SUMMARY_SIZE.pack(len(encoded)) + encoded
+    )
     for_a_spare = Seal(pairing or os.urandom(_KEY_SIZE)).close(file_key, header)
     for_the_code = encrypt(file_key, recipient.public_key, header)
     content = header + for_a_spare + for_the_code + Seal(file_key).close(plaintext, header)
-    return content + _mac(recipient, content)
+    content += _mac(recipient, content)
+    return content + hashlib.sha256(content).digest()
 
 
-def unseal(data: bytes | bytearray, recovery_code: RecoveryCode, name: object) -> bytes:
+def unseal(data: bytes, recovery_code: RecoveryCode, name: object) -> bytes:
     recipient, pair = recovery_code.recipient(), recovery_code.key_pair()
-    if len(data) >= _HEADER.size + _MAC_SIZE:
-        header = bytes(data[: _HEADER.size])
-        if (version := _HEADER.unpack(header)[1]) > VERSION:
-            raise QeyError(too_new(name, version, VERSION))
-        if not hmac.compare_digest(code_name(data), recipient.name):
+    if header := read_header(data):
+        if header.version > VERSION:
+            raise QeyError(too_new(name, header.version, VERSION))
+        if not hmac.compare_digest(header.code_name, recipient.name):
             raise QeyError(f"{name} was made for another recovery code, or is damaged.")
         if is_whole(data, recipient):
-            content = memoryview(data)[:-_MAC_SIZE]
-            if version == 1:
-                plaintext = pair.unwrap(content[_HEADER.size :], header)
+            rest = _content(data, header)[len(header.encoded) :]
+            if header.version == 1:
+                plaintext = pair.unwrap(rest, header.encoded)
             else:
-                file_key = pair.unwrap(content[HEAD_SIZE:_BODY], header)
+                file_key = pair.unwrap(rest[_FOR_A_SPARE:][:_FOR_THE_CODE], header.encoded)
                 plaintext = open_with(data, file_key) if file_key else None
             if plaintext:
                 return plaintext
     raise QeyError(f"{name} has been altered or cut short.")
 
 
-def is_whole(data: bytes | bytearray, recipient: BackupRecipient) -> bool:
+def is_whole(data: bytes, recipient: BackupRecipient) -> bool:
     """Check every byte of a backup, those too that only the recovery code can decrypt."""
-    return hmac.compare_digest(_mac(recipient, memoryview(data)[:-_MAC_SIZE]), data[-_MAC_SIZE:])
+    header = read_header(data)
+    if header is None or (header.summary and not has_good_checksum(data)):
+        return False
+    content = _content(data, header)
+    return hmac.compare_digest(_mac(recipient, content), data[len(content) :][:_MAC_SIZE])
 
 
 def paired_file_key(head: bytes, pairing_keys: Iterable[bytes]) -> bytes | None:
-    header, sealed = head[: _HEADER.size], head[_HEADER.size : HEAD_SIZE]
-    return next(filter(None, (Seal(each).open(sealed, header) for each in pairing_keys)), None)
+    if (header := read_header(head)) is None:
+        return None
+    sealed = head[len(header.encoded) :][:_FOR_A_SPARE]
+    opened = (Seal(each).open(sealed, header.encoded) for each in pairing_keys)
+    return next(filter(None, opened), None)
 
 
-def open_with(data: bytes | bytearray, file_key: bytes) -> bytes | None:
-    return Seal(file_key).open(bytes(data[_BODY:-_MAC_SIZE]), bytes(data[: _HEADER.size]))
+def open_with(data: bytes, file_key: bytes) -> bytes | None:
+    if (header := read_header(data)) is None:
+        return None
+    body = _content(data, header)[len(header.encoded) + _FOR_A_SPARE + _FOR_THE_CODE :]
+    return Seal(file_key).open(bytes(body), header.encoded)
 
 
-def code_name(data: bytes | bytearray) -> bytes:
-    """Read the name of the recovery code that a backup says it is for."""
-    return bytes(data[_HEADER.size - NAME_SIZE : _HEADER.size])
+def _content(data: bytes, header: Header) -> memoryview:
+    """Return all that the MAC covers."""
+    return memoryview(data)[: -_MAC_SIZE - CHECKSUM_SIZE * bool(header.summary)]
+
+
+def _mac(recipient: BackupRecipient, content: bytes | memoryview) -> bytes:
+    return hmac.digest(derive(recipient.shared_key, "recovery/backup"), content, "sha256")
 
 
 def seal_request(request: bytes, subcommand: int, public_key: bytes) -> bytes:
@@ -89,7 +155,3 @@ class SealingKey:
         with contextlib.suppress(ValueError):
             return self._pair.unwrap(sealed, _REQUEST_INFO + bytes([subcommand]))
         return None
-
-
-def _mac(recipient: BackupRecipient, content: bytes | memoryview) -> bytes:
-    return hmac.digest(derive(recipient.shared_key, "recovery/backup"), content, "sha256")

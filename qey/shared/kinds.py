@@ -4,7 +4,8 @@ docs/protocol.md describes those requests.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class Purpose(Enum):
 
 
 SSH, AGE = KEYS = (Purpose.SSH, Purpose.AGE)
+IN_SLOTS = (Purpose.OPENPGP, Purpose.CHALLENGE)
 RECORDS = tuple(purpose for purpose in Purpose if purpose.is_record)
 NO_SITE = "unlock.invalid"  # any token unlocks, and one for this RP id is good for nothing else
 BY_NUMBER = {purpose.number: purpose for purpose in Purpose}
@@ -58,6 +60,11 @@ class Tally(NamedTuple):
 
     total: int
     keys: Mapping[int, int] | None = None  # a store that an older release sealed cannot say
+
+    @classmethod
+    def of_purposes(cls, purposes: Iterable[Purpose]) -> "Tally":
+        counts = Counter(each.number for each in purposes if each is not Purpose.SETTING)
+        return cls(counts.total(), {number: count for number, count in counts.items() if number})
 
     def of(self, purpose: Purpose) -> int:
         keys = self.keys or {}

@@ -14,6 +14,8 @@ TRIES_THAT_NEED_A_TOUCH = 2  # the last ones
 LONG_TOUCH = 5.0  # seconds
 
 MAX_NAME_SIZE = 64  # in bytes
+MAX_KEY_NAME_SIZE = 32  # in bytes
+MAX_FILE_NAME_SIZE = 120  # in bytes, of what a key notes of its last backup
 MAX_TOUCH_LASTS = 300  # seconds
 
 
@@ -43,3 +45,10 @@ def pin_flaw(pin: str, min_length: int) -> str | None:
     if pin != normalized(pin):  # some programs would compose it before they send it, and some not
         return "each accented letter typed as one character"
     return None
+
+
+def is_fit_key_name(name: str) -> bool:
+    """Tell whether a key may have this name, which any program can read and a screen must show."""
+    return (
+        name.isprintable() and name == name.strip() and 0 < len(name.encode()) <= MAX_KEY_NAME_SIZE
+    )

@@ -4,6 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+import cbor2
+
 from qey.shared.limits import MAX_NAME_SIZE
 
 ALGORITHMS = ("SHA1", "SHA256", "SHA512")
@@ -12,6 +14,8 @@ USUAL_PERIOD = 30
 MAX_SECRET_SIZE = 256
 MAX_ACCOUNTS = 2000  # so that no program can take the room of the passkeys
 MAX_TYPED_LENGTH = 400  # characters of a name, since normalizing accents takes quadratic time
+
+PASSWORD = b"otp/password"  # the handle of the setting, which YKOATH calls a code
 
 CHALLENGE_SLOTS = (1, 2)
 CHALLENGE_SECRET_SIZE = 20
@@ -69,6 +73,33 @@ class Account(NamedTuple):
 
     def __repr__(self) -> str:
         return "<an account>"
+
+
+class Stored(NamedTuple):
+    """Holds the data of an account's record, which is all of it but its id and its counter."""
+
+    secret: bytes
+    is_hotp: bool
+    algorithm: str
+    digits: int
+    touch: bool
+    origin: bytes  # names the account as it was first added
+
+    def encode(self) -> bytes:
+        kind = self.is_hotp, self.algorithm, self.digits
+        return cbor2.dumps([self.secret, *kind, self.touch, self.origin])
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Stored":
+        secret, is_hotp, algorithm, digits, touch, origin = cbor2.loads(data)
+        return cls(secret, is_hotp, algorithm, digits, touch, origin)
+
+    def account(self, id: str, counter: int) -> Account:
+        kind = self.is_hotp, self.algorithm, self.digits
+        return Account(id, self.secret, *kind, self.touch, counter)
+
+    def __repr__(self) -> str:
+        return "<an account's data>"
 
 
 class Outcome(IntEnum):

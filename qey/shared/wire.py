@@ -5,9 +5,7 @@
 A key that is only used to sign in loads this module and not that package.
 """
 
-from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 COMMAND = 0x51
 SEALED = 0x51  # a member of enumerateCredentials, in the request and in each reply
@@ -42,8 +40,6 @@ class Refused(IntEnum):
     WEAKER = 0xF1
     NOT_PAIRED = 0xF2
     NO_TWIN = 0xF3
-    OWN_BACKUP = 0xF4
-    OLDER = 0xF5
     NO_MORE_SECRETS = 0xF6
     NO_DEVICE_KEY = 0xF7
     OTHER_RECOVERY_CODE = 0xF8
@@ -54,19 +50,3 @@ class Refused(IntEnum):
 def token_message(subcommand: int) -> bytes:
     """Build what a token authenticates, in the form of CTAP 2.1 § 6.5.8."""
     return b"\xff" * 32 + bytes([COMMAND, subcommand])
-
-
-class SpareReport(NamedTuple):
-    """Says what an update has done to a spare. A passkey is named by its site and its user."""
-
-    added: int = 0
-    removed: int = 0
-    changed: int = 0
-    own: int = 0  # which the spare has, and the backup has not
-    lacking: int = 0  # which were deleted on the spare
-    conflicts: Sequence[tuple[str, str]] = ()  # accounts for which it keeps a passkey of its own
-    keeps_large_blob: bool = False
-    counting: Sequence[tuple[str, str]] = ()  # passkeys that send a signature counter
-    others_may_count: bool = False
-    can_be_updated: bool = True  # not if the two keys share no secret that a PIN seals
-    spare: bytes = b""  # its name, as the writer of its own backups

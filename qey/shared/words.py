@@ -1,5 +1,6 @@
 """Formats the wording that the key's screen and the owner's terminal have in common."""
 
+import time
 from collections.abc import Sequence
 
 from qey.shared.limits import normalized
@@ -12,6 +13,10 @@ def counted(number: int, one: str, many: str) -> str:
 def listed(parts: Sequence[str]) -> str:
     """Join words as a sentence does, such as "a, b and c"."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def dated(unix_time: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(unix_time))
 
 
 def folded(text: str) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from qey.crypto import hmacs
-from qey.device.otp import PASSWORD, Accounts, NameTaken, NoRoom, NoSuchAccount
+from qey.device.otp import Accounts, NameTaken, NoRoom, NoSuchAccount
 from qey.device.owner import Action, Approval
 from qey.device.proposal import Proposal
 from qey.shared.limits import LONG_TOUCH
-from qey.shared.otp import ALGORITHMS, Account
+from qey.shared.otp import ALGORITHMS, PASSWORD, Account
 from qey.smartcard import tlv
 from qey.smartcard.apdu import Apdu, Refusal, Sw
 from qey.smartcard.context import Context

@@ -5,6 +5,7 @@
     1.1       2              2                2                   1
     1.2       3              2                2                   1
     2.0       4              3                2                   2
+    Today     5              3                3                   3
 
 An old vital record is rewritten at the first start, and an old PIN verifier is dropped when its PIN
 is next given. Ids are kept by sites, and backups by their owners, so both are read for ever.
@@ -15,35 +16,100 @@ These differences are a line or two each, and stand beside today's format:
 - Up to 1.2, the rows of SSH and age keys had secret site indexes: ``contents.ids.old_key_sites``.
 - Up to 1.2, a PIN guarded the key's one secret directly: ``secrets.pin.Unsealed.open`` and
   ``secrets.guard.CardGuard``.
-- A backup of 1.0 does not name the version of its record: ``backups.archive.Backup.decode``.
+- 2.0 counted a row's edits, where today it has a note: ``medium.notes.of_edit_count``.
+- In 2.0 an OpenPGP key's touch was its slot's setting: ``backups.reading``.
 - A recovery backup of version 1 has no file key: ``qey.shared.envelope.unseal``.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
-from qey.crypto.symmetric import Seal, derive
+import cbor2
+
+from qey.crypto.symmetric import KdfParameters, Seal, derive
 from qey.shared.modes import MODES
+from qey.shared.recovery_code import BackupRecipient
+from qey.storage.backups.snapshot import Contents
 from qey.storage.contents import ids
-from qey.storage.medium.vital import VitalRecord
+from qey.storage.errors import require_known_format
+from qey.storage.history import keys
+from qey.storage.medium import notes
+from qey.storage.medium.members import Extent, KeptRecipient, LastBackup
+from qey.storage.medium.row import Row
+from qey.storage.medium.vital import FIRST_NAME, VitalRecord
 from qey.storage.secrets.guard import Guard
 from qey.storage.secrets.pin import Unsealed
-from qey.storage.secrets.ring import Secret
+from qey.storage.secrets.ring import Ring, Secret, level_of
 
-# By these, 2.0.0 passed recovery codes between twins.
-_DROPPED_FIELDS = ("dated_code", "former_codes")
+_LAST_OLD_RECORD = 4
+# The members of the record that today's has too, under the names that were stored up to 2.0.
+_SAME_MEMBERS = (
+    *("epoch", "protect", "counter_ceiling", "database_version", "sealed_secret", "sealed_ring"),
+    *("guard_state", "pin_verifier", "key_sites", "has_version_1_ids", "pin_length", "pin_retries"),
+    *("pin_floor", "token_nonce", "announces_lock", "always_uv", "min_pin_length"),
+    *("min_pin_length_rps", "force_pin_change", "long_touch_for_reset", "ended_codes"),
+    *("has_counting_ids", "smart_card"),
+)
 
 
-def upgrade_vital_fields(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    """Convert the fields of an older vital record to today's. An absent field has its default."""
-    fields = {name: value for name, value in stored.items() if name not in _DROPPED_FIELDS}
-    if version >= 4:
-        return fields
+def vital_fields(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """Convert an older vital record, a map by names, to the fields of today's."""
+    old: dict[str, Any] = {name: tuple(v) if type(v) is list else v for name, v in stored.items()}
+    if version < _LAST_OLD_RECORD:
+        old = _with_ring(old, version)
+    fields = {name: old[name] for name in _SAME_MEMBERS if name in old}
+    serial, allowed = old.get("twin", (0, ""))
+    fields |= {
+        "ring": _ranked(Ring(Secret(*each) for each in old["ring"]), old["protect"]),
+        "stretch": old["stretch"] and KdfParameters(*old["stretch"]),
+        "name": "" if serial or allowed else FIRST_NAME,
+        "allowed_weakening": allowed,
+    }
+    if own := old.get("own_recovery"):
+        recipient = BackupRecipient(*own)
+        fields["own_recovery"] = KeptRecipient(own[0], recipient.name, own[1])
+    if (position := old.get("backed_up_position")) is not None:
+        blob, state = old.get("backed_up_blob", b""), old.get("backed_up_state", b"")
+        extent = Extent(position, blob, old.get("backed_up_secrets", 1), state)
+        # Version 2 did not note what opens it, so its backup counts for nothing.
+        fields["last_backup"] = LastBackup(extent, old.get("backed_up_for", b""))
+    return fields
+
+
+def _ranked(ring: Ring, protect: str) -> Ring:
+    """Give each secret a level. Only those in use are known to be as well guarded as the key."""
+    in_use = {each.needs_pin: number for number, each in enumerate(ring)}.values()
+    level = level_of(MODES[protect])
+    return Ring(each._replace(level=level * (n in in_use)) for n, each in enumerate(ring))
+
+
+def backup_in(plaintext: bytes, name: object) -> tuple[Contents, int, bytes, int]:
+    """Read an older backup of either kind, and give its contents, time, writer and serial."""
+    fields = cbor2.loads(plaintext)
+    version = fields.get("record_version", 1)
+    require_known_format(version, _LAST_OLD_RECORD, name)
+    record = VitalRecord.from_plain(fields["record"], version, name)
+    rows = [Row(*columns) for columns in fields["rows"]]
+    counted = ((key, notes.of_edit_count(n)) for key, n in fields.get("edits", {}).items())
+    contents = Contents(
+        record,
+        rows,
+        fields["large_blob"],
+        fields["had_device_key"],
+        {keys.of_row(credential): note for credential, note in counted if note},
+        fields.get("labels", {}),
+    )
+    serial = fields["record"].get("backup_serial") or fields["created"]
+    return contents, fields["created"], fields.get("writer", b""), serial
+
+
+def _with_ring(fields: dict[str, Any], version: int) -> dict[str, Any]:
+    """Convert a record of 1.2 or before to one of 2.0. An absent member has its default."""
     # A key had one secret in place of the ring, and every credential sent the counter.
     seals_all = MODES[fields["protect"]].seals_all
     secret, probe_key = fields.pop("secret"), fields.pop("probe_key", None) or b""
     in_use = bool(secret or fields["sealed_secret"])
-    fields["ring"] = [Secret(False, not seals_all, secret, probe_key)] if in_use else []
+    fields["ring"] = [(False, not seals_all, secret, probe_key)] if in_use else []
     fields["has_counting_ids"] = in_use
     if version == 1:  # in which the mode implied always-UV
         fields["always_uv"] = fields.get("always_uv", False) or seals_all

@@ -18,6 +18,7 @@ from qey.storage.contents.credentials import Credentials
 from qey.storage.contents.large_blob import LargeBlob
 from qey.storage.errors import TpmError
 from qey.storage.medium import disk
+from qey.storage.medium.database import Entry
 from qey.storage.medium.files import Files
 from qey.storage.medium.vital import PowerUpKey, VitalFiles, VitalRecord
 from qey.storage.secrets import protection
@@ -28,6 +29,7 @@ from qey.storage.secrets.recovery_codes import RecoveryCodes
 
 if TYPE_CHECKING:  # a key that is used only for FIDO is spared these imports
     from qey.shared.health import Health
+    from qey.storage.backups.restoring import Restorer
     from qey.storage.backups.twins import Twins
     from qey.storage.contents.records import Records
 
@@ -49,10 +51,8 @@ class Store:
         self.protection = Protection(files, self.pin, tcti)
         self.credentials = Credentials(files, self.pin)
         self.large_blob = LargeBlob(files)
-        self.recovery_codes = RecoveryCodes(files.vital)
-        self.backups = Backups(
-            files, self.pin, self.protection, self.large_blob, self.recovery_codes
-        )
+        self.recovery_codes = RecoveryCodes(files.vital, lambda: self.pin.ring)
+        self.backups = Backups(files, self.pin, self.large_blob, self.recovery_codes)
         files.on_new_epoch += [self.pin.lock, self.counter.restart]
 
     @classmethod
@@ -169,29 +169,49 @@ class Store:
 
         return Twins(self._files, self.pin, self.recovery_codes, self.counter, self.backups)
 
+    @functools.cached_property
+    def restorer(self) -> "Restorer":
+        from qey.storage.backups.restoring import Restorer
+
+        return Restorer(self._files, self.pin, self.protection, self.recovery_codes)
+
     def records(self, purpose: Purpose) -> "Records":
         from qey.storage.contents.records import Records
 
         return Records(self._files, self.credentials, purpose)
 
-    def erase(self, records: list[bytes], settings: list[bytes]) -> None:
-        """Delete these rows, all or none. Like a reset, it needs no PIN and leaves a twin its own.
+    def write(self, entries: list[Entry]) -> None:
+        """Store what ``Records`` of several purposes have prepared, all or none."""
+        self._files.database.put(entries)
 
-        A setting counts as edited, so that a twin's copy of it never displaces a later one.
-        """
-        if records or settings:
+    def erase(self, *records: bytes) -> None:
+        """Erase these rows, all or none. Like a reset, it takes no PIN and spares a twin."""
+        if records:
             self._files.prepare_to_write()
-            self._files.database.delete(*records, *settings, edits=dict.fromkeys(settings, 1))
+            self._files.database.erase(*records)
 
     @property
-    def name(self) -> bytes:
-        """Identify this store. Unlike the serial, the name differs between twins."""
+    def name(self) -> str:
+        """Return what the owner calls this key, such as "main" or "spare"."""
+        return self._files.vital.record.name or self.writer[:2].hex()
+
+    def rename(self, name: str) -> None:
+        self._files.vital.save(self._files.vital.record._replace(name=name))
+
+    @property
+    def brought_up_to(self) -> tuple[str, int] | None:
+        """Give the key's name and the time of the last backup that this key has taken in."""
+        return self._files.vital.record.brought_up_to
+
+    @property
+    def writer(self) -> bytes:
+        """Identify this store in its backups. Unlike the serial, that differs between twins."""
         return self._files.vital.power_up_key.name
 
     @property
     def identity(self) -> bytes:
         """Tell this key from every other, its twins too. A reset or a restore renews it."""
-        return derive(self.name + self.epoch.to_bytes(8), "identity", 16)
+        return derive(self.writer + self.epoch.to_bytes(8), "identity", 16)
 
     @property
     def serial(self) -> bytes:

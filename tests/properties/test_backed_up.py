@@ -4,11 +4,11 @@ import contextlib
 import random
 
 import pytest
+from qey.storage.backups.open_row import open_rows
 
 from qey.shared.kinds import KEYS
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.backups import archive
-from qey.storage.backups.open_row import open_rows
 from tests.ctap.test_ssh_and_age import make
 from tests.support import vendor
 from tests.support.rig import BS, PIN, CoreRig, descriptor

@@ -19,7 +19,11 @@ SELDOM_USED = (
     "health",
     "contents.records",
     "backups.archive",
-    "backups.open_row",
+    "backups.backup",
+    "backups.reading",
+    "backups.restoring",
+    "history.blobs",
+    "history.layout",
     "backups.reprotect",
     "backups.twins",
 )

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from qey.storage.backups.open_row import open_rows
 
 from qey.shared.kinds import Purpose
 from qey.shared.recovery_code import RecoveryCode
-from qey.storage.backups.open_row import open_rows
 from qey.storage.contents.records import MAX_DATA_SIZE, MAX_HANDLE_SIZE, SealedRecord
 from qey.storage.errors import Locked
 from tests.fixtures.write_records import KINDS, RECORDS

@@ -48,9 +48,7 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
     else:
         protect = fixture.name.partition("-")[0]
         with Store.open(tmp_path, protect, device_key, tpm=tcti) as store:
-            store.backups.restore(
-                opened(source), 0, new_pin=PIN if source.name == "usb-backup" else None
-            )
+            restore(store, source)
     expected = json.loads((fixture / "expected.json").read_text())
 
     with contextlib.closing(CoreRig(tmp_path, None, device_key, tpm=tcti)) as core:
@@ -88,7 +86,9 @@ def test_it_opens_and_gives_the_same_answers(tmp_path, source, request):
             described = describe_ssh_key(core)
             assert described[Output.publicKey].hex() == expected["ssh_key"]
             assert described[Output.touchLasts] == TOUCH_LASTS
-            kept = BackupRecipient.read(fixture / "recovery") if source.name == "state" else None
+            rescues_it = source.name == "backup" and int(fixture.parent.name[1:]) >= 5
+            has_code = source.name == "state" or rescues_it
+            kept = BackupRecipient.read(fixture / "recovery") if has_code else None
             assert core.store.recovery_codes.own == kept
     assert {(tmp_path / name).read_bytes()[9] for name in vital.NAMES} == {vital.VERSION}
 
@@ -99,11 +99,12 @@ def describe_ssh_key(core):
     return reply.auth_data.extensions[SSH.extension]
 
 
-def opened(source):
+def restore(store, source):
     if source.name == "backup":
-        return archive.unpack(source.read_bytes(), PASSPHRASE, "")
+        return store.restorer.restore_card(archive.unpack(source.read_bytes(), PASSPHRASE, ""), 0)
     assert BackupRecipient.read(source.with_name("recovery")).belongs_to(RecoveryCode.parse(CODE))
-    return archive.open_backup(source.read_bytes(), RecoveryCode.parse(CODE), "")
+    backup = archive.open_backup(source.read_bytes(), RecoveryCode.parse(CODE), "")
+    return store.restorer.restore(backup, 0, new_pin=PIN)
 
 
 @pytest.mark.parametrize("source", ["state", "backup"])
@@ -115,7 +116,7 @@ def test_a_locked_key_from_version_1_owns_to_its_old_and_new_ids(tmp_path, sourc
         new = core.register(uv=True)
     if source == "backup":  # which is older than the new id, and than the probe key
         with Store.open(tmp_path / "restored", "pin") as store:
-            store.backups.restore(opened(fixture / "backup"), 0)
+            restore(store, fixture / "backup")
 
     with contextlib.closing(
         CoreRig(tmp_path / ("key" if source == "state" else "restored"))

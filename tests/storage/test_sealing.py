@@ -9,13 +9,13 @@ import pytest
 from cryptography.exceptions import InvalidSignature
 from fido2.ctap import CtapError
 from fido2.ctap1 import ApduError, Ctap1
+from qey.storage.backups.open_row import OpenRow
 
 from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.kinds import AGE, KEYS, SSH
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
 from qey.storage.backups import archive, snapshot
-from qey.storage.backups.open_row import OpenRow
 from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreError
 from qey.storage.medium import vital

@@ -6,6 +6,7 @@ from qey.host.backup.spares import Spare
 from qey.host.client.otp import Otp
 from qey.host.client.protecting import Protecting
 from qey.host.client.smart_card import SmartCard
+from qey.host.folders.shelf import File
 from qey.shared.modes import FILE
 from tests.support.rig import PIN
 from tests.support.sessions import Answers
@@ -26,8 +27,8 @@ class Twins:
 
     def update(self, file=None, key=None, pin=SPARE_PIN, code=None, **choices):
         self.owner = Answers(pin, SPARE_PIN, code)
-        spare = Spare(file or self.back_up(), Choices(**choices), self.owner)
-        return (key or self.spare).do(spare.bring_up_to_date, self.owner).report
+        spare = Spare([File.read(file or self.back_up())], Choices(**choices), self.owner)
+        return (key or self.spare).do(spare.bring_up_to_date, self.owner)
 
     def make(self, key, name):
         user = {"id": name.encode(), "name": name}
@@ -43,10 +44,11 @@ class Twins:
         """The same steps, the other way round."""
         return self.update(self.back_up(self.spare, SPARE_PIN), self.main, self.pin, **more)
 
-    def restore_main(self, file):
+    def restore_main(self, file=None):
         self.main.replug()
         self.main.ctap.reset()
-        job = lambda session: Restore(file, Choices(), session.person).to_key(session)  # noqa: E731
+        named = [File.read(file)] if file else []
+        job = lambda session: Restore(named, Choices(), session.person).to_key(session)  # noqa: E731
         self.main.do(job, Answers(None, self.pin, self.code))
 
     def give_code(self, key, code):

@@ -70,16 +70,28 @@ def read_backup(key, first, between=lambda: None):
 
 def backup(key, between=lambda: None):
     file = read_backup(key, begin_backup(key), between)
-    call(key, table.BACKUP_SAVED)
+    call(key, table.BACKUP_SAVED, b"key.backup")
     return file
 
 
 def restoring(file, code, pin=NEW_PIN, weaker=False):
-    return messages.Restore(file, NOW, None, False, messages.Consent(weaker, weaker), code, pin)
+    return messages.Restore(
+        messages.Filling([file], NOW), messages.Consent(weaker, weaker), code, pin
+    )
 
 
 def restore(key, file, code, **more):
     return call(key, table.RESTORE, *restoring(file, code, **more))
+
+
+def plan(key, *files, weaker=False, pin=PIN):
+    consent = messages.Consent(weaker, weaker)
+    return call(key, table.PLAN_UPDATE, list(files), consent, token=managing(key, pin))
+
+
+def update(key, *files, kept=(), pin=PIN, **more):
+    assert plan(key, *files, pin=pin, **more).refused == {}
+    return call(key, table.CARRY_OUT_UPDATE, list(kept), NOW, token=managing(key, pin))
 
 
 def status(key):
@@ -87,4 +99,6 @@ def status(key):
 
 
 def is_backed_up(key):
-    return status(key).backed_up
+    """By the key's own account. It cannot know whether a computer has the file."""
+    unsaved = status(key).unsaved
+    return unsaved and not unsaved.parts()

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from qey.errors import QeyError
 from qey.hid.framing import NEXT_PAYLOAD
-from qey.host.backup import folder
 from qey.host.client.emulator import Emulator
+from qey.host.folders import places
 from qey.host.terminal import markdown_table, tell
 from qey.shared.kinds import AGE, SSH
 from qey.shared.limits import hash_pin
@@ -65,7 +65,7 @@ class _Owner:
         self.home = home.absolute()
         self.costs: Costs = {}
         self._environment = {k: v for k, v in os.environ.items() if not k.startswith("XDG_")}
-        self._environment |= {"HOME": str(self.home), folder.VARIABLE: str(self.home / "backups")}
+        self._environment |= {"HOME": str(self.home), places.VARIABLE: str(self.home / "backups")}
 
     def key(self, name: str) -> Emulator:
         return emulator(self.home / name)

@@ -1,17 +1,46 @@
-"""Checks a backup on a key that has a screen, so that the computer never has the code."""
+"""Checks backups without restoring them, and compares them with the key that is plugged in."""
 
-from qey.host.backup.restoring import ALTERED
+from collections.abc import Sequence
+
+from qey.host.backup.restoring import UNJOINED
 from qey.host.client import refusals
 from qey.host.client.session import Session
+from qey.host.folders.shelf import File, Shelf, covered_by
+from qey.host.folders.standing import Standing
+from qey.shared.summary import Summary
 from qey.shared.vendor import table
-from qey.shared.vendor.messages import Bytes, Checked
+from qey.shared.vendor.messages import Files
+from qey.shared.vendor.status import Status
+from qey.shared.words import listed, visible
+
+PARTIAL = "It is PARTIAL: the card was damaged, and not all of it could be read."
 
 
-def check_on_key(session: Session, data: bytes) -> Checked | None:
-    """Have the key open a backup. Return None if it cannot, or its owner chooses the computer."""
-    state = session.status()
-    if state.fault or not state.has_screen:
+def takes_code_on_key(state: Status) -> bool:
+    return state.has_screen and not state.fault
+
+
+def check_on_key(session: Session, files: Sequence[File]) -> Summary | None:
+    """Have a key with a screen open backups. Return None if its owner chooses the computer."""
+    with refusals.meaning(UNJOINED):
+        request, enter = Files([each.data for each in files]), "Enter the recovery code on the key."
+        checked = session.on_the_screen(table.CHECK_ON_KEY, request, enter)
+    return checked and checked.summary
+
+
+def compared(summary: Summary, files: Sequence[File], state: Status) -> str | None:
+    """Say whether backups that have opened are this key's, and hold all that it does."""
+    if state.empty or state.unsaved is None:
         return None
-    with refusals.meaning(ALTERED):
-        enter = "Enter the recovery code on the key."
-        return session.on_the_screen(table.CHECK_ON_KEY, Bytes(data), enter)
+    key = f"the key that is plugged in, '{visible(state.name or '')}'"
+    if summary.twins != state.twins:
+        return f"It is NOT a backup of {key}."
+    shelf, noted = Shelf(), state.noted
+    ids = [*(each.id for each in files), *summary.covers]
+    if not (noted and covered_by(ids, shelf.of_twins(state.twins)) & {*noted.ids}):
+        standing = Standing(state, shelf)
+        last = f" Its last backup was {standing.whereabouts}." if standing.is_elsewhere else ""
+        return f"It is of {key}, or of a twin, but may lack some of what that holds.{last}"
+    if lacking := state.unsaved.parts():
+        return f"It is of {key}, and lacks {listed(lacking)}."
+    return f"It holds all of {key}."

@@ -5,25 +5,23 @@ alone knows what it needs, refuses those that will not do before it asks for a t
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from fido2.ctap import CtapError
 
-from qey.errors import QeyError
-from qey.host.backup import folder, opened, saving
+from qey.host.backup import saving
+from qey.host.backup.finding import Finder
 from qey.host.client import entries
 from qey.host.client.failures import Failure, PinNotSet, Remedy
 from qey.host.client.features import has_pin
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
+from qey.host.folders.shelf import File
 from qey.shared import envelope
 from qey.shared.advice import saved_from_the_card
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
-from qey.shared.vendor.messages import Bytes, Nothing, ResetPin
+from qey.shared.vendor.messages import Bytes, ResetPin
 from qey.shared.wire import Refused
-
-File = tuple[Path, bytes]
 
 DONE = "The key has its new PIN, and all that it held."
 
@@ -53,15 +51,16 @@ class PinReset:
                 "backup's code by its card.",
                 Remedy.GIVE_EXISTING_CODE,
             )
-        self._code_name = session.call(table.GET_CODE_NAME, Nothing()).value
+        self._code_name = state.code_name
+        self._finder = Finder(session.person)
         self._typed: tuple[RecoveryCode, str] | None = None
 
     def run(self, named: File | None = None) -> None:
         """Use the named backup, or else the first on this computer that the key accepts."""
         if named:
-            self._require_for_the_key(*named)
+            self._require_for_the_key(named)
         refusal = None
-        for path, data in [named] if named else _backups_for(self._code_name):
+        for path, data in [named] if named else self._backups():
             if refusal:
                 self._person.tell(f"{refusal} The next is {path}")
             try:
@@ -71,20 +70,21 @@ class PinReset:
                     raise
                 refusal = f"{path} {_FLAWS[error.code]}."
                 continue
-            if self._session.qey_status().backed_up is False:
+            if saving.is_due(self._session):
                 saving.after_new_secret(self._session)
             return
         if named:
             raise Failure(f"{refusal} Nothing was changed.")
-        none = f"There is no backup for this key's recovery code in {folder.location()}."
+        none = f"There is no backup for this key's recovery code in {self._finder.where}."
         raise Failure(
             f"{refusal} No other backup here serves." if refusal else none,
             Remedy.FETCH_BACKUP,
             (saved_from_the_card(self._mode),),
         )
 
-    def _require_for_the_key(self, path: Path, data: bytes) -> None:
-        if not opened.needs_code(data):
+    def _require_for_the_key(self, file: File) -> None:
+        path, data = file
+        if not file.needs_code:
             raise Failure(
                 f"{path} is a passphrase backup, and a PIN reset takes one that was made for the "
                 "key's recovery code."
@@ -112,13 +112,12 @@ class PinReset:
         pin = entries.new_pin(person, length, mode=self._mode, allow_weaker=self._allow_weaker)
         return recovery_code, pin
 
-
-def _backups_for(code_name: bytes) -> Iterator[File]:
-    """Read this computer's backups for one recovery code, the newest first."""
-    for path in sorted(folder.location().glob("*.backup"), reverse=True):
-        try:
-            data = opened.read(path)
-        except (OSError, QeyError):
-            continue
-        if opened.needs_code(data) and envelope.code_name(data) == code_name:
-            yield path, data
+    def _backups(self) -> Iterator[File]:
+        """Read the backups for the key's code, beginning with the likeliest to have its secrets."""
+        shelf, noted = self._finder.shelf, self._state.noted
+        own = [each for each in shelf.files if each.code_name == self._code_name]
+        family = [each for each in shelf.of_twins(self._state.twins) if each in own]
+        last = [each for each in family if noted and each.id in noted.ids and shelf.is_whole(each)]
+        older = sorted(shelf.older(self._code_name), key=lambda each: each.path.name, reverse=True)
+        in_turn = {it.id or it.path: it for it in (*last, *shelf.heads(family), *family, *older)}
+        return filter(None, map(shelf.load, in_turn.values()))

@@ -1,34 +1,45 @@
-"""Restores a backup to a running key."""
+"""Restores backups to a running key."""
 
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from qey.errors import QeyError
-from qey.host.backup import opened
+from qey.host.backup import opened, saving, wording
+from qey.host.backup.finding import Finder
+from qey.host.backup.opened import Opened
 from qey.host.client import entries, refusals, status
 from qey.host.client.failures import Failure, Remark, Remedy
-from qey.host.client.otp import key_may_have_hotp
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
-from qey.host.otp.backups import backup_may_have_hotp
+from qey.host.folders.shelf import File
 from qey.shared import envelope
-from qey.shared.kinds import Purpose, Tally
+from qey.shared.changes import Cautions
+from qey.shared.kinds import Tally
 from qey.shared.modes import MODES, Mode
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.summary import Summary
 from qey.shared.vendor import messages, table
 from qey.shared.vendor.status import Status
-from qey.shared.wire import SpareReport
-from qey.storage.backups import archive, reprotect, twins
-from qey.storage.backups.snapshot import Contents
+from qey.shared.wire import Refused
+from qey.shared.words import dated
+from qey.storage.backups import reprotect
+from qey.storage.backups.snapshot import Guarded
 from qey.storage.contents import counter
+from qey.storage.history import policy
+
+SpareName = Callable[[Summary | None], str]
 
 ALTERED: refusals.Meanings = {
     ERR.INTEGRITY_FAILURE: "The backup has been altered or cut short; nothing was changed."
 }
-_REFUSALS = {**ALTERED, ERR.NOT_ALLOWED: "Another program has begun to use the key meanwhile."}
+UNJOINED: refusals.Meanings = {
+    **ALTERED,
+    Refused.UNPROVEN: "The backups here for that code are not all known to be of one key; name "
+    "the file of one, or enter the code on the computer.",
+}
+_REFUSALS = {**UNJOINED, ERR.NOT_ALLOWED: "Another program has begun to use the key meanwhile."}
 
 
 class Choices(NamedTuple):
@@ -50,19 +61,23 @@ class Restored(NamedTuple):
     now: int  # which the signature counter starts from
     renewed: bool  # the key has a fresh secret
     one_pin_per_plug_in: bool
-    has_counting_ids: bool  # which send the signature counter
-    may_have_hotp: bool
+    cautions: Cautions
+    partial: bool
     kept_pin: bool = False
-    report: SpareReport | None = None
+    summary: Summary | None = None
 
     def remarks(self) -> list[str | Remark]:
         said: list[str | Remark] = []
-        if self.has_counting_ids:
-            now = opened.date(self.now)
+        if self.partial:
+            said.append("Warning: that backup is of a damaged card, and lacks what was unreadable.")
+        if self.cautions.keys_aside:
+            said.append(wording.of_keys_aside(self.cautions.keys_aside))
+        if self.cautions.others_may_count:
+            now = dated(self.now)
             said.append(
                 f"Its signature counter starts from this computer's clock, which says {now}."
             )
-        if self.may_have_hotp:
+        if self.cautions.has_hotp:
             said.append(
                 "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
                 "those that it has had since the backup; ask for the next until it takes one."
@@ -81,38 +96,33 @@ class Restored(NamedTuple):
 
 
 class Restore:
-    """Restores one file. All is checked, and every question asked, before anything is changed."""
+    """Restores the named files, or else all that this computer has for one key.
 
-    def __init__(
-        self,
-        file: Path,
-        choices: Choices,
-        person: Person,
-        data: bytes = b"",
-        passed_over: Sequence[Path] = (),
-    ) -> None:
-        """Read the file, unless its ``data`` is given.
+    All is checked, and every question asked, before anything is changed.
+    """
 
-        ``passed_over`` are other keys' backups, which may hold more, if nobody named this file.
-        """
-        self._passed_over = passed_over
-        self._file = file
-        self.data = data or opened.read(file)
+    def __init__(self, named: Sequence[File], choices: Choices, person: Person) -> None:
+        self._named = named
         self._choices = choices
         self._person = person
+        self._finder = Finder(person)
+        self._code: RecoveryCode | None = None  # so that a replug does not cost it
 
     def require_fit_for_a_key(self) -> None:
-        if not opened.needs_code(self.data):
-            raise Failure(
-                f"{self._file} is a passphrase backup, and a key accepts over USB only what was "
-                "made for its recovery code.",
-                Remedy.RESTORE_TO_CARD,
-            )
+        if not self._named:
+            self._finder.require_any()
+        for file in self._named:
+            if not file.needs_code:
+                raise Failure(
+                    f"{file.path} is a passphrase backup, and a key accepts over USB only what was "
+                    "made for its recovery code.",
+                    Remedy.RESTORE_TO_CARD,
+                )
 
-    def to_key(self, session: Session, *, as_spare: bool = False) -> Restored:
+    def to_key(self, session: Session, *, spare_name: SpareName | None = None) -> Restored:
         """Fill an empty key. It checks all this again; it is checked here to say why.
 
-        Raises NeedsReplug before it has asked for anything.
+        Raises NeedsReplug before it has asked for a PIN.
         """
         self.require_fit_for_a_key()
         state, now = session.working_qey(), int(time.time())
@@ -121,44 +131,53 @@ class Restore:
         mode = MODES[self._choices.protect] if self._choices.protect else None
         if mode:
             status.min_pin_length(session.call(table.GET_MODES, messages.Nothing()), mode)
-        reply, contents = None, None
+        reply, asks_once = None, False
         with refusals.meaning(_REFUSALS):
             if state.has_screen:
-                request = messages.RestoreOnKey(self.data, now, mode, as_spare)
+                files = self._named or self._finder.unopened()
+                data = [each.data for each in files]
+                request = self._filling(data, files[0].summary, mode, spare_name)
                 enter = "Enter the recovery code on the key, and finish the restore there."
                 reply = session.on_the_screen(table.RESTORE_ON_KEY, request, enter)
             if reply is None:
-                reply, contents = self._from_the_computer(session, state, as_spare)
+                reply, asks_once = self._from_the_computer(session, state, spare_name)
             elif reply.clock_looks_wrong:
                 self._warn_of_clock(now)
-        state = session.qey_status()
-        assert state.mode is not None
-        may_have_hotp = reply.held.of(Purpose.OTP) > 0 and (
-            backup_may_have_hotp(contents) if contents else key_may_have_hotp(session)
-        )
+        if not spare_name and (self._named or saving.is_due(session)):
+            saving.after_new_secret(session, "this computer has no backup of the restored key yet")
+        summary, renewed = reply.summary, session.qey_status().has_unsaved_secret
         return Restored(
-            reply.held,
-            now,
-            renewed=state.has_unsaved_secret,
-            one_pin_per_plug_in=bool(contents and asks_once(contents, state.mode.name)),
-            has_counting_ids=bool(contents and contents.record.has_counting_ids),
-            may_have_hotp=may_have_hotp,
-            report=reply.report,
+            summary.held, now, renewed, asks_once, reply.cautions, summary.partial, summary=summary
         )
 
+    def _filling(
+        self,
+        files: list[bytes],
+        of: Summary | None,
+        mode: Mode | None,
+        spare_name: SpareName | None,
+    ) -> messages.Filling:
+        name, keep_all = spare_name(of) if spare_name else None, bool(self._named)
+        return messages.Filling(files, int(time.time()), mode, name, keep_all and not spare_name)
+
     def _from_the_computer(
-        self, session: Session, state: Status, as_spare: bool
-    ) -> tuple[messages.Restored, Contents]:
+        self, session: Session, state: Status, spare_name: SpareName | None
+    ) -> tuple[messages.Restored, bool]:
         """Restore with the recovery code and the new PIN typed here."""
-        session.require_no_replug(envelope.code_name(self.data))
-        backup, recovery_code = self._unlock()
-        assert recovery_code is not None
-        contents, consent = backup.contents, self._choices.consent
-        mode, min_length = self._mode(session, state, contents.record.mode)
-        self._require_no_weakening(contents, mode.name, state.has_device_key)
-        pin, now = self._new_pin(contents, mode.name, min_length), int(time.time())
-        request = messages.Restore(self.data, now, mode, as_spare, consent, recovery_code, pin)
-        return session.call(table.RESTORE, request), contents
+        if self._named:
+            session.require_no_replug(envelope.code_name(self._named[0].data))
+        else:
+            self._code = self._code or self._finder.ask_code()
+            session.require_no_replug(self._code.recipient().name)
+        found = self._open()
+        backup, former = found.backup, found.backup.guarded
+        mode, min_length = self._mode(session, state, former.mode)
+        self._require_no_weakening(former, mode, state.has_device_key)
+        pin = self._new_pin(former, mode, min_length)
+        filling = self._filling([found.as_one_file()], backup.summary, mode, spare_name)
+        request = messages.Restore(filling, self._choices.consent, found.code, pin)
+        always_uv = policy.value_of(backup.history.items, policy.ALWAYS_UV)
+        return session.call(table.RESTORE, request), mode.seals_all and not always_uv
 
     def _mode(self, session: Session, state: Status, old: Mode) -> tuple[Mode, int]:
         """Choose the restored key's protection, and give its shortest PIN.
@@ -177,63 +196,45 @@ class Restore:
             mode = old
         return mode, status.min_pin_length(offer, mode)
 
-    def _unlock(self) -> opened.Opened:
-        unlocked, now = opened.unlock(self.data, self._file, self._person), int(time.time())
-        contents, created, _ = unlocked.backup
-        if unlocked.code:
-            self._require_no_fuller_twin(contents, unlocked.code)
-        if counter.clock_looks_wrong(contents.record.counter_ceiling, created, now):
-            self._warn_of_clock(now)
-        return unlocked
+    def _open(self) -> Opened:
+        if self._named:
+            found = opened.with_code(self._named, self._person)
+        else:
+            found = self._finder.open_all(self._code or self._finder.ask_code())
+            for path in found.paths:
+                self._person.tell(f"Using {path}")
+        self._check_clock(found.backup.history.counter_ceiling, found.backup.summary.created)
+        return found
 
-    def _require_no_fuller_twin(self, contents: Contents, recovery_code: RecoveryCode) -> None:
-        """Stop if a twin's backup holds more, since the newest may be a stale spare's."""
-        for other in self._passed_over:
-            try:
-                theirs = archive.open_backup(opened.read(other), recovery_code, other).contents
-            except (OSError, QeyError):
-                continue
-            if lacking := twins.lacking(contents, theirs):
-                fact = (
-                    f"{self._file} lacks {lacking} that a twin key's last backup holds. To have "
-                    f"all, restore {other}, and then update that key as a spare, from the first."
-                )
-                if not self._person.can_answer_again:
-                    raise QeyError(f"{fact} Name the file (nothing was changed).")
-                self._person.confirm(f"{fact} Go on without?")
+    def _check_clock(self, ceiling: int, created: int) -> None:
+        if counter.clock_looks_wrong(ceiling, created, now := int(time.time())):
+            self._warn_of_clock(now)
 
     def _warn_of_clock(self, now: int) -> None:
         self._person.tell(
-            f"Warning: this computer's clock ({opened.date(now)}) does not agree with the backup. "
+            f"Warning: this computer's clock ({dated(now)}) does not agree with the backup. "
             "The signature counter is set by it, so now or after a later restore a site may see "
             "the counter go back, and refuse the key; set the clock before you restore."
         )
 
-    def _require_no_weakening(self, contents: Contents, protect: str, has_device_key: bool) -> None:
-        weakening = reprotect.Weakening.of(contents, MODES[protect], has_device_key)
+    def _require_no_weakening(self, former: Guarded, mode: Mode, has_device_key: bool) -> None:
+        weakening = reprotect.Weakening.of(former, mode, has_device_key)
         if weakening.mode and not self._choices.allow_weaker:
-            old = contents.record.protect
-            weaker = f'The backup is of a key with protect = "{old}", and "{protect}" is weaker.'
-            raise Failure(weaker, Remedy.ALLOW_WEAKER_RESTORE, (old, protect))
+            old, new = former.mode.name, mode.name
+            weaker = f'The backup is of a key with protect = "{old}", and "{new}" is weaker.'
+            raise Failure(weaker, Remedy.ALLOW_WEAKER_RESTORE, (old, new))
         if weakening.device_key and not self._choices.without_device_key:
             raise Failure(
                 "The backup is of a store with a device key, and this one has none.",
                 Remedy.ALLOW_NO_DEVICE_KEY,
             )
 
-    def _new_pin(self, contents: Contents, protect: str, floor: int | None) -> str | None:
+    def _new_pin(self, former: Guarded, mode: Mode, floor: int | None) -> str | None:
         if self._choices.no_pin:
-            if reprotect.needs_pin(contents, protect):
+            if reprotect.needs_pin(former, mode):
                 raise QeyError('Only a key that had no PIN, with protect = "file", can do without.')
             return None
-        if contents.record.pin_length and MODES[protect].strength > contents.record.mode.strength:
+        if former.pin_length and mode.outranks(former.mode):
             self._person.tell("Warning: the old card may give its PIN away, so choose another.")
-        length, weaker = (
-            reprotect.min_pin_length(contents, protect, floor),
-            self._choices.allow_weaker,
-        )
-        return entries.new_pin(self._person, length, mode=MODES[protect], allow_weaker=weaker)
-
-
-def asks_once(contents: Contents, protect: str) -> bool:
-    return MODES[protect].seals_all and not contents.record.always_uv
+        length, weaker = reprotect.min_pin_length(former, mode, floor), self._choices.allow_weaker
+        return entries.new_pin(self._person, length, mode=mode, allow_weaker=weaker)

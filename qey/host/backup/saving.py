@@ -1,5 +1,6 @@
-"""Makes a backup of a running key."""
+"""Makes a backup of a running key, and writes it to each of the places."""
 
+import os
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -7,16 +8,22 @@ from typing import NamedTuple
 from fido2.ctap import CtapError
 
 from qey.errors import QeyError
-from qey.host.backup import folder
 from qey.host.client import refusals, status
 from qey.host.client.failures import Failure, Remedy, remark_of
+from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session, require_in_order
 from qey.host.files import new_file
+from qey.host.folders import places
+from qey.host.folders.places import Places
+from qey.host.folders.shelf import File, Shelf
+from qey.host.folders.standing import Standing
+from qey.shared import envelope
 from qey.shared.health import Damage
 from qey.shared.kinds import Tally
+from qey.shared.limits import MAX_FILE_NAME_SIZE
 from qey.shared.vendor import table
-from qey.shared.vendor.messages import BackUp, Nothing
+from qey.shared.vendor.messages import BackUp, BackupFile, BackupSaved
 from qey.shared.words import visible
 
 
@@ -24,6 +31,7 @@ class Saved(NamedTuple):
     file: Path
     held: Tally
     damage: Damage
+    copy: Path | None = None  # in the second place
 
 
 def from_key(session: Session, file: Path | None = None) -> Saved:
@@ -43,19 +51,67 @@ def from_key(session: Session, file: Path | None = None) -> Saved:
         if error.code == ERR.OTHER:  # as when the TPM is what is out of order
             require_in_order(session.qey_status())
         raise
-    file = file or folder.new_file(backup.writer)
+    return keep(session, backup, file)
+
+
+def keep(session: Session, backup: BackupFile, file: Path | None = None) -> Saved:
+    """Write a backup that the key has just given, and tell the key that it is saved."""
+    summary = File(Path(), backup.file).summary
+    if summary is None or not envelope.has_good_checksum(backup.file):
+        raise Failure("The backup was damaged on its way from the key; try again.")
+    file, copy = write(backup.file, file, summary.key_name, session.person)
     try:
-        new_file.write(file, backup.file)
-    except OSError as error:  # which would pass for a lost key
-        raise Failure(f"{file} cannot be written: {error.strerror}.") from None
-    try:
-        session.call(table.BACKUP_SAVED, Nothing())
+        name = file.name.encode(errors="replace")[:MAX_FILE_NAME_SIZE]
+        session.call(table.BACKUP_SAVED, BackupSaved(name))
     except (CtapError, OSError):
         session.person.tell("Warning: the backup is good, but the key has not noted it.")
-    return Saved(file, backup.held, backup.damage)
+    return Saved(file, summary.held, backup.damage, copy)
 
 
-def after_new_secret(session: Session) -> Path | None:
+def write(
+    data: bytes, file: Path | None, key_name: str, person: Person
+) -> tuple[Path, Path | None]:
+    """Write a backup to its file and to the second place, whose absence stops nothing."""
+    name = places.new_name(key_name, envelope.file_id(data))
+    _write(path := file or places.made_folder() / name, data)
+    if file:
+        places.remember(file)
+    try:
+        second = Places.read().second
+        if second is None or path.absolute().parent == second:
+            return path, None
+        if not second.is_dir():
+            raise Failure(f"The second place for backups, {second}, is not there.")
+        _write(second / name, data)
+    except (QeyError, OSError) as error:
+        person.tell(remark_of(error).after("Warning: this backup has no second copy."))
+        return path, None
+    return path, second / name
+
+
+def copy_to(folder: Path) -> None:
+    """Make a folder the second place, and give it the backups that together hold all here."""
+    places.set_second(folder)
+    shelf = Shelf()
+    for each in shelf.heads(it for it in shelf.files if it.summary):
+        target = folder / each.path.with_suffix(places.SUFFIX).name
+        if not os.path.lexists(target) and (file := shelf.load(each)):
+            _write(target, file.data)
+
+
+def _write(file: Path, data: bytes) -> None:
+    try:
+        new_file.write(file, data)
+    except OSError as error:  # which would pass for a lost key
+        raise Failure(f"{file} cannot be written: {error.strerror}.") from None
+
+
+def is_due(session: Session) -> bool:
+    """Tell whether this computer lacks a backup with all that the key holds."""
+    return Standing(session.status()).backed_up is False
+
+
+def after_new_secret(session: Session, lacking: str = "no backup holds that yet") -> Path | None:
     """Back up in the session that has just made a secret, whose PIN and touch serve for this too.
 
     That job has done its work, so a failure here is only told.
@@ -64,7 +120,7 @@ def after_new_secret(session: Session) -> Path | None:
         with refusals.explained_by(session.ctap):
             saved = from_key(session)
     except QeyError as error:
-        remark = remark_of(error).after("Warning: no backup holds that yet.")
+        remark = remark_of(error).after(f"Warning: {lacking}.")
         session.person.tell(remark._replace(remedy=remark.remedy or Remedy.BACK_UP))
         return None
     session.person.tell(f"A new backup is in {saved.file}")

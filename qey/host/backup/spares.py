@@ -1,43 +1,48 @@
-"""Makes a key the twin of another, from that one's backup, and keeps it in step."""
+"""Makes a key the twin of another, from that one's backups, and keeps it in step."""
 
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from qey.host.backup import folder, opened
+from qey.host.backup import opened, saving, wording
+from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import ALTERED, Choices, Restore
 from qey.host.client import refusals
-from qey.host.client.failures import Failure, Remark, Remedy
-from qey.host.client.otp import key_may_have_hotp
+from qey.host.client.failures import Failure, Remark, Remedy, remark_of
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
+from qey.host.folders import places
+from qey.host.folders.shelf import File, Shelf, covered_by, families, last_of_each_key, likely_last
+from qey.host.folders.standing import Standing
 from qey.shared import envelope
-from qey.shared.kinds import Purpose, Tally
+from qey.shared.changes import Cautions, Changes, Effect
+from qey.shared.recovery_code import RecoveryCode
+from qey.shared.summary import Summary
 from qey.shared.vendor import table
-from qey.shared.vendor.messages import Bytes, PairSpare, Updated, UpdateSpare
-from qey.shared.wire import Refused, SpareReport
-from qey.shared.words import visible
-from qey.storage.backups import archive
-
-_MAKE_IT_AGAIN = (
-    "give the main key a new PIN, back it up, and make the spare again. First back the spare up, "
-    "and keep that file, since it alone holds what was made on the spare."
+from qey.shared.vendor.messages import (
+    Bytes,
+    CarryOutUpdate,
+    Nothing,
+    Plan,
+    PlanUpdate,
+    PlanWithCode,
 )
+from qey.shared.vendor.status import Status
+from qey.shared.wire import Refused
+from qey.shared.words import dated, visible
+
 _REFUSALS: refusals.Meanings = {
     **ALTERED,
     Refused.NO_TWIN: "This key has secrets of its own, and is no twin of the one that made the "
     "backup; nothing was changed. Only an empty key can become a spare.",
-    Refused.OWN_BACKUP: "This is the key that made the backup; plug in the spare in its place, or "
-    "name a backup of the other key.",
-    Refused.OLDER: "The spare is newer than that backup, and never goes back; make a new backup of "
-    "the main key, and use that.",
     Refused.WEAKER: Remark(
-        "The spare's protection is weaker than the main key's.", Remedy.ALLOW_WEAKER_SPARE
+        "This key's protection is weaker than its twin's.", Remedy.ALLOW_WEAKER_SPARE
     ),
     Refused.NO_DEVICE_KEY: Remark(
-        "The main key has a device key, and the spare has none.", Remedy.ALLOW_NO_DEVICE_KEY
+        "Its twin has a device key, and this key has none.", Remedy.ALLOW_NO_DEVICE_KEY
     ),
     Refused.OTHER_RECOVERY_CODE: Remark(
         "This key does not have that backup's recovery code, and takes none from a computer. If "
@@ -47,113 +52,174 @@ _REFUSALS: refusals.Meanings = {
     ),
     Refused.UNPROVEN: "The backup has no secret that this key's PIN has always sealed, so a copy "
     "of a card could have forged it; nothing was changed, and both keys go on working. If it is "
-    f"your own main key's, {_MAKE_IT_AGAIN}",
-    ERR.KEY_STORE_FULL: "The spare has no room for all that the backup holds, and took none.",
-    ERR.INVALID_PARAMETER: "A later Qey made that backup; upgrade the spare.",
+    f"your own main key's, {wording.MAKE_IT_AGAIN}",
+    Refused.NOT_PAIRED: "This key cannot open that backup without the recovery code.",
+    ERR.KEY_STORE_FULL: "This key has no room for all that the backup holds, and took none.",
+    ERR.INVALID_PARAMETER: "A later Qey made that backup; upgrade this key.",
+    ERR.INVALID_SEQ: "The key was locked or changed meanwhile; nothing was updated, so try again.",
 }
+_LACKING = "this computer has no backup of this key as it is now"
 
 
 class Twinned(NamedTuple):
-    held: Tally  # by the backup
-    report: SpareReport
-    may_have_hotp: bool
-    first_time: bool
+    name: str  # of the key that was plugged in
+    source: Summary | None  # None if no backup here had anything for it
+    changes: Changes | None  # None if it has only now become a spare
+    cautions: Cautions = Cautions()
+    others: Sequence[str | Remark] = ()  # what is to be said of its twins
 
     def __str__(self) -> str:
-        if self.first_time:
-            return f"This key is a spare now, with {opened.with_secrets(self.held)}."
+        key = f"'{visible(self.name)}'"
+        if self.source is None:
+            return f"{key} has taken in every backup on this computer already."
+        if self.changes is None:
+            held = opened.with_secrets(self.source.held)
+            return f"This key is a spare now, named {key}, with {held}."
+        source = f"'{visible(self.source.key_name)}' of {dated(self.source.created)}"
+        changed = self.changes.number(Effect.CHANGED) + self.changes.number(Effect.WEAKENED)
         return (
-            f"The spare has taken the backup in: {self.report.added:,} added, "
-            f"{self.report.changed:,} changed and {self.report.removed:,} deleted."
+            f"{key} has taken in the backup of {source}: {self.changes.added.total:,} added, "
+            f"{changed:,} changed and {self.changes.number(Effect.DELETED):,} deleted."
         )
 
     def remarks(self) -> list[str | Remark]:
-        return _remarks(self)
+        named = self.changes.named if self.changes else ()
+        return [*wording.of_changes(named), *wording.for_a_twin(self.cautions), *self.others]
 
 
 class Spare:
-    """Makes an empty key a spare, by a restore, or updates one. An update needs no code."""
+    """Makes an empty key a spare, by a restore, or updates one. An update needs no code.
 
-    def __init__(self, file: Path, choices: Choices, person: Person, data: bytes = b"") -> None:
-        self._restore = Restore(file, choices, person, data)
+    Either ends with a backup of the key, by which this computer knows how it stands.
+    """
+
+    def __init__(self, named: Sequence[File], choices: Choices, person: Person) -> None:
+        self._restore = Restore(named, choices, person)
         self._restore.require_fit_for_a_key()
-        self._file = file
-        self._data = self._restore.data
+        self._finder = Finder(person)
+        self._named = named
         self._choices = choices
         self._person = person
+        self._code: RecoveryCode | None = None
 
     def bring_up_to_date(self, session: Session) -> Twinned:
         state = session.working_qey()
         if state.empty:
-            restored = self._restore.to_key(session, as_spare=True)
-            assert restored.report is not None
-            done = Twinned(restored.held, restored.report, restored.may_have_hotp, first_time=True)
+            restored = self._restore.to_key(session, spare_name=self._free_name)
+            assert restored.summary is not None
+            done = Twinned("", restored.summary, None, restored.cautions)
         elif self._choices.protect and state.mode and self._choices.protect != state.mode.name:
             raise Failure("Only an empty key gets its protection this way.", Remedy.PROTECT)
         else:
             with refusals.meaning(_REFUSALS):
-                held, report = self._update(session, state.has_screen)
-            may_have_hotp = held.of(Purpose.OTP) > 0 and key_may_have_hotp(session)
-            done = Twinned(held, report, may_have_hotp, first_time=False)
-        folder.note_spare(self._file, self._data, done.report.spare, first_time=done.first_time)
-        return done
+                done = self._update(session, state)
+        if done.source:
+            saving.after_new_secret(session, _LACKING)
+        state = session.qey_status()
+        behind = wording.of_twins_behind(Standing(state))
+        return done._replace(name=state.name or "", others=behind)
 
-    def _update(self, session: Session, has_screen: bool) -> Updated:
-        data, person = self._data, self._person
-        is_paired = session.call(table.IS_PAIRED, Bytes(data[: envelope.HEAD_SIZE])).yes
-        update = UpdateSpare(data, int(time.time()), self._choices.consent)
-        if is_paired:
-            return session.call(table.UPDATE_SPARE, update)
-        person.tell(
-            "This key is not paired with that backup, as after a stronger protection. The "
-            "recovery code pairs them again."
+    def _free_name(self, summary: Summary | None) -> str:
+        """Name a new spare as none of its twins is named, unless it replaces one."""
+        family = self._finder.shelf.of_twins(summary.twins) if summary else []
+        summaries = [summary, *(each.summary for each in family)]
+        taken = {each.key_name for each in summaries if each}
+        names = itertools.chain(["spare"], (f"spare {number}" for number in itertools.count(2)))
+        for name in names:
+            question = f"This computer knows a twin named '{name}'. Does this key replace it?"
+            if name not in taken or self._person.offer(question):
+                break
+        return name
+
+    def _update(self, session: Session, state: Status) -> Twinned:
+        """Plan with the files that bring something, and again without any that the key refuses."""
+        refused: dict[bytes, tuple[int, Path]] = {}  # by the file's id
+        while files := [*self._named] or self._files(session, state, refused):
+            plan = self._plan(session, files, state)
+            if not plan.refused:
+                for remark in self._refusals(refused):
+                    self._person.tell(remark.after("Warning: a backup was left out."))
+                return self._carry_out(session, plan.changes)
+            refused |= {files[n].id: (status, files[n].path) for n, status in plan.refused.items()}
+            if self._named:
+                raise Failure(*remark_of(_REFUSALS[min(plan.refused.values())]))
+        for remark in self._refusals(refused):
+            raise Failure(*remark)
+        if not self._knows_a_twin(state):
+            if self._finder.shelf.of_twins(state.twins):
+                raise Failure("This is the key that made the backups here; plug in its spare.")
+            raise Failure(*remark_of(_REFUSALS[Refused.NO_TWIN]))
+        return Twinned("", None, None)
+
+    def _refusals(self, refused: dict[bytes, tuple[int, Path]]) -> list[Remark]:
+        """Give each reason once. An older file of some other key is no trouble."""
+        paths = dict(reversed(refused.values()))
+        paths.pop(Refused.NO_TWIN, None)
+        return [remark_of(_REFUSALS[status]).after(f"{path}:") for status, path in paths.items()]
+
+    def _knows_a_twin(self, state: Status) -> bool:
+        """Tell whether another key has made a backup here, or this one has taken in an older."""
+        return self._has_newer_of_a_twin(state) or bool(
+            state.brought_up_to and self._finder.shelf.older(state.code_name)
         )
-        enter = "Enter the recovery code on the key, and finish there."
-        if has_screen and (done := session.on_the_screen(table.PAIR_SPARE_ON_KEY, update, enter)):
-            return done
-        recovery_code = opened.ask_code(data, person)
-        archive.open_backup(data, recovery_code, self._file)
-        return session.call(table.PAIR_SPARE, PairSpare(update, recovery_code))
+
+    def _has_newer_of_a_twin(self, state: Status) -> bool:
+        family = self._finder.shelf.of_twins(state.twins)
+        return any(each.summary and each.summary.writer != state.writer for each in family)
+
+    def _files(self, session: Session, state: Status, refused: Collection[bytes]) -> list[File]:
+        """Choose the backups of the key's twins that it has not taken in yet."""
+        finder, shelf = self._finder, self._finder.shelf
+        family = shelf.of_twins(state.twins)
+        known = covered_by(session.call(table.GET_COVERED, Nothing()).ids, family) | {*refused}
+        files = finder.load(shelf.heads(each for each in family if each.id not in known))
+        if not self._has_newer_of_a_twin(state):  # which may still run an earlier release
+            older = shelf.older(state.code_name) or shelf.older() * (not family)
+            of_others = [each for each in older if each.old_writer != state.writer[:3].hex()]
+            files += [it for it in finder.load(likely_last(of_others)) if it.id not in known]
+        finder.tell_troubles()
+        return files
+
+    def _plan(self, session: Session, files: list[File], state: Status) -> Plan:
+        """Have the key plan an update, with the recovery code if a file needs that."""
+        code_name, has_screen = state.code_name, state.has_screen
+        if others := [n for n, it in enumerate(files) if envelope.code_name(it.data) != code_name]:
+            return Plan(Changes(), dict.fromkeys(others, Refused.OTHER_RECOVERY_CODE))
+        request = PlanUpdate([each.data for each in files], self._choices.consent)
+        heads = (Bytes(each.data[: envelope.HEAD_SIZE]) for each in files)
+        unpaired = [
+            n for n, head in enumerate(heads) if not session.call(table.IS_PAIRED, head).yes
+        ]
+        if not unpaired:
+            return session.call(table.PLAN_UPDATE, request)
+        if self._code is None:
+            if len(unpaired) < len(files) and not self._person.can_answer_again:
+                return Plan(Changes(), dict.fromkeys(unpaired, Refused.NOT_PAIRED))
+            self._person.tell(
+                "This key is not paired with that backup, as after a stronger protection. The "
+                "recovery code pairs them again."
+            )
+            enter = "Enter the recovery code on the key."
+            if has_screen and (plan := session.on_the_screen(table.PLAN_ON_KEY, request, enter)):
+                return plan
+            self._code = opened.ask_code(files[0].data, self._person)
+            if self._code.recipient().name != code_name:
+                raise Failure(f"{files[0].path} was made for another recovery code.")
+        return session.call(table.PLAN_WITH_CODE, PlanWithCode(request, self._code))
+
+    def _carry_out(self, session: Session, planned: Changes) -> Twinned:
+        losses = [each for each in planned.named if each.takes_away]
+        lines = [wording.of_change(each) for each in losses]
+        chosen = self._person.choose_kept(lines) if losses else ()
+        kept = [losses[number].item for number in chosen]
+        done = session.call(table.CARRY_OUT_UPDATE, lambda: CarryOutUpdate(kept, int(time.time())))
+        return Twinned("", done.summary, done.changes, done.cautions)
 
 
-def _remarks(done: Twinned) -> list[str | Remark]:
-    said: list[str | Remark] = []
-    report = done.report
-    if not report.can_be_updated:
-        said.append(
-            "It cannot be updated, because the main key had no PIN that seals its passkeys. For "
-            f"a spare that stays in step, {_MAKE_IT_AGAIN}"
-        )
-    if done.may_have_hotp:
-        said.append(
-            "If an account counts its codes (HOTP) and does not go by the time, a site refuses "
-            "those that the other key has given since that backup; ask for the next."
-        )
-    if report.own:
-        own = f"It keeps {report.own:,} that the backup lacks."
-        said.append(Remark(own, Remedy.UPDATE_MAIN_KEY))
-    if report.conflicts:
-        said.append(
-            "Both keys have made their own for these accounts, and the spare keeps its own; to "
-            "have the main key's, delete the spare's (OpenPGP keys by gpg's factory-reset) and "
-            f"update it again:{_named(report.conflicts)}"
-        )
-    if report.lacking:
-        said.append(f"It still lacks {report.lacking:,} that were deleted or replaced on it.")
-    if report.keeps_large_blob:
-        said.append("It keeps its own large blobs, which differ from the backup's.")
-    if report.counting:
-        said.append(
-            "These passkeys are from an earlier release and count their signatures, so use each "
-            f"with only one of the two keys, or register it again:{_named(report.counting)}"
-        )
-    if report.others_may_count:
-        said.append(
-            "There may be others that count, and that the key cannot list: second factors made by "
-            "U2F or by an earlier release. A site may refuse those once both keys have used them."
-        )
-    return said
-
-
-def _named(passkeys: Sequence[tuple[str, str]]) -> str:
-    return "".join(f"\n  {visible(site)}  {visible(user)}".rstrip() for site, user in passkeys)
+def forget(name: str) -> None:
+    """Stop reporting on each twin of this name, as when it is lost. No backup is deleted."""
+    found = (last_of_each_key(family).get(name) for family in families(Shelf().files))
+    if not (lasts := list(filter(None, found))):
+        raise Failure(f"No backup on this computer is of a key named '{visible(name)}'.")
+    for each in lasts:
+        places.dismiss(each.id)

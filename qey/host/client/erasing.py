@@ -1,5 +1,7 @@
 """Erases a key. It accepts a reset only in its first ten seconds, so this keeps offering one."""
 
+from collections.abc import Callable
+
 from fido2.ctap import STATUS, CtapError
 
 from qey.host.client import status
@@ -10,13 +12,14 @@ from qey.host.client.pin import ERR
 from qey.host.client.refusals import after_blocked_pin
 from qey.host.client.replugging import ask_for_replug
 from qey.host.client.session import Session
+from qey.host.folders.standing import Standing
 from qey.shared.kinds import AGE, Purpose
 from qey.shared.limits import reset_hold
 from qey.shared.modes import TPM
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Nothing
 from qey.shared.vendor.status import Status
-from qey.shared.words import listed
+from qey.shared.words import listed, visible
 
 _WINDOW = "A key accepts a reset only in its first 10 seconds"
 _LOST_WITH = {
@@ -27,7 +30,7 @@ _LOST_WITH = {
 
 
 class _NotAsAgreed(Exception):
-    """Reports that the key has more to lose than when its owner was asked."""
+    """Reports that the key has more or less to lose than when its owner was asked."""
 
 
 class Erasing:
@@ -36,7 +39,8 @@ class Erasing:
     Its session must not be open yet, since the key is replugged on the way.
     """
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, back_up: Callable[[Session], object]) -> None:
+        self._back_up = back_up
         self._session = session
         self._person = session.person
         self._agreed: Remark | None = None
@@ -68,8 +72,12 @@ class Erasing:
     def _ask_and_reset(self) -> None:
         with self._session as session:
             self._agreed = self._loss(session.qey_status())
-        if self._agreed:
-            self._person.tell(self._agreed)
+            if self._agreed:
+                self._person.tell(self._agreed)
+            can_mend = self._agreed and self._agreed.remedy is Remedy.BACK_UP_IF_PIN_KNOWN
+            if can_mend and self._person.offer("Make a backup first?"):
+                self._back_up(session)
+                raise _NotAsAgreed
         self._person.confirm(
             "A reset erases the PIN, the recovery code and every credential for good, and you "
             "lose any account that has no other way in. Erase the key?"
@@ -82,10 +90,21 @@ class Erasing:
         ctap, unsaved = self._session.ctap, state.unsaved
         if unsaved is None:
             return Remark("Warning: the key cannot say whether it has a backup.")
-        if not unsaved.parts():
-            whole = "The key's last backup holds all of it, and its recovery code restores that."
-            return None if state.empty else Remark(whole)
-        sentences = [f"Warning: a reset erases what is in no backup: {listed(unsaved.parts())}."]
+        standing, sentences = Standing(state), []
+        if standing.file and standing.backed_up:
+            whole = f"The key's last backup holds all of it: {visible(str(standing.file.path))}"
+            opener = "passphrase" if standing.file.code_name is None else "recovery code"
+            return Remark(f"{whole}. Its {opener} restores that.")
+        if standing.backed_up:
+            return None
+        if standing.is_elsewhere:
+            sentences.append(
+                f"Warning: the key's last backup was {standing.whereabouts}. Unless you have that "
+                "file, a reset may erase what no backup holds."
+            )
+        if unsaved.parts():
+            lost = listed(unsaved.parts())
+            sentences.append(f"Warning: a reset erases what is in no backup: {lost}.")
         sentences += [lost for kind, lost in _LOST_WITH.items() if unsaved.held.of(kind)]
         warning = " ".join(sentences)
         if state.mode and status.pin_state(ctap)[0] == "blocked":

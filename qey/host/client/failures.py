@@ -26,6 +26,7 @@ class Remedy(Enum):
     CHOOSE_BACKUP = auto()
     FETCH_BACKUP = auto()  # what can be saved without one
     CHOOSE_BETTER_PIN = auto()
+    CHOOSE_KEY = auto()
     GIVE_EXISTING_CODE = auto()
     GIVE_NEW_CODE = auto()
     INSTALL_DRIVER = auto()
@@ -42,7 +43,8 @@ class Remedy(Enum):
     SET_UP_FIRST = auto()
     START_EMULATOR = auto()  # its port
     UNLOCK = auto()
-    UPDATE_MAIN_KEY = auto()
+    UPDATE = auto()
+    UPDATE_TWIN = auto()  # its name
     UPGRADE = auto()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fido2.ctap import CtapError
 
 from qey.errors import QeyError
-from qey.host.client import refusals, vendor
+from qey.host.client import refusals
 from qey.host.client.failures import Remark, Remedy
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
@@ -113,15 +113,6 @@ class Otp:
 
 def _by_name(listed: list[ListedAccount]) -> list[ListedAccount]:
     return sorted(listed, key=lambda each: (folded(each.account.name), each.account.id))
-
-
-def key_may_have_hotp(session: Session) -> bool:
-    """Tell whether any account counts its codes, or whether only the PIN could tell."""
-    try:
-        listed = vendor.exchange(session.ctap, table.LIST_ACCOUNTS, Nothing()).accounts
-    except CtapError:
-        return True
-    return any(each.account.is_hotp for each in listed)
 
 
 def checked_name(typed: str) -> str:

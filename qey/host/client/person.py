@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from qey.host.client.failures import Cancelled, Failure, NoPin, Remark
 from qey.shared.recovery_code import RecoveryCode
@@ -41,6 +41,23 @@ class Person:
     def confirm(self, question: str) -> None:
         """Return only if they agree."""
         raise Failure("Nobody is there to agree to that; nothing was changed.")
+
+    def offer(self, question: str) -> bool:
+        """Ask whether they want something that the job can do without."""
+        return False
+
+    def choose(self, question: str, options: Sequence[str]) -> int | None:
+        """Have them choose one option, or return None if they cannot be asked."""
+        return None
+
+    def choose_kept(self, losses: Sequence[str]) -> Collection[int]:
+        """Show what an update will delete or weaken, and return the places of what they keep.
+
+        Raise, to stop the update. A script goes on, and is told afterwards.
+        """
+        if self.can_answer_again:
+            self.confirm("\n".join(["The update will:", *losses, "Go on?"]))
+        return ()
 
     def wants_to_retry(self) -> bool:
         """Ask whether to try again, after a touch that has not come in time."""

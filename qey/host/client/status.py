@@ -6,6 +6,7 @@ from fido2.ctap2 import ClientPin, Ctap2
 from qey.host.client.failures import Failure, Remark, Remedy
 from qey.host.client.features import has_pin, is_qey
 from qey.host.client.pin import ERR
+from qey.host.folders.standing import Standing
 from qey.shared.modes import Mode
 from qey.shared.vendor.status import Modes, Status
 from qey.shared.words import listed, visible
@@ -26,9 +27,11 @@ def without_recovery_code(state: Status) -> Remark:
 
 def in_use(state: Status) -> Remark:
     """Say that a key is not empty, and what a reset would lose."""
-    if state.backed_up:
-        return Remark("The key is in use, and its last backup holds all of it.", Remedy.RESET)
-    lacking = f", and no backup has {listed(state.unsaved.parts())}" if state.unsaved else ""
+    if Standing(state).backed_up:
+        return Remark("The key is in use, and a backup here holds all of it.", Remedy.RESET)
+    parts = state.unsaved.parts() if state.unsaved else None
+    lacking = f", and no backup has {listed(parts)}" if parts else ""
+    lacking += ", and its last backup is not on this computer" * (parts == [])
     remedy = Remedy.BACK_UP_BEFORE_RESET if state.has_recovery else Remedy.SET_UP_BEFORE_RESET
     return Remark(f"The key is in use{lacking}.", remedy)
 

@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 from fido2.ctap2 import Ctap2
 
+from qey.host.backup import wording
 from qey.host.client import status
 from qey.host.client.failures import Remark, Remedy
 from qey.host.client.features import algorithm_name, device_of, is_locked, is_qey
 from qey.host.client.refusals import after_blocked_pin
 from qey.host.commands.arguments import add_json, add_key_argument
+from qey.host.folders.standing import Standing
 from qey.host.terminal import print_json, print_table, tell
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
 from qey.shared.vendor.status import Status
-from qey.shared.words import counted
+from qey.shared.words import counted, dated
 
 
 class _Report(NamedTuple):
     """Holds the members of the JSON, which are public."""
 
     is_qey: bool
+    name: str | None
     aaguid: str
     firmware: str
     versions: list[str]
@@ -62,29 +65,33 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _info(args: argparse.Namespace) -> None:
     with session_for(args) as session:
         state = session.status()
-        report = _read(session.ctap, state)
+        standing = Standing(state)
+        report = _read(session.ctap, state, standing)
         blocked = after_blocked_pin(session.ctap) if report.pin_state == "blocked" else None
     if args.json:
         print_json(report._asdict())
     else:
-        print_table([*_rows(report), *_smart_card(state), ("Last backup", state.last_backup)])
+        print_table([*_rows(report, standing), *_smart_card(state), *_backups(state, standing)])
     if blocked:
         session.person.tell(blocked)
     elif state.empty and not (state.fault or args.json):
         session.person.tell(Remark("The key is empty.", Remedy.BEGIN))
     elif report.backed_up is False and state.has_recovery and not args.json:
         tell(f"Make a backup with: {backup_command(args.udp)}")
+    for remark in [] if args.json else wording.of_standing(state, standing):
+        session.person.tell(remark)
     if state.needs_new_pin:
         session.person.tell(status.NEEDS_NEW_PIN)
     if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
 
 
-def _read(ctap: Ctap2, state: Status) -> _Report:
+def _read(ctap: Ctap2, state: Status, standing: Standing) -> _Report:
     info = ctap.info
     pin_state, pin_retries = status.pin_state(ctap)
     return _Report(
         is_qey=is_qey(ctap),
+        name=state.name,
         aaguid=str(info.aaguid),
         firmware=".".join(map(str, device_of(ctap).device_version)),
         versions=info.versions,
@@ -96,9 +103,9 @@ def _read(ctap: Ctap2, state: Status) -> _Report:
         always_uv=info.options.get("alwaysUv", False),
         long_touch_for_reset=info.long_touch_for_reset,
         passkey_room=info.remaining_disc_creds,
-        backed_up=state.backed_up,
+        backed_up=standing.backed_up,
         locked=is_locked(ctap),
-        sealed=state.seals,
+        sealed=standing.seals,
         tpm=state.tpm,
         protect=state.mode.name if state.mode else None,
         smartcard=state.smart_card,
@@ -108,9 +115,19 @@ def _read(ctap: Ctap2, state: Status) -> _Report:
     )
 
 
-def _sealed(report: _Report) -> str:
+def _backups(state: Status, standing: Standing) -> list[tuple[str, str]]:
+    rows = [("Last backup", standing.last_backup)]
+    if state.brought_up_to:
+        name, created = state.brought_up_to
+        rows.append(("Brought up to", f"the backup of '{name}' of {dated(created)}"))
+    return rows
+
+
+def _sealed(report: _Report, standing: Standing) -> str:
     if report.pin_state == "not_set":
         return "no; it needs a PIN to be sealed"
+    if weaker := standing.weaker_twin:
+        return f"only in part; {weaker}"
     return "yes" if report.sealed else "no; it needs a new PIN to be sealed"
 
 
@@ -127,12 +144,13 @@ def _smart_card(state: Status) -> list[tuple[str, str]]:
     ]
 
 
-def _rows(report: _Report) -> list[tuple[str, str]]:
+def _rows(report: _Report, standing: Standing) -> list[tuple[str, str]]:
     tries = counted(report.pin_retries or 0, "try", "tries")
     room = report.passkey_room
     always_uv = "on" if report.always_uv else "off"
     return [
         ("Key", "Qey" if report.is_qey else "NOT a Qey"),
+        *([("Name", report.name)] if report.name else []),
         ("Firmware", report.firmware),
         ("AAGUID", report.aaguid),
         ("Protocols", ", ".join(report.versions)),
@@ -141,7 +159,7 @@ def _rows(report: _Report) -> list[tuple[str, str]]:
         ("PIN", _PIN_STATES[report.pin_state].format(tries)),
         *([("Protection", report.protect)] if report.protect else []),
         *([("TPM", report.tpm)] if report.tpm else []),
-        *([("Sealed", _sealed(report))] if report.sealed is not None else []),
+        *([("Sealed", _sealed(report, standing))] if report.sealed is not None else []),
         ("Locked", "what is sealed, until it gets its PIN" if report.locked else "no"),
         ("Minimum PIN length", str(report.min_pin_length)),
         (

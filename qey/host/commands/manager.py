@@ -6,8 +6,8 @@ import threading
 
 from qey import process
 from qey.host import web
-from qey.host.backup import folder
 from qey.host.commands.arguments import add_key_argument
+from qey.host.folders import places
 from qey.host.manager import launching
 from qey.host.manager.access import Secret
 from qey.host.manager.app import Manager
@@ -27,7 +27,7 @@ def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
     secret = Secret.parse(args.secret) if args.secret else Secret.new()
     if args.folder:
-        os.environ[folder.VARIABLE] = args.folder
+        os.environ[places.VARIABLE] = args.folder
     if args.udp is None and launching.needs_elevation():
         _show(launching.elevated(args.port, secret), args)
         return

@@ -108,7 +108,7 @@ def _import(args: argparse.Namespace) -> None:
         otp = Otp(session)
         agree_to_no_backup(session, adding.AT_STAKE, otp.state)
         imported = adding.add_all(otp, found, touch=not args.no_touch)
-        if imported.added or otp.state.backed_up is False:  # as after an interrupted import
+        if imported.added or saving.is_due(session):  # as after an interrupted import
             _end_with_backup(session)
     print(imported)
     for remark in (*imported.remarks, imported.advice(len(args.files))):

@@ -10,6 +10,7 @@ from qey.host.client import status
 from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.session import Session, require_in_order
 from qey.host.commands.arguments import add_action, add_json, add_yes
+from qey.host.folders.standing import Standing
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
 from qey.shared.kinds import Purpose
@@ -46,9 +47,9 @@ def _list(args: argparse.Namespace) -> None:
     if state.needs_new_pin:
         session.person.tell(status.NEEDS_NEW_PIN)
     makes_backups = state.has_recovery or not (state.unsaved and state.unsaved.secrets)
-    if makes_backups and state.backed_up is False:
+    if makes_backups and (standing := Standing(state)).backed_up is False:
         command = backup_command(args.udp)
-        terminal.tell(f"Last backup: {state.last_backup}. Make one with: {command}")
+        terminal.tell(f"Last backup: {standing.last_backup}. Make one with: {command}")
 
 
 def _delete(args: argparse.Namespace) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from qey import process
 from qey.host.client.management import Management
 from qey.host.commands.arguments import GUESSABLE_PIN, add_action, add_allow_weaker
+from qey.host.folders.shelf import File
 from qey.host.terminal import tell
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
@@ -29,10 +30,10 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _reset(args: argparse.Namespace) -> None:
-    from qey.host.backup import opened, pin_reset  # which the other actions do not wait for
+    from qey.host.backup import pin_reset  # which the other actions do not wait for
 
     process.guard_memory()
-    named = (args.file, opened.read(args.file)) if args.file else None
+    named = File.read(args.file) if args.file else None
     with session_for(args) as session:
         pin_reset.PinReset(session, allow_weaker=args.allow_weaker).run(named)
     print(pin_reset.DONE)

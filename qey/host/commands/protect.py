@@ -23,7 +23,7 @@ def _run(args: argparse.Namespace) -> None:
     mode, weaker = MODES[args.mode], args.allow_weaker
     with session_for(args) as session:
         moved = Protecting(session).protect(mode, allow_weaker=weaker, allow_weak_pin=weaker)
-        if moved and session.qey_status().backed_up is False:
+        if moved and saving.is_due(session):
             saving.after_new_secret(session)
         remarks = moved.remarks(mode, session.ctap) if moved else []
     print(f"The key's protection is {mode.name}{'' if moved else ' already'}.")

@@ -2,6 +2,7 @@
 
 import argparse
 
+from qey.host.backup import saving
 from qey.host.client.erasing import Erasing
 from qey.host.commands.arguments import add_key_argument, add_yes
 from qey.host.terminal.person import session_for
@@ -19,7 +20,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    erasing = Erasing(session_for(args, only_qey=True))
+    erasing = Erasing(session_for(args, only_qey=True), saving.after_new_secret)
     if args.erase_tpm:
         erasing.erase_tpm()
         print("The TPM is erased. Unplug the key, and plug it in again.")

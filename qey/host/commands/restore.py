@@ -2,26 +2,30 @@
 
 import argparse
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from qey import config, process
-from qey.host.backup import folder, opened
-from qey.host.backup.checking import check_on_key
+from qey.errors import QeyError
+from qey.host.backup import checking, opened
+from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import Choices, Restored
 from qey.host.client.connection import port_from_environment
-from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import every_qey
 from qey.host.commands import listing, target
 from qey.host.commands.rescue import RestoreToDirectory
+from qey.host.folders import places
+from qey.host.folders.shelf import File
 from qey.host.terminal import has_piped_input, tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
+from qey.shared.summary import Summary
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    summary = "the backup to read (default: the newest in your folder for data)"
-    parser.add_argument("file", type=Path, nargs="?", help=summary)
+    summary = "use only this backup (default: all that this computer has for the key)"
+    parser.add_argument("files", type=Path, nargs="*", metavar="file", help=summary)
     target.add_arguments(parser)
     parser.add_argument(
         "--protect", choices=config.CHOICES["protect"], help="the restored key's mode"
@@ -40,45 +44,65 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
-    file = file_or_newest(args.file)
+    named = [File.read(each) for each in args.files]
     if args.dry_run:
-        _check(file, args)
+        _check(named or last_rescue(), args)
         return
     choices = Choices._make(getattr(args, flag) for flag in Choices._fields)
-    others = [] if args.file else folder.of_other_keys()
-    restore = RestoreToDirectory(file, choices, AtTerminal(), passed_over=others)
     if target.is_running_key(args):
+        restore = RestoreToDirectory(named, choices, AtTerminal())
         restore.require_fit_for_a_key()
         _report(after_any_replug(session_for(args), restore.to_key), "the key")
     else:
         settings = config.from_arguments(args)
+        restore = RestoreToDirectory(named or last_rescue(), choices, AtTerminal())
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
         _report(restored, str(settings.state))
-        if not (opened.needs_code(restore.data) or settings.recovery):
+        for each in args.files:
+            places.remember(each)
+        if not (restore.brings_recovery_code or settings.recovery):
             tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
-def file_or_newest(file: Path | None) -> Path:
-    if file is None:
-        tell(f"The newest backup is {(file := folder.newest())}")
-        for sentence in folder.alternatives():
-            tell(sentence)
-    return file
+def last_rescue() -> list[File]:
+    """Find the passphrase backup that is meant if none is named: one that is the latest of all."""
+    if (file := Finder(AtTerminal()).rescue()) is None:
+        return []
+    tell(f"The newest backup is {file.path}")
+    return [file]
 
 
-def _check(file: Path, args: argparse.Namespace) -> None:
-    """Open a backup and list it. A key with a screen takes the code, unless a script pipes it."""
-    data, person = opened.read(file), AtTerminal()
-    names_key = args.usb or args.udp != port_from_environment()
-    if opened.needs_code(data) and (names_key or not has_piped_input()):
-        with contextlib.suppress(NoKey, OtherRelease), every_qey(args.udp, person) as sessions:
-            for session in sessions:
+def _check(named: Sequence[File], args: argparse.Namespace) -> None:
+    """Open backups and list them. A key with a screen takes the code, unless a script pipes it."""
+    person, finder = AtTerminal(), Finder(AtTerminal())
+    if not all(each.needs_code for each in named):
+        rescued = opened.with_passphrase(opened.the_only(named), person)
+        listing.describe_rescued(rescued, named[0])
+        return
+    if not named:
+        finder.require_any()
+    summary: Summary | None = None
+    files, states = named, []
+    on_screen = args.usb or args.udp != port_from_environment() or not has_piped_input()
+    with contextlib.ExitStack() as opening:
+        sessions = []
+        with contextlib.suppress(QeyError):  # a backup can be checked with no key
+            for session in opening.enter_context(every_qey(args.udp, person)):
                 with session:
-                    checked = check_on_key(session, data)
-                if checked:
-                    listing.describe_checked(checked, file)
-                    return
-    listing.describe(opened.unlock(data, file, person).backup, file)
+                    states.append(session.qey_status())
+                sessions.append(session)
+        for session, state in zip(sessions, states, strict=False):
+            if on_screen and checking.takes_code_on_key(state) and not summary:
+                with session:
+                    summary = checking.check_on_key(session, files := named or finder.unopened())
+    if summary:
+        listing.describe_checked(summary, files)
+    else:
+        found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
+        listing.describe(found.backup, files := found.files)
+        summary = found.backup.summary
+    for verdict in filter(None, (checking.compared(summary, files, each) for each in states)):
+        print(f"\n{verdict}")
 
 
 def _report(restored: Restored, where: str) -> None:

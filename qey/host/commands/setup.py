@@ -1,11 +1,13 @@
 """Defines ``qey setup``, which gives a new key a PIN, a recovery code and a backup."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
 from qey import process
-from qey.host.backup import folder, saving
+from qey.errors import QeyError
+from qey.host.backup import saving
 from qey.host.client.features import has_pin
 from qey.host.client.first_secret import finish_set_up
 from qey.host.client.management import Management
@@ -13,6 +15,7 @@ from qey.host.client.protecting import InUse, Protecting
 from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import Session
 from qey.host.commands.arguments import GUESSABLE_PIN, add_allow_weaker, add_key_argument
+from qey.host.folders.shelf import Shelf
 from qey.host.terminal import read_line, says_yes, tell
 from qey.host.terminal.person import session_for
 from qey.shared.modes import MODES
@@ -36,7 +39,7 @@ def _run(args: argparse.Namespace) -> None:
 
     def set_up(session: Session) -> None:
         protecting = Protecting(session)
-        if session.person.can_answer_again and folder.has_backups() and session.qey_status().empty:
+        if session.person.can_answer_again and Shelf().files and session.qey_status().empty:
             tell(
                 "This computer has backups. If this key is to replace another or to be its spare, "
                 "stop here and run 'qey restore' or 'qey spare'."
@@ -49,6 +52,7 @@ def _run(args: argparse.Namespace) -> None:
 
     try:
         after_any_replug(session, set_up)
+        _offer_second_place()
     except InUse as refusal:
         needs_the_card = not (refusal.state.has_recovery or refusal.state.has_screen)
         if needs_the_card and sys.stdin.isatty():
@@ -58,6 +62,24 @@ def _run(args: argparse.Namespace) -> None:
         else:
             with session:
                 finish_set_up(session, saving.after_new_secret, allow_weaker=weaker)
+
+
+def _offer_second_place() -> None:
+    """Ask for a second place for backups, and copy there what this computer has."""
+    shelf = Shelf()
+    while sys.stdin.isatty() and shelf.files and not shelf.places.second:
+        tell("A backup that is only on this computer is lost with it.")
+        tell("Name a second folder, such as a synced one or a stick, or nothing: ", end="")
+        if not (typed := read_line().decode("utf-8-sig", "replace").strip().strip("\"'")):
+            tell("To name one later, run: qey backup --copy-to DIR")
+            return
+        try:
+            saving.copy_to(Path(os.path.expanduser(typed)))
+        except QeyError as error:
+            tell(str(error))
+        else:
+            tell("Backups go there too from now on.")
+            return
 
 
 def _by_the_card_reader(session: Session, *, allow_weaker: bool) -> None:

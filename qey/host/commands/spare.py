@@ -5,19 +5,22 @@ from pathlib import Path
 
 from qey import config, process
 from qey.host.backup.restoring import Choices
-from qey.host.backup.spares import Spare
+from qey.host.backup.spares import Spare, forget
 from qey.host.client.replugging import after_any_replug
-from qey.host.commands.arguments import add_key_argument
-from qey.host.commands.restore import file_or_newest
+from qey.host.commands.arguments import add_key_argument, add_yes
+from qey.host.folders.shelf import File
 from qey.host.terminal import tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    summary = "a backup of the main key (default: the newest in your folder for data)"
-    parser.add_argument("file", type=Path, nargs="?", help=summary)
+    summary = "use only this backup (default: all that this computer has for the key)"
+    parser.add_argument("files", type=Path, nargs="*", metavar="file", help=summary)
     add_key_argument(parser)
+    add_yes(parser)
+    summary = "only stop the reminders of a twin that you no longer have"
+    parser.add_argument("--forget", metavar="NAME", help=summary)
     parser.add_argument("--usb", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument(
         "--protect", choices=config.CHOICES["protect"], help="the mode, for an empty key"
@@ -32,8 +35,12 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
+    if args.forget is not None:
+        forget(args.forget)
+        print("That key is forgotten until it makes another backup. Its backups are kept.")
+        return
     choices = Choices(args.protect, False, False, args.allow_weaker, args.without_device_key)
-    spare = Spare(file_or_newest(args.file), choices, AtTerminal())
+    spare = Spare([File.read(each) for each in args.files], choices, AtTerminal(yes=args.yes))
     done = after_any_replug(session_for(args), spare.bring_up_to_date)
     print(done)
     for sentence in done.remarks():

@@ -11,11 +11,13 @@ from fido2.ctap2 import Ctap2
 
 from qey.errors import QeyError
 from qey.hid.framing import FIRST_PAYLOAD, NEXT_PAYLOAD
+from qey.host.backup import wording
 from qey.host.client import libccid, status
 from qey.host.client.failures import Remark, Remedy, remark_of
 from qey.host.client.features import device_of
 from qey.host.client.session import Session
 from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
+from qey.host.folders.standing import Standing
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Nothing
 from qey.shared.vendor.status import Status
@@ -46,6 +48,9 @@ def _findings(session: Session) -> Iterator[Finding]:
     if diagnosis.health:
         yield from store_findings(diagnosis.health)
     yield from (fault("store", problem) for problem in diagnosis.problems)
+    standing = Standing(state)
+    if weaker := standing.weaker_twin:
+        yield fine("seal", f"It is sealed only in part, since {weaker}.")
     if state.needs_new_pin:
         yield fine("seal", status.NEEDS_NEW_PIN)
     if state.tpm and tries is not None and "tpm" not in troubles:
@@ -54,12 +59,13 @@ def _findings(session: Session) -> Iterator[Finding]:
     if state.smart_card and "smart card" not in troubles:
         yield _smart_card(ctap, state)
     if state.mode:
-        yield _backup(state, tries)
+        yield _backup(state, standing, tries)
+        yield from (fine("backup", each) for each in wording.of_standing(state, standing))
     yield fine("pace", f"{_pace(ctap):.2f} ms a report, there and back; USB's best is 1 ms")
 
 
-def _backup(state: Status, tries: int | None) -> Finding:
-    last = f"last backup: {state.last_backup}"
+def _backup(state: Status, standing: Standing, tries: int | None) -> Finding:
+    last = f"last backup: {standing.last_backup}"
     if not state.has_recovery:
         return fault(
             "backup", status.without_recovery_code(state).after(f"It cannot be backed up ({last}).")
@@ -70,7 +76,7 @@ def _backup(state: Status, tries: int | None) -> Finding:
         blocked = f"It cannot be backed up until its blocked PIN is replaced ({last})."
         return fault("backup", Remark(blocked, Remedy.RESET_PIN))
     return fine(
-        "backup", Remark(f"a recovery code; {last}", None if state.backed_up else Remedy.BACK_UP)
+        "backup", Remark(f"a recovery code; {last}", None if standing.backed_up else Remedy.BACK_UP)
     )
 
 

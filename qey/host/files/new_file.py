@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from qey.errors import QeyError
@@ -26,6 +27,15 @@ def write(path: Path, content: bytes) -> None:
     It has its name only once it is whole. Only its owner can read it; under sudo, that is whoever
     ran sudo.
     """
+    _write(path, content, _name)
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Write a file of Qey's own, in place of the last, which stays until this one is whole."""
+    _write(path, content, os.replace)
+
+
+def _write(path: Path, content: bytes, give_name: Callable[[Path, Path], None]) -> None:
     descriptor, name = tempfile.mkstemp(".part", ".qey-", path.parent)
     draft = Path(name)
     try:
@@ -34,7 +44,7 @@ def write(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
-        _name(draft, path)
+        give_name(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # not every file system can

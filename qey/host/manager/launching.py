@@ -10,7 +10,7 @@ import webbrowser
 
 from qey.errors import QeyError
 from qey.host import web
-from qey.host.backup import folder
+from qey.host.folders import places
 from qey.host.manager.access import REPLY_HEADER, REQUEST_HEADER, Secret
 
 HANDED_SECRET, HANDED_FOLDER = "--handed-secret", "--handed-folder"
@@ -31,7 +31,7 @@ def elevated(port: int, secret: Secret) -> str:
         port = probe.getsockname()[1]
     flags = ["--no-browser", "--port", str(port), HANDED_SECRET, "".join(secret)]
     # The administrator may be another account, and gets none of this one's environment.
-    flags += [HANDED_FOLDER, str(folder.location())]
+    flags += [HANDED_FOLDER, str(places.location())]
     _run_as_administrator(["-P", "-m", "qey", "manager", *flags])
     deadline = time.monotonic() + _PATIENCE
     while not _answers(port, secret):

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qey.errors import QeyError
-from qey.host.backup import folder
 from qey.host.client import status
 from qey.host.client.failures import KeyLost, Remark
 from qey.host.client.features import has_pin
@@ -15,6 +14,9 @@ from qey.host.client.person import Person
 from qey.host.client.refusals import after_blocked_pin
 from qey.host.client.session import Session
 from qey.host.client.smart_card import next_steps
+from qey.host.folders import places
+from qey.host.folders.shelf import Shelf
+from qey.host.folders.standing import Standing
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
 from qey.shared.modes import MODES
@@ -59,12 +61,13 @@ def _no_key(why: str) -> Json:
 def _described(session: Session) -> Json:
     ctap, state = session.ctap, session.qey_status()
     advice = [each._replace(text=for_the_page(each.text)) for each in _advice(session, state)]
-    shown = ["version", "empty", "locked", "has_recovery", "last_backup"]
+    shown = ["version", "empty", "locked", "has_recovery", "name"]
     shown += ["smart_card", "challenge_slots"]
     return {name: getattr(state, name) for name in shown} | {
         "state": "fault" if state.fault else "ready",
         "identity": (session.identity or b"").hex(),
         "advice": [each._asdict() for each in advice],
+        "last_backup": Standing(state).last_backup,
         "has_pin": has_pin(ctap),
         "always_uv": ctap.info.options.get("alwaysUv", False),
         "mode": state.mode and state.mode.name,
@@ -75,11 +78,8 @@ def _described(session: Session) -> Json:
 
 
 def _backups() -> Json:
-    try:
-        newest = folder.newest().name
-    except QeyError:
-        newest = None
-    return {"folder": str(folder.location()), "newest": newest}
+    newest = max((each.path.name for each in Shelf().files), default=None)
+    return {"folder": str(places.location()), "newest": newest}
 
 
 def _advice(session: Session, state: Status) -> Iterator[Advice]:
@@ -134,6 +134,8 @@ def _on_backups(state: Status) -> Iterator[Advice]:
         )
     elif lacking := state.unsaved.parts():
         yield Advice("due", "A backup is due", f"No backup holds {listed(lacking)}.", "backup")
-    elif folder.spare_is_behind():
+    elif (standing := Standing(state)).is_elsewhere:
+        yield Advice("due", "A backup is due", f"The last was {standing.whereabouts}.", "backup")
+    elif standing.behind():
         how = "You have made a backup since its last update. Plug it in, in place of this key."
         yield Advice("due", "Your spare is behind", how, "spare")

@@ -21,6 +21,7 @@ _WORDS = {
     Remedy.CHOOSE_BACKUP: "choose its file, or “Make a backup”.",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, choose its file. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words.",
+    Remedy.CHOOSE_KEY: "To see or to use them, run: qey choose",
     Remedy.GIVE_EXISTING_CODE: "For the card, choose “Enter a recovery code”.",
     Remedy.GIVE_NEW_CODE: "choose “Get a recovery code”.",
     Remedy.INSTALL_DRIVER: "in a terminal, run: sudo qey smartcard driver",
@@ -38,8 +39,8 @@ _WORDS = {
     Remedy.SET_UP_FIRST: "first choose “Set up the key”.",
     Remedy.START_EMULATOR: "start one in a terminal, with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "choose “Unlock” first.",
-    Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and choose "
-    "“Update the spare” with the main key plugged in.",
+    Remedy.UPDATE: "To take that in, update this key under Backup.",
+    Remedy.UPDATE_TWIN: "Plug that in, in place of this key, and update it under Backup.",
     Remedy.UPGRADE: "upgrade the older of the two; the manual says how.",
 }
 

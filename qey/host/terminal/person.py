@@ -3,11 +3,11 @@
 import argparse
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from qey.host import terminal
 from qey.host.client import status
-from qey.host.client.failures import NoPin, Remark
+from qey.host.client.failures import Failure, NoPin, Remark
 from qey.host.client.person import Person
 from qey.host.client.session import Session
 from qey.host.terminal import Progress, paper, prompts
@@ -34,6 +34,23 @@ class AtTerminal(Person):
     def confirm(self, question: str) -> None:
         terminal.confirm(question, yes=self._yes)
 
+    def offer(self, question: str) -> bool:
+        return self.can_answer_again and not self._yes and terminal.says_yes(question)
+
+    def choose(self, question: str, options: Sequence[str]) -> int | None:
+        if not self.can_answer_again:
+            return None
+        terminal.tell(question)
+        [chosen] = _numbers(options, "Type its number, or nothing to stop: ", several=False)
+        return chosen
+
+    def choose_kept(self, losses: Sequence[str]) -> Collection[int]:
+        if not self.can_answer_again or self._yes:
+            return ()
+        terminal.tell("As on its twin, the update will:")
+        question = "Type 'yes' to go on, the numbers of what to keep, 'all', or nothing to stop: "
+        return _numbers(losses, question, several=True)
+
     def wants_to_retry(self) -> bool:
         return self.can_answer_again and terminal.says_yes("The key was not touched. Try again?")
 
@@ -58,6 +75,22 @@ class AtTerminal(Person):
     def transfer(self, verb: str, size: int) -> Iterator[Callable[[int], None]]:
         with Progress(verb, size, "bytes", log_lines=10 if size > 100_000 else 0) as progress:
             yield progress.show
+
+
+def _numbers(options: Sequence[str], question: str, *, several: bool) -> list[int]:
+    """List options, and ask until the answer names some of them. An empty line ends the job."""
+    places = {str(number + 1): number for number in range(len(options))}
+    for number, option in zip(places, options, strict=True):
+        terminal.tell(f"{number:>4}  {option}")
+    while True:
+        terminal.tell(question, end="")
+        words = terminal.read_line().decode(errors="replace").lower().replace(",", " ").split()
+        if words in ([], ["n"], ["no"]):
+            raise Failure("Not confirmed; nothing was changed.")
+        if several and words in (["y"], ["yes"], ["all"]):
+            return [*places.values()] if words == ["all"] else []
+        if places.keys() >= {*words} and (several or len(words) == 1):
+            return [places[each] for each in words]
 
 
 def session_for(args: argparse.Namespace, *, only_qey: bool = False) -> Session:

@@ -7,7 +7,7 @@ _WORDS = {
     Remedy.ALLOW_NO_DEVICE_KEY: "to go on with less protection, add --without-device-key.",
     Remedy.ALLOW_WEAKER: "if you mean that, add --allow-weaker.",
     Remedy.ALLOW_WEAKER_RESTORE: "add --protect {0}, or else --protect {1} --allow-weaker.",
-    Remedy.ALLOW_WEAKER_SPARE: "first run 'qey protect' on the spare, or add --allow-weaker.",
+    Remedy.ALLOW_WEAKER_SPARE: "first run 'qey protect' on it, or add --allow-weaker.",
     Remedy.BACK_UP: "run: {backup}",
     Remedy.BACK_UP_BEFORE_RESET: "to keep that, make a backup with 'qey backup' before "
     "'qey reset' empties it.",
@@ -20,6 +20,7 @@ _WORDS = {
     Remedy.CHOOSE_BACKUP: "name its file, or make one: qey backup",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words, or add --allow-weaker.",
+    Remedy.CHOOSE_KEY: "to see or to use them, run: qey choose",
     Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
     "answer 'existing'.",
     Remedy.GIVE_NEW_CODE: "put that in a reader and run: qey card setup",
@@ -37,8 +38,9 @@ _WORDS = {
     Remedy.SET_UP_FIRST: "first run 'qey setup', or else add --allow-weaker.",
     Remedy.START_EMULATOR: "start one with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "unlock it with: qey unlock",
-    Remedy.UPDATE_MAIN_KEY: "To give the main key those too, back up the spare, and run "
-    "'qey spare' with the main key plugged in.",
+    Remedy.UPDATE: "to take that in, run: qey spare",
+    Remedy.UPDATE_TWIN: "Plug that in and run 'qey spare', or if you no longer have it: "
+    "qey spare --forget '{0}'",
     Remedy.UPGRADE: "upgrade the older of the two, the key as with 'qey card upgrade'.",
 }
 

@@ -65,7 +65,7 @@ class Home:
             ("Set up", self._set_up.offer, in_order and empty),
             ("Passkeys", self._passkeys, in_order and pin.is_set),
             ("Change the PIN" if pin.is_set else "Set a PIN", self._new_pin, in_order),
-            ("Check the paper", self._set_up.check_paper, device.recovery is not None),
+            ("Check the paper", self._set_up.check_paper, device.code_name is not None),
             (
                 "New recovery code",
                 self._new_recovery_code,
@@ -93,7 +93,7 @@ class Home:
 
     def _new_recovery_code(self) -> Dialog[None]:
         if not self._store.pin.is_set or (yield from self._verify(Action.CONFIGURE)):
-            yield from self._set_up.choose_recovery_code()
+            yield from self._set_up.choose_recovery_code(self._device.keep_recovery)
 
     def _passkeys(self) -> Dialog[None]:
         if not (yield from self._verify(Action.LIST)):

@@ -29,7 +29,7 @@ def _summary(device: Device) -> tuple[str, list[str]]:
     if device.condition.fault:
         return "Qey: out of order", words.sentences(device.condition.fault)
     try:
-        lines = [*_pin_state(device), _backup_state(device)]
+        lines = [*_name(device), *_pin_state(device), _backup_state(device)]
     except StoreError:
         lines = ["The store has a fault."]
     if device.allowances.seconds_left():
@@ -38,6 +38,10 @@ def _summary(device: Device) -> tuple[str, list[str]]:
     if store.pin.locked and not shut:
         lines.append("Passkeys are locked.")
     return "Qey: locked" if shut else "Qey: ready", words.sentences(*lines)
+
+
+def _name(device: Device) -> list[str]:
+    return [] if device.store.empty else [f"Name: {device.store.name}"]
 
 
 def _pin_state(device: Device) -> list[str]:
@@ -57,5 +61,5 @@ def _pin_state(device: Device) -> list[str]:
 
 def _backup_state(device: Device) -> str:
     if not device.unsaved().parts():
-        return "Nothing to back up." if device.store.empty else "Backed up."
-    return "A backup is due." if device.recovery else "No code, so no backup."
+        return "Nothing to back up." if device.store.empty else "No backup is due."
+    return "A backup is due." if device.code_name else "No code, so no backup."

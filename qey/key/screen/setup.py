@@ -1,5 +1,7 @@
 """Sets up a key with no computer: its protection, its recovery code and its PIN."""
 
+from collections.abc import Callable
+
 from qey.device.device import Device
 from qey.device.owner import Declined
 from qey.key.screen import dialogs, words
@@ -7,6 +9,7 @@ from qey.key.screen.pages import Dialog, Menu, Question, ask, notice
 from qey.shared.advice import NO_MORE_SECRETS
 from qey.shared.limits import LONG_TOUCH
 from qey.shared.modes import Mode, consequences
+from qey.shared.recovery_code import BackupRecipient
 from qey.storage.errors import TpmInUse
 
 
@@ -29,9 +32,16 @@ class SetUp:
         if way == ways.index("From a backup"):
             yield notice("On the computer", "Run: qey restore FILE", "Enter the code here.")
             return
-        if not (device.store.recovery_codes.file_holds or (yield from self.choose_recovery_code())):
+        chosen: list[BackupRecipient] = []
+        has_file = device.store.recovery_codes.file_holds
+        if not (has_file or (yield from self.choose_recovery_code(chosen.append))):
             return
-        if (yield from dialogs.change_pin(device, computer=False)) is None:
+        try:
+            declined = yield from dialogs.change_pin(device, computer=False)
+        finally:  # after the PIN, which seals what vouches for a backup before the card has it
+            for recipient in chosen:
+                device.keep_recovery(recipient)
+        if declined is None:
             yield notice("Done", "The key is set up.")
 
     def _choose_mode(self) -> Dialog[bool]:
@@ -74,9 +84,9 @@ class SetUp:
             raise obstacle
         return True
 
-    def choose_recovery_code(self) -> Dialog[bool]:
+    def choose_recovery_code(self, keep: Callable[[BackupRecipient], None]) -> Dialog[bool]:
         """Offer a recovery code, and return whether that is settled, if only by doing without."""
-        replacing = self._device.recovery is not None
+        replacing = self._device.code_name is not None
         ways = {
             "Make a new code": dialogs.new_recovery_code,
             "Enter one I have": dialogs.existing_recovery_code,
@@ -95,14 +105,14 @@ class SetUp:
         if isinstance(recovery_code, Declined):
             yield notice("Nothing changed", "The key has not taken that code.")
             return False
-        self._device.keep_recovery(recovery_code.recipient())
+        keep(recovery_code.recipient())
         if replacing:
             yield notice("Done", "Keep the old paper until you have made a new backup.")
         return True
 
     def check_paper(self) -> Dialog[None]:
-        assert self._device.recovery is not None
-        name = self._device.recovery.name
+        name = self._device.code_name
+        assert name is not None
         entered = yield from dialogs.enter_recovery_code(
             name, dialogs.FROM_THE_PAPER, computer=False
         )

@@ -45,7 +45,6 @@ _ACTIONS = {
     Action.RESET_PIN: ("REPLACE the PIN", "replace it"),
     Action.UPDATE_SPARE: ("Update this spare", "update"),
     Action.UPDATE_WEAKER_SPARE: ("Update a WEAKER spare", "update"),
-    Action.PAIR_SPARE: ("Pair this spare anew", "pair"),
     Action.RESET: ("Reset: ERASE the key", "reset"),
     Action.DELETE: ("DELETE for good", "delete"),
     Action.GIVE_OTP: ("Give a one-time code", "give a code"),

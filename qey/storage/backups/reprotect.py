@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from qey.errors import QeyError
 from qey.shared.limits import hash_pin, pin_flaw
-from qey.shared.modes import MODES, Mode
+from qey.shared.modes import Mode
 from qey.shared.wire import Refused
-from qey.storage.backups.snapshot import Contents
+from qey.storage.backups.snapshot import Contents, Guarded
 from qey.storage.contents.vault import Ciphers
-from qey.storage.secrets import pin, policy
+from qey.storage.secrets import pin
 from qey.storage.secrets.pin import Unsealed
 from qey.storage.secrets.ring import Ring, Secret
 
@@ -23,16 +23,16 @@ class Weakening(NamedTuple):
     device_key: str = ""
 
     @classmethod
-    def of(cls, contents: Contents, mode: Mode, has_device_key: bool) -> "Weakening":
+    def of(cls, former: Guarded, mode: Mode, has_device_key: bool) -> "Weakening":
         """Compare a backup with the key that is to hold it."""
-        old = contents.record.mode
+        old = former.mode
         return cls(
             f"{old.name} to {mode.name}" if old.outranks(mode) else "",
-            "no device key" if contents.had_device_key and not has_device_key else "",
+            "no device key" if former.has_device_key and not has_device_key else "",
         )
 
-    def as_stored(self) -> str:
-        return ",".join(self)
+    def added_to(self, stored: str) -> str:
+        return ",".join(sorted({*stored.split(","), *self} - {""}))
 
     def beyond(self, stored: str) -> "Weakening":
         """Leave out what the owner has allowed before."""
@@ -47,34 +47,33 @@ class Weakening(NamedTuple):
         return None
 
 
-def is_stronger(contents: Contents, protect: str, *, has_device_key: bool) -> bool:
-    gains_device_key = has_device_key and not contents.had_device_key
-    return MODES[protect].strength > contents.record.mode.strength or gains_device_key
+def is_stronger(former: Guarded, mode: Mode, *, has_device_key: bool) -> bool:
+    return mode.outranks(former.mode) or (has_device_key and not former.has_device_key)
 
 
-def min_pin_length(contents: Contents, protect: str, floor: int | None) -> int:
-    return policy.min_new_pin_length(contents.record._replace(protect=protect, pin_floor=floor))
+def min_pin_length(former: Guarded, mode: Mode, floor: int | None) -> int:
+    return max(former.min_pin_length, mode.pin_floor(floor))
 
 
-def needs_pin(contents: Contents, protect: str) -> bool:
+def needs_pin(former: Guarded, mode: Mode) -> bool:
     """Tell whether the restored key must get a PIN.
 
     Only a key that had no PIN, and is not to seal everything, may go without.
     """
-    return MODES[protect].seals_all or contents.record.pin_length > 0
+    return mode.seals_all or former.pin_length > 0
 
 
-def check_new_pin(contents: Contents, protect: str, floor: int | None, new_pin: str | None) -> None:
-    has_pin = new_pin is not None or needs_pin(contents, protect)
-    if has_pin and (flaw := pin_flaw(new_pin or "", min_pin_length(contents, protect, floor))):
+def check_new_pin(former: Guarded, mode: Mode, floor: int | None, new_pin: str | None) -> None:
+    has_pin = new_pin is not None or needs_pin(former, mode)
+    if has_pin and (flaw := pin_flaw(new_pin or "", min_pin_length(former, mode, floor))):
         raise QeyError(f"The new PIN must have {flaw}.")
 
 
-def renewed(ring: Ring, protect: str, *, with_pin: bool) -> Ring:
+def renewed(ring: Ring, mode: Mode, *, with_pin: bool) -> Ring:
     """Add fresh secrets to the ring, so that the weaker card signs for nothing made from now on."""
     if with_pin:
-        return pin.new_secrets(ring, MODES[protect])
-    return ring.plus(Secret.new(needs_pin=False)).in_mode(MODES[protect])
+        return pin.new_secrets(ring, mode)
+    return ring.plus(Secret.new(needs_pin=False)).in_mode(mode)
 
 
 def unsealed(contents: Contents, old_pin: str) -> Contents | None:

@@ -10,37 +10,26 @@ import cbor2
 
 from qey.shared.health import Damage
 from qey.shared.kinds import KEYS, RECORDS, Purpose, Tally
+from qey.shared.modes import Mode
 from qey.storage.contents import labels
 from qey.storage.contents.ids import old_key_sites, own_site, record_site
 from qey.storage.errors import StoreDamaged, StoreError
+from qey.storage.history.items import Item
 from qey.storage.medium import database, disk, row, sqlite_file
 from qey.storage.medium.database import Database
+from qey.storage.medium.members import Extent
 from qey.storage.medium.row import Row
 from qey.storage.medium.sqlite_file import Image
 from qey.storage.medium.vital import NAMES, PowerUpKey, VitalFiles, VitalRecord
 
 
-class Extent(NamedTuple):
-    """Describes how much of a store a backup holds."""
+class Guarded(NamedTuple):
+    """Describes how the key was protected that a backup was taken from."""
 
-    epoch: int
-    last_position: int
-    large_blob_digest: bytes
-    secrets: int
-    state: bytes  # see ``state_digest``
-
-    def noted_in(self, record: VitalRecord, opened_by: bytes) -> VitalRecord:
-        """Note this extent in the record, as that of its last backup.
-
-        ``opened_by`` is the name of the backup's recovery code, or ``BY_PASSPHRASE``.
-        """
-        return record._replace(
-            backed_up_position=self.last_position,
-            backed_up_blob=self.large_blob_digest,
-            backed_up_secrets=self.secrets,
-            backed_up_state=self.state,
-            backed_up_for=opened_by,
-        )
+    mode: Mode
+    has_device_key: bool
+    pin_length: int  # 0 if it had no PIN
+    min_pin_length: int
 
 
 class Contents(NamedTuple):
@@ -50,16 +39,16 @@ class Contents(NamedTuple):
     rows: list[Row]
     large_blob: bytes | None
     had_device_key: bool
-    edits: Mapping[bytes, int] = {}  # as the database counts them
-    labels: Mapping[bytes, bytes] = {}  # likewise by a row's ``credential``
+    notes: Mapping[bytes, Item] = {}  # by the item's key
+    labels: Mapping[bytes, bytes] = {}  # by the row's ``credential``
 
-    def extent(self, last_rename: bytes = b"") -> Extent:
-        record, last = self.record, max((each.position for each in self.rows), default=0)
-        state = state_digest(record, len(self.rows), last_rename)
-        return Extent(record.epoch, last, blob_digest(self.large_blob), len(record.ring), state)
+    @property
+    def guarded(self) -> Guarded:
+        record = self.record
+        return Guarded(record.mode, self.had_device_key, record.pin_length, record.min_pin_length)
 
     def tally(self) -> Tally:
-        return tally(self.record, [each.rp for each in self.rows])
+        return tally_rows(self.record, self.rows)
 
 
 class Snapshot(NamedTuple):
@@ -69,7 +58,10 @@ class Snapshot(NamedTuple):
     last_rename: bytes
 
     def extent(self) -> Extent:
-        return self.contents.extent(self.last_rename)
+        record, rows, large_blob = self.contents[:3]
+        last = max((each.position for each in rows), default=0)
+        state = state_digest(record, len(rows), self.last_rename)
+        return Extent(last, blob_digest(large_blob), len(record.ring), state)
 
 
 def blob_digest(array: bytes | None) -> bytes:
@@ -99,6 +91,12 @@ def tally(record: VitalRecord, sites: list[bytes]) -> Tally:
     settings = records.pop(Purpose.SETTING.number)
     keys |= {number: count for number, count in records.items() if count}
     return Tally(len(sites) - settings, keys or None)
+
+
+def tally_rows(record: VitalRecord, rows: list[Row]) -> Tally:
+    """Count rows by kind, without an account's copies from a twin."""
+    accounts = record_site(Purpose.OTP)
+    return tally(record, [each.rp for each in rows if not (each.aside and each.rp == accounts)])
 
 
 def require_store(directory: Path) -> None:
@@ -139,7 +137,9 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
     has_device_key = power_up_key.device_key is not None
     held = {each.credential for each in found.rows}
     intact = {key: label for key, label in labels.scan(power_up_key, found.labels) if key in held}
-    contents = Contents(record, found.rows, found.large_blob, has_device_key, found.edits, intact)
+    if found.damage.database:
+        record = record._replace(knows_deletions=False)
+    contents = Contents(record, found.rows, found.large_blob, has_device_key, found.notes, intact)
     # An OpenPGP key is of no use without its label, which has its public half.
     site = record_site(Purpose.OPENPGP)
     spoilt = sum(each.rp == site and each.credential not in intact for each in found.rows)
@@ -152,7 +152,7 @@ class _Found(NamedTuple):
     large_blob: bytes | None
     damage: Damage
     last_rename: bytes = b""
-    edits: Mapping[bytes, int] = {}
+    notes: Mapping[bytes, Item] = {}
     labels: bytes = b""  # in which they lie
 
 
@@ -164,8 +164,10 @@ def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: Powe
         source.sql.open_copy(image.data)
         source.sql.require_sound()
         listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
-        more = last_rename, source.edits(), source.labels()
-    rows, damage = [each for each in listed if each], Damage(not image.faithful, listed.count(None))
+        notes = list(source.notes)
+        more = last_rename, dict(filter(None, notes)), source.labels()
+    rows = [each for each in listed if each]
+    damage = Damage(not image.faithful or None in notes, listed.count(None))
     try:
         return _Found(rows, power_up_key.open_large_blob(sealed_blob), damage, *more)
     except StoreDamaged:
@@ -173,10 +175,11 @@ def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: Powe
 
 
 def _salvage(image: Image, epoch: int, power_up_key: PowerUpKey) -> _Found:
-    """Search the bytes, and keep the newest row of each account."""
+    """Search the bytes, and keep the newest row of each id and each account."""
     found = (each for data in (image.journal, image.data) for each in row.scan(data))
     at_position = {each.position: each for each in found if each.epoch == epoch}
-    rows = sorted({each.account: each for each in sorted(at_position.values())}.values())
+    of_each_id = {each.credential: each for each in sorted(at_position.values())}
+    rows = sorted({each.account: each for each in sorted(of_each_id.values())}.values())
     candidates = list(sqlite_file.large_blobs(image.data, epoch))
     for sealed in candidates:
         with contextlib.suppress(StoreDamaged):

@@ -19,6 +19,7 @@ _LINE_ORIGIN = 1_767_225_600
 _LINE_START, _LINE_END = 1 << 28, 3 << 30
 _MARGIN = 1024
 _LEAP = 1 << 25
+_AHEAD_OF_A_TWIN = 1 << 20  # less than a leap, since twins may update each other every day
 _DAY = 86_400
 _MAX_AGE = 10 * 365 * _DAY
 
@@ -89,6 +90,13 @@ def _leaps(ceiling: int, created: int, now: int) -> bool:
 
 def clock_looks_wrong(ceiling: int, created: int, now: int) -> bool:
     return _leaps(ceiling, created, now) or not _LINE_ORIGIN <= now <= created + _MAX_AGE
+
+
+def after_update(ceiling: int, now: int) -> int:
+    """Return a spare's least counter, given its twin's ceiling. It never stops an update."""
+    is_ahead = ceiling > _line(now) + _DAY
+    start = max(_line(now), ceiling + (_AHEAD_OF_A_TWIN if is_ahead else _MARGIN))
+    return min(start, COUNTER_MAX)
 
 
 def after_restore(ceiling: int, created: int, now: int) -> int:

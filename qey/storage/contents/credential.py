@@ -46,6 +46,7 @@ class Credential(NamedTuple):
     touch_lasts: int = 0  # seconds; never for signing in
     origin: Origin = Origin.CTAP2
     uv_secret: bytes = b""  # the name of the ring's secret that its verified hmac-secret also takes
+    outlives_row: bool = False  # a passkey that signs without its row: see ``Vault.find``
 
     def needs_sealing(self, rp_id: str) -> bool:
         """Tell whether it opens an account alone, or has clients that can all ask for the PIN."""
@@ -94,7 +95,8 @@ class Found(NamedTuple):
     credential: Credential
     secret: int  # the place in the ring of the one that wraps it
     passkey: Passkey | None = None
-    position: int = 0
+    position: int = 0  # of its row, if it has one
+    aside: bool = False  # see ``Row.aside``
 
 
 def is_login(rp_id: str) -> bool:

@@ -19,8 +19,13 @@ class Credentials:
 
     def vault(self) -> Vault:
         if self._vault is None or self._vault.ring is not self._pin.ring:
-            old_ids = self._files.vital.record.has_version_1_ids
-            self._vault = Vault(self._pin.ring, self._files.database, has_version_1_ids=old_ids)
+            record = self._files.vital.record
+            self._vault = Vault(
+                self._pin.ring,
+                self._files.database,
+                has_version_1_ids=record.has_version_1_ids,
+                knows_deletions=record.knows_deletions,
+            )
         return self._vault
 
     def vault_to_write(self) -> Vault:
@@ -44,11 +49,14 @@ class Credentials:
 
     def count(self) -> int:
         """Count the credentials that FIDO lists, which leaves out the records."""
-        return self._files.database.count() - sum(map(self.count_of, RECORDS))
+        held = self._files.database
+        return held.count() - sum(held.count_at(record_site(each)) for each in RECORDS)
 
     def count_of(self, purpose: Purpose) -> int:
-        """Count the records of one purpose."""
-        return self._files.database.count_at(record_site(purpose))
+        """Count the records of one purpose. An account's copies from a twin do not count."""
+        return self._files.database.count_at(
+            record_site(purpose), with_aside=purpose is not Purpose.OTP
+        )
 
     def room(self) -> int:
         room = max(database.CAPACITY - self._files.database.count(), 0)

@@ -21,7 +21,7 @@ _CONTENT = struct.Struct(">32shB")  # seed, algorithm or seconds, flags
 _CRED_PROTECT, _DISCOVERABLE, _THIRD_PARTY_PAYMENT, _LARGE_BLOB_KEY = 0x03, 0x04, 0x08, 0x10
 _PURPOSE_SHIFT = 5
 _MORE = struct.Struct(f">B{NAME_SIZE}s")  # from version 3 on: more flags, and a secret's name
-_FROM_U2F, _HAS_UV_SECRET = 0x01, 0x02
+_FROM_U2F, _HAS_UV_SECRET, _OUTLIVES_ROW = 0x01, 0x02, 0x04
 _OWN_SITES = {purpose.rp_id_hash: purpose.rp_id_hash[:16] for purpose in (*KEYS, *RECORDS)}
 
 
@@ -38,6 +38,10 @@ def has_version_1_form(credential_id: bytes) -> bool:
 
 def has_mark(credential_id: bytes) -> bool:
     return len(credential_id) == ID_SIZE and credential_id[:1] in _MARK_SIZES
+
+
+def has_todays_form(credential_id: bytes) -> bool:
+    return len(credential_id) == ID_SIZE and credential_id.startswith(_VERSION_3)
 
 
 def _split(credential_id: bytes) -> tuple[bytes, bytes]:
@@ -160,12 +164,13 @@ def _pack(credential: Credential) -> bytes:
     number = credential.algorithm if signs_in else credential.touch_lasts
     from_u2f = credential.origin is Origin.U2F
     more = from_u2f * _FROM_U2F | bool(credential.uv_secret) * _HAS_UV_SECRET
+    more |= credential.outlives_row * _OUTLIVES_ROW
     return _CONTENT.pack(credential.seed, number, flags) + _MORE.pack(more, credential.uv_secret)
 
 
 def _unpack(content: bytes) -> Credential:
     seed, number, flags = _CONTENT.unpack_from(content)
-    origin, uv_secret = Origin.OLD_ID, b""
+    origin, uv_secret, more = Origin.OLD_ID, b"", 0
     if len(content) > _CONTENT.size:
         more, name = _MORE.unpack_from(content, _CONTENT.size)
         origin = Origin.U2F if more & _FROM_U2F else Origin.CTAP2
@@ -183,4 +188,5 @@ def _unpack(content: bytes) -> Credential:
         touch_lasts=0 if signs_in else number,
         origin=origin,
         uv_secret=uv_secret,
+        outlives_row=bool(more & _OUTLIVES_ROW),
     )

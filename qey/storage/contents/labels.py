@@ -3,10 +3,22 @@
 import struct
 from collections.abc import Iterator
 
+import cbor2
+
 from qey.storage.medium.vital import PowerUpKey
 
 _MAGIC = b"QEYLABEL"
 _HEADER = struct.Struct(">8s16sH")  # magic, the row's ``credential``, the size of the rest
+
+
+def of(handle: bytes, text: bytes) -> bytes:
+    """Make the label of the record that has this handle."""
+    return cbor2.dumps([handle, text])
+
+
+def text_of(label: bytes) -> bytes:
+    text: bytes = cbor2.loads(label)[1]
+    return text
 
 
 def pack(power_up_key: PowerUpKey, credential: bytes, label: bytes) -> bytes:

@@ -54,6 +54,10 @@ class Records:
     So it is sealed under the PIN, counted, backed up, restored, rescued, carried to a spare and
     erased with the rest, and an application needs no storage of its own. A locked key sees only
     those that are open, and the labels of all.
+
+    A merge may bring a second record for a handle, which then lies *aside*. If it is another
+    secret, as in a slot, only ``swap_in`` reaches it. A setting's or an account's goes with the
+    record in use, when that is replaced, renamed or deleted.
     """
 
     def __init__(self, files: Files, credentials: Credentials, purpose: Purpose) -> None:
@@ -61,14 +65,15 @@ class Records:
         self._database = files.database
         self._credentials = credentials
         self._purpose = purpose
+        self._aside_follows = purpose in (Purpose.OTP, Purpose.SETTING)
 
     def count(self) -> int:
-        return self._database.count_at(record_site(self._purpose))
+        return self._credentials.count_of(self._purpose)
 
     def __iter__(self) -> Iterator[tuple[SealedRecord, bool]]:
         """Yield the records, newest first, each with whether the PIN seals it."""
         vault = self._credentials.vault()
-        rows = vault.rows_of(self._purpose)
+        rows = (row for row in vault.rows_of(self._purpose) if not row[0].aside)
         return ((SealedRecord.from_row(fields), vault.is_sealed(found)) for found, fields in rows)
 
     def get(self, handle: bytes) -> SealedRecord | None:
@@ -80,6 +85,10 @@ class Records:
 
         Raises Locked or StoreFull, and ValueError for one that is too large.
         """
+        self._database.put(self.adding(*records, second_factor=second_factor))
+
+    def adding(self, *records: SealedRecord, second_factor: bool = False) -> list[Entry]:
+        """Prepare what ``put`` stores, for one ``Store.write`` with other changes."""
         _require_fit(*records)
         purpose, vault = self._purpose, self._credentials.vault_to_write()
         entries, first = [], self._database.next_position()
@@ -87,8 +96,9 @@ class Records:
             seed = os.urandom(SEED_SIZE)  # so that no two records ever have one id
             credential = Credential(seed, 0, True, CredProtect.REQUIRED, purpose=purpose)
             made = vault.wrap(credential, purpose.rp_id_hash, sealed=not second_factor)
-            entries.append(self._entry(made._replace(position=position), record))
-        self._database.put(entries)
+            entry = self._entry(made._replace(position=position), record)
+            entries.append(entry._replace(replaces=self._rows_for(record.handle)))
+        return entries
 
     def update(self, handle: bytes, record: SealedRecord) -> None:
         """Rewrite the record that has this handle.
@@ -96,61 +106,92 @@ class Records:
         It stays under its secret of the ring, and is the same record for a twin, even with another
         handle.
         """
-        self._rewrite(handle, record, edit=True)
+        self._database.put([self.editing(handle, record)])
+
+    def editing(self, handle: bytes, record: SealedRecord) -> Entry:
+        """Prepare what ``update`` stores, for one ``Store.write`` with other changes."""
+        entry = self._rewritten(handle, record)
+        rivals = {*self._rows_for(handle), *self._rows_for(record.handle)} - {entry.row.credential}
+        return entry._replace(replaces=list(rivals), is_edit=True)
 
     def count_on(self, record: SealedRecord) -> None:
         """Add one to a record's counter. That is no edit, so it never outweighs a twin's."""
-        self._rewrite(record.handle, record._replace(counter=record.counter + 1), edit=False)
+        counted = record._replace(counter=record.counter + 1)
+        self._database.put([self._rewritten(record.handle, counted)])
 
-    def _rewrite(self, handle: bytes, record: SealedRecord, *, edit: bool) -> None:
+    def _rewritten(self, handle: bytes, record: SealedRecord) -> Entry:
         _require_fit(record)
         row = self._credentials.vault_to_write().row_with_handle(self._purpose, handle)
         assert row is not None
-        self._database.put([self._entry(row[0], record)], renaming=True, edit=edit)
+        return self._entry(row[0], record)
 
     def delete(self, handle: bytes) -> None:
-        vault = self._credentials.vault_to_write()
-        if row := vault.row_with_handle(self._purpose, handle):
-            vault.delete(row[0])
+        if self._credentials.vault_to_write().row_with_handle(self._purpose, handle):
+            self._database.delete(*self._rows_for(handle))
+
+    def aside(self) -> list[tuple[Found, SealedRecord]]:
+        """List the records that lie aside, oldest first, each with its label."""
+        vault = self._credentials.vault()
+        rows = reversed([row for row in vault.rows_of(self._purpose) if row[0].aside])
+        return [(found, self._with_label(found, fields)) for found, fields in rows]
+
+    def swap_in(self, found: Found, record: SealedRecord) -> None:
+        """Put a record that lies aside in use, and set the other aside. Neither is edited."""
+        entries = [self._entry(found._replace(aside=False), record)]
+        if row := self._credentials.vault_to_write().row_with_handle(self._purpose, record.handle):
+            entries.append(self._entry(row[0]._replace(aside=True), SealedRecord.from_row(row[1])))
+        self._database.put(entries)
+
+    def _with_label(self, found: Found, fields: RowFields) -> SealedRecord:
+        credential = self._credentials.vault().row(found, fields).credential
+        return SealedRecord.from_row(fields)._replace(label=self._label_of(credential))
+
+    def _rows_for(self, handle: bytes) -> list[bytes]:
+        vault = self._credentials.vault()
+        return vault.rows_for(self._purpose.rp_id_hash, handle, with_aside=self._aside_follows)
 
     def _entry(self, found: Found, record: SealedRecord) -> Entry:
         """Seal a record with its new label, or else with the one that its row has now."""
-        entry = self._credentials.vault().entry(found, record.to_row(found))
-        credential = entry.row.credential
-        label = self._label_of(credential) if record.label is None else record.label
+        row = self._credentials.vault().row(found, record.to_row(found))
+        label = self._label_of(row.credential) if record.label is None else record.label
         if label is None:
-            return entry
-        return entry._replace(label=self._packed(credential, record.handle, label))
+            return Entry(row)
+        return Entry(row, label=self._packed(row.credential, record.handle, label))
 
     def _label_of(self, credential: bytes) -> bytes | None:
         stored = labels.scan(self._files.vital.power_up_key, self._database.label(credential))
-        return next((cbor2.loads(text)[1] for _, text in stored), None)
+        return next((labels.text_of(label) for _, label in stored), None)
 
     # These work on a locked key too.
 
     def labels(self) -> dict[bytes, bytes]:
-        """Map the handle of each record that has a label to that label."""
-        return dict(self._labelled().values())
+        """Map the handle of each record in use that has a label to that label."""
+        return dict(self._labelled(with_aside=False).values())
 
     def relabel(self, handle: bytes, label: bytes) -> None:
         """Change only a label, for what is not worth a backup, such as a count of uses."""
-        for credential, (own, _) in self._labelled().items():
+        for credential, (own, _) in self._labelled(with_aside=False).items():
             if own == handle:
                 self._database.relabel(credential, self._packed(credential, handle, label))
+
+    def count_aside(self) -> int:
+        site = record_site(self._purpose)
+        return self._database.count_at(site) - self._database.count_at(site, with_aside=False)
 
     def credentials(self, prefix: bytes = b"") -> list[bytes]:
         """List rows for ``Store.erase``: all, or the labelled ones whose handles begin so."""
         if not prefix:
-            return self._database.credentials_at(record_site(self._purpose))
-        return [key for key, (handle, _) in self._labelled().items() if handle.startswith(prefix)]
+            return self._database.credentials_at(record_site(self._purpose), with_aside=True)
+        labelled = self._labelled(with_aside=True).items()
+        return [key for key, (handle, _) in labelled if handle.startswith(prefix)]
 
-    def _labelled(self) -> dict[bytes, tuple[bytes, bytes]]:
-        own = set(self.credentials())
+    def _labelled(self, *, with_aside: bool) -> dict[bytes, tuple[bytes, bytes]]:
+        own = set(self._database.credentials_at(record_site(self._purpose), with_aside=with_aside))
         found = labels.scan(self._files.vital.power_up_key, self._database.labels()) if own else ()
         return {key: tuple(cbor2.loads(label)) for key, label in found if key in own}
 
     def _packed(self, credential: bytes, handle: bytes, label: bytes) -> bytes:
-        return labels.pack(self._files.vital.power_up_key, credential, cbor2.dumps([handle, label]))
+        return labels.pack(self._files.vital.power_up_key, credential, labels.of(handle, label))
 
 
 def _require_fit(*records: SealedRecord) -> None:

@@ -11,8 +11,9 @@ from qey.shared.kinds import RECORDS, Purpose
 from qey.storage.contents import ids
 from qey.storage.contents.credential import Credential, CredProtect, Found, Passkey, RowFields
 from qey.storage.errors import Locked, StoreDamaged
+from qey.storage.history import keys
 from qey.storage.medium.database import Database, Entry
-from qey.storage.medium.row import CONTENT_SIZE, Row
+from qey.storage.medium.row import CONTENT_SIZE, Row, account_aside
 from qey.storage.secrets.ring import Ring
 
 _RECORD_SITES = frozenset(map(ids.record_site, RECORDS))
@@ -29,6 +30,7 @@ class RowCipher:
         self.number = number
         self.ids = ids.Ids(secret, ids.Marks(ring[number].probe_key))
         self._rows = Seal(derive(secret, "passkey row"))
+        self.versions = Seal(derive(secret, "versions"))  # those that a note holds
         self._index_key = ids.index_key(secret)
 
     def site_index(self, rp_id_hash: bytes) -> bytes:
@@ -46,14 +48,17 @@ class RowCipher:
             return ids.index(self._index_key, b"id", credential_id)
         return self.ids.marks.row_index(credential_id)
 
-    def seal(self, fields: RowFields, cred_protect: int, position: int, epoch: int) -> Row:
+    def seal(
+        self, fields: RowFields, cred_protect: int, position: int, epoch: int, aside: bool = False
+    ) -> Row:
         credential_id, rp_id_hash, _, handle, *_ = fields
+        credential, account = self.id_index(credential_id), self.account_index(rp_id_hash, handle)
         row = Row(
             position=position,
             epoch=epoch,
             rp=ids.own_site(rp_id_hash) or self.site_index(rp_id_hash),
-            credential=self.id_index(credential_id),
-            account=self.account_index(rp_id_hash, handle),
+            credential=credential,
+            account=account_aside(account, credential) if aside else account,
             cred_protect=cred_protect,
             sealed=b"",
         )
@@ -68,7 +73,7 @@ class RowCipher:
         credential_id, rp_id_hash, *_ = fields = tuple(cbor2.loads(unpad(content)))
         credential = self.ids.unwrap(credential_id, rp_id_hash)
         assert credential is not None
-        return Found(credential_id, credential, self.number, position=row.position), fields
+        return Found(credential_id, credential, self.number, None, row.position, row.aside), fields
 
 
 def _as_passkey(unsealed: UnsealedRow | None) -> Found | None:
@@ -89,10 +94,12 @@ class Ciphers(dict[int, RowCipher]):
     def unseal(self, row: Row | None) -> UnsealedRow | None:
         return next(filter(None, (cipher.unseal(row) for cipher in self.values())), None)
 
-    def account_indexes(self, fields: RowFields) -> list[bytes]:
-        """List the index of a row's account under each secret."""
-        _, rp_id_hash, _, handle, *_ = fields
-        return [cipher.account_index(rp_id_hash, handle) for cipher in self.values()]
+    def unwrap(self, credential_id: bytes, rp_id_hash: bytes) -> Found | None:
+        """Open an id, whether or not its credential has been deleted."""
+        for cipher in self.values():
+            if credential := cipher.ids.unwrap(credential_id, rp_id_hash):
+                return Found(credential_id, credential, cipher.number)
+        return None
 
 
 class Recognized(NamedTuple):
@@ -110,10 +117,13 @@ class Vault:
     and ordered without opening any.
     """
 
-    def __init__(self, ring: Ring, database: Database, *, has_version_1_ids: bool) -> None:
+    def __init__(
+        self, ring: Ring, database: Database, *, has_version_1_ids: bool, knows_deletions: bool
+    ) -> None:
         self.ring = ring
         self._database = database
         self._has_version_1_ids = has_version_1_ids
+        self._knows_deletions = knows_deletions
         self._ciphers = Ciphers(ring)
         self._names = [each.name for each in ring]
         self._unreadable: set[int] = set()
@@ -133,26 +143,48 @@ class Vault:
             raise Locked
         if number != for_pin:
             credential = credential._replace(uv_secret=self._names[for_pin])
+        if credential.discoverable and credential.purpose is Purpose.SIGN_IN:
+            credential = credential._replace(outlives_row=True)
         return Found(self._ciphers[number].ids.wrap(credential, rp_id_hash), credential, number)
 
     def find(self, credential_id: bytes, rp_id_hash: bytes) -> Found | None:
-        """Return the credential, if this key made it for this RP and it has not been deleted."""
-        for cipher in self._ciphers.values():
-            if credential := cipher.ids.unwrap(credential_id, rp_id_hash):
-                if credential.discoverable:
-                    return self._passkey_under(cipher, credential_id)
-                return Found(credential_id, credential, cipher.number)
-        return None
+        """Return the credential, if this key made it for this RP and it has not been deleted.
 
-    def recognize(self, credential_ids: Sequence[bytes], rp_id_hash: bytes) -> Recognized | None:
-        """Find the first id under a sealed secret that the key would sign a silent probe with."""
+        A passkey's id has all that it needs to sign. So one that has no row, as after a restore
+        from an older backup, is found too, unless it may have been deleted or replaced.
+        """
+        found = self._ciphers.unwrap(credential_id, rp_id_hash)
+        if found is None or not found.credential.discoverable:
+            return found
+        cipher = self._ciphers[found.secret]
+        if stored := self._passkey_under(cipher, credential_id):
+            return stored
+        outlives = found.credential.outlives_row and self._never_held(
+            cipher.id_index(credential_id)
+        )
+        return found if outlives else None
+
+    def _never_held(self, credential: bytes) -> bool:
+        return self._knows_deletions and not self._database.notes.has(keys.of_row(credential))
+
+    def recognize(
+        self, credential_ids: Sequence[bytes], rp_id_hash: bytes, *, held_only: bool = False
+    ) -> Recognized | None:
+        """Find the first id under a sealed secret that the key would sign a silent probe with.
+
+        ``held_only`` leaves out a passkey that has no row.
+        """
         sealed = [each for each in self.ring if each.value is None]
         for marks in (ids.Marks(each.probe_key) for each in sealed if each.probe_key):
             for credential_id in credential_ids:
-                traits = marks.read(credential_id, rp_id_hash)
-                if traits and (
+                if (traits := marks.read(credential_id, rp_id_hash)) is None:
+                    continue
+                index = marks.row_index(credential_id)
+                may_outlive = not held_only and ids.has_todays_form(credential_id)
+                if (
                     not traits.discoverable
-                    or self._database.row_for(marks.row_index(credential_id))
+                    or self._database.row_for(index)
+                    or (may_outlive and self._never_held(index))
                 ):
                     return Recognized(credential_id, traits.algorithm)
         if self._has_version_1_ids and 0 not in self._ciphers:
@@ -257,13 +289,14 @@ class Vault:
         return _as_passkey(cipher.unseal(self._database.row_for(cipher.id_index(credential_id))))
 
     def add(self, made: Found, passkey: Passkey) -> None:
-        """Store a passkey, in place of any for the same account. Raises StoreFull."""
+        """Store a passkey, in place of all for the same account. Raises StoreFull."""
         placed = made._replace(position=self._database.next_position())
-        self._database.put([self.entry(placed, passkey.to_row())])
+        replaced = self.rows_for(passkey.rp_id_hash, passkey.user.id, with_aside=True)
+        self._database.put([Entry(self.row(placed, passkey.to_row()), replaced)])
 
     def update(self, found: Found, passkey: Passkey) -> None:
         """Rewrite a stored passkey, which keeps its position and its secret."""
-        self._database.put([self.entry(found, passkey.to_row())], renaming=True)
+        self._database.put([Entry(self.row(found, passkey.to_row()), is_edit=True)])
 
     # Rows, whether of passkeys or of records
 
@@ -279,13 +312,17 @@ class Vault:
                 return unsealed
         return None
 
-    def entry(self, found: Found, fields: RowFields) -> Entry:
+    def rows_for(self, rp_id_hash: bytes, handle: bytes, *, with_aside: bool) -> list[bytes]:
+        """List the ``credential`` of each row for an account or a handle."""
+        accounts = [cipher.account_index(rp_id_hash, handle) for cipher in self._ciphers.values()]
+        return self._database.credentials_of(accounts, with_aside=with_aside)
+
+    def row(self, found: Found, fields: RowFields) -> Row:
         """Seal a row for the database, under its credential's secret. Raises Locked."""
         if self.ring.locked:  # it could not find the account's other rows
             raise Locked
-        cipher, epoch = self._ciphers[found.secret], self._database.epoch
-        row = cipher.seal(fields, found.credential.cred_protect, found.position, epoch)
-        return Entry(row, self._ciphers.account_indexes(fields))
+        cipher, level = self._ciphers[found.secret], found.credential.cred_protect
+        return cipher.seal(fields, level, found.position, self._database.epoch, found.aside)
 
     def delete(self, found: Found) -> None:
         self._database.delete(self._ciphers[found.secret].id_index(found.id))

@@ -1,4 +1,4 @@
-"""Stores the sealed rows, their labels and the sealed large-blob array. It holds no key."""
+"""Stores the sealed rows, their labels and notes, and the large-blob array. It holds no key."""
 
 import contextlib
 import itertools
@@ -7,33 +7,50 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from qey.shared.summary import ID_SIZE, MOST_COVERED
 from qey.storage.errors import StoreFull
+from qey.storage.history import keys
+from qey.storage.history.items import Item
 from qey.storage.medium import disk
 from qey.storage.medium.connection import Connection
-from qey.storage.medium.row import Row
+from qey.storage.medium.notes import Notes
+from qey.storage.medium.row import SHARED_INDEX_SIZE, Row
 from qey.storage.medium.sqlite_file import journal_of
 
 NAME = "passkeys.db"
-CAPACITY = 10_000
+CAPACITY = 10_000  # for making things
+MOST_ROWS = 4 * CAPACITY  # which only merges can reach, and the Pi's memory still holds
 
 # A deletion needs room for its journal, so a file keeps some for when the card is full.
 _RESERVE_NAME, _RESERVE_SIZE = "reserve", 128 * 1024
-DELETED = (1 << 64) - 1  # as a number of edits, which no other can pass
-_EDITS, _LABEL = "edits/", "label/"
+_LABEL = "label/"
 _OTHER_EPOCHS = "WHERE epoch < ?1 OR epoch > ?1"
+_NOT_ASIDE = (
+    f"substr(account, {SHARED_INDEX_SIZE + 1}) != substr(credential, 1, {SHARED_INDEX_SIZE})"
+)
 
 
 class Entry(NamedTuple):
     row: Row
-    accounts: Sequence[bytes] = ()  # the index of its account under each secret
+    replaces: Sequence[bytes] = ()  # the ``credential`` of each row that the owner deletes by it
     label: bytes | None = None  # packed
+    is_edit: bool = False
+
+
+class Intake(NamedTuple):
+    """Holds what a restore or an update writes."""
+
+    entries: Sequence[Entry]  # each in place of any row with its credential or its account
+    removed: Sequence[bytes]
+    notes: Mapping[bytes, Item]
+    large_blob: bytes | None  # sealed; with None it stays as it is
+    covers: Sequence[bytes]  # the ids of the backups that it comes from, and those they cover
 
 
 class Database:
     """Reads and writes what belongs to ``epoch``. The rest is waiting to be swept.
 
-    It also counts how often each row has been rewritten, and remembers each that was deleted. That
-    is all that two twins need to agree on which of them has the newer state of a row.
+    Each edit and each deletion is noted in the transaction that makes it, for a twin to follow.
     """
 
     def __init__(self, directory: Path, epoch: int) -> None:
@@ -46,6 +63,10 @@ class Database:
     @property
     def epoch(self) -> int:
         return self._epoch
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(self.sql, self._epoch)
 
     def enter(self, epoch: int) -> None:
         self._epoch, self._count = epoch, None
@@ -83,10 +104,10 @@ class Database:
         select = "SELECT count(*) FROM passkey WHERE epoch = ? AND position <= ?"
         return int(self.sql.value(select, self._epoch, position))
 
-    def sites(self) -> list[bytes]:
-        """List the site index of each row."""
-        rows = self.sql.query("SELECT rp FROM passkey WHERE epoch = ?", self._epoch)
-        return [rp for (rp,) in rows]
+    def sites(self, *, copies_at: bytes) -> list[bytes]:
+        """List the site index of each row, without those aside at one site."""
+        select = f"SELECT rp FROM passkey WHERE epoch = ? AND (rp != ? OR {_NOT_ASIDE})"
+        return [rp for (rp,) in self.sql.query(select, self._epoch, copies_at)]
 
     def intact_after(self, position: int) -> list[Row]:
         select = "SELECT position FROM passkey WHERE epoch = ? AND position > ?"
@@ -113,12 +134,21 @@ class Database:
         )
         return sorted((position for (position,) in rows if type(position) is int), reverse=True)
 
-    def credentials_at(self, site: bytes) -> list[bytes]:
+    def credentials_at(self, site: bytes, *, with_aside: bool) -> list[bytes]:
         select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE epoch = ? AND rp = ?"
+        select += "" if with_aside else f" AND {_NOT_ASIDE}"
         return [credential for (credential,) in self.sql.query(select, self._epoch, site)]
 
-    def count_at(self, site: bytes) -> int:
+    def credentials_of(self, accounts: Iterable[bytes], *, with_aside: bool) -> list[bytes]:
+        """List the rows that have one of these account indexes."""
+        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE account BETWEEN ? AND ?"
+        starts = (each[:SHARED_INDEX_SIZE] if with_aside else each for each in accounts)
+        rows = (self.sql.query(select, each, each.ljust(16, b"\xff")) for each in starts)
+        return [credential for (credential,) in itertools.chain(*rows)]
+
+    def count_at(self, site: bytes, *, with_aside: bool = True) -> int:
         select = "SELECT count(*) FROM passkey WHERE epoch = ? AND rp = ?"
+        select += "" if with_aside else f" AND {_NOT_ASIDE}"
         return int(self.sql.value(select, self._epoch, site))
 
     def positions_by_site(self, without: Container[bytes] = ()) -> list[list[int]]:
@@ -150,62 +180,49 @@ class Database:
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
 
-    def put(self, entries: Sequence[Entry], *, renaming: bool = False, edit: bool = True) -> None:
-        """Store rows, each in place of itself, and of any for its account."""
-        places = [self._credentials_of(entry) for entry in entries]
-        count = self.count() + len(entries) - sum(map(len, places))
-        if count > CAPACITY:
+    def put(self, entries: Sequence[Entry]) -> None:
+        """Store rows, each in place of itself and of those that it replaces. Raises StoreFull."""
+        select = "SELECT 1 FROM passkey WHERE credential = ?"
+        rewritten = sum(bool(self.sql.query(select, each.row.credential)) for each in entries)
+        growth = len(entries) - rewritten - sum(len(each.replaces) for each in entries)
+        count = self.count() + growth
+        if growth > 0 and count > CAPACITY:
             raise StoreFull(f"The key holds {CAPACITY:,} passkeys, which is all it can.")
         with self._changing_passkeys():
             self.keep_reserve()
-            for entry, replaced in zip(entries, places, strict=True):
-                for old in replaced:
-                    if old != entry.row.credential:
-                        self._set_edits(old, DELETED)
-                    elif edit:
-                        self._set_edits(old, self._edits(old) + 1)
+            for entry in entries:
+                for old in entry.replaces:
+                    self.notes.delete(keys.of_row(old))
                     self._remove(old)
-                self._insert(entry)
-            if renaming:
-                self._set_item("last rename", os.urandom(16))
-        self._count = count
-
-    def _credentials_of(self, entry: Entry) -> set[bytes]:
-        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE"
-        found = [self.sql.value(f"{select} account = ?", each) for each in entry.accounts]
-        found.append(self.sql.value(f"{select} credential = ?", entry.row.credential))
-        return set(filter(None, found))
-
-    def take_in(
-        self,
-        entries: Sequence[Entry],
-        edits: Mapping[bytes, int],
-        large_blob: bytes | None,
-        twins_blob: tuple[bytes, int],
-        *,
-        renaming: bool = False,
-        replaced: Iterable[bytes] = (),
-    ) -> None:
-        """Store the rows, the edits and the large-blob array of a backup, in one transaction."""
-        last, (digest, since) = self.next_position() - 1, twins_blob
-        with self._changing_passkeys():
-            self.keep_reserve()
-            for credential, count in edits.items():
-                self._set_edits(credential, count)
-                if count == DELETED:
-                    self._remove(credential)
-            for credential in replaced:
-                self._remove(credential)
-            for entry in entries if renaming else ():
+                if entry.is_edit:
+                    self.notes.edit(keys.of_row(entry.row.credential))
                 self._remove(entry.row.credential)
             for entry in entries:
                 self._insert(entry)
-            if large_blob is not None:
-                self._set_item("large blob", large_blob)
-            if renaming:
+            if rewritten:
                 self._set_item("last rename", os.urandom(16))
-            self._set_item("twin's blob", since.to_bytes(8) + digest)
+        self._count = count
+
+    def take_in(self, intake: Intake, *, is_update: bool) -> None:
+        """Store what backups have brought, in one transaction."""
+        last, notes = self.next_position() - 1, self.notes
+        with self._changing_passkeys():
+            self.keep_reserve()
+            for credential in intake.removed:
+                self._remove(credential)
+            for entry in intake.entries if is_update else ():
+                self._remove(entry.row.credential)
+                self.sql.query("DELETE FROM passkey WHERE account = ?", entry.row.account)
+            for entry in intake.entries:
+                self._insert(entry)
+            for key, note in intake.notes.items():
+                notes.set(key, note)
+            if intake.large_blob is not None:
+                self._set_item("large blob", intake.large_blob)
+            if is_update and (intake.notes or intake.removed):
+                self._set_item("last rename", os.urandom(16))
             self._set_item("last position", last.to_bytes(8))
+            self._cover(intake.covers)
 
     def _insert(self, entry: Entry) -> None:
         row = entry.row
@@ -232,47 +249,33 @@ class Database:
         with self.sql.transaction():
             self._set_item(_LABEL + credential.hex(), label)
 
-    def edits(self) -> dict[bytes, int]:
-        """Map each row's ``credential`` to its number of edits, or to ``DELETED``.
+    def delete(self, *credentials: bytes) -> None:
+        """Delete rows, and note that a twin is to delete them too."""
+        self._drop(credentials, for_twins=True)
 
-        A row that was never rewritten or deleted is left out.
-        """
-        select = "SELECT name, CAST(value AS BLOB) FROM item WHERE epoch = ? AND name GLOB ?"
-        found = {}
-        for name, count in self.sql.query(select, self._epoch, f"{_EDITS}*"):
-            with contextlib.suppress(ValueError):  # which damage gives
-                found[bytes.fromhex(name.decode().removeprefix(_EDITS))] = int.from_bytes(count[:8])
-        return found
+    def erase(self, *credentials: bytes) -> None:
+        """Forget rows and their history, so that a twin and older backups keep theirs."""
+        self._drop(credentials, for_twins=False)
 
-    def _edits(self, credential: bytes) -> int:
-        return int.from_bytes(self._item(_EDITS + credential.hex()) or b"")
+    def _drop(self, credentials: Sequence[bytes], *, for_twins: bool) -> None:
+        def drop() -> None:
+            last = self.next_position() - 1
+            with self._changing_passkeys():
+                self._set_item("last position", last.to_bytes(8))
+                for credential in credentials:
+                    (self.notes.delete if for_twins else self.notes.forget)(keys.of_row(credential))
+                    self._remove(credential)
+                if not for_twins:
+                    self._set_item("covers", os.urandom(ID_SIZE))
 
-    def _set_edits(self, credential: bytes, count: int) -> None:
-        self._set_item(_EDITS + credential.hex(), min(count, DELETED).to_bytes(8))
-
-    def delete(self, *credentials: bytes, edits: Mapping[bytes, int] | None = None) -> None:
-        """Delete rows, and note that a twin is to delete them too.
-
-        If ``edits`` are given, they are noted instead, and a twin keeps its rows.
-        """
-        edits = dict.fromkeys(credentials, DELETED) if edits is None else edits
         try:
-            self._delete(credentials, edits)
+            drop()
         except StoreFull:
             with disk.reporting(self._reserve.parent):
                 self._reserve.unlink(missing_ok=True)
                 disk.sync_directory(self._reserve.parent)  # only then are its blocks free
-            self._delete(credentials, edits)
+            drop()
             self.keep_reserve()
-
-    def _delete(self, credentials: Iterable[bytes], edits: Mapping[bytes, int]) -> None:
-        last = self.next_position() - 1
-        with self._changing_passkeys():
-            self._set_item("last position", last.to_bytes(8))
-            for credential, count in edits.items():
-                self._set_edits(credential, count)
-            for credential in credentials:
-                self._remove(credential)
 
     @contextlib.contextmanager
     def _changing_passkeys(self) -> Iterator[None]:
@@ -292,20 +295,43 @@ class Database:
         """Return a random value that changes whenever a row is rewritten in its position."""
         return self._item("last rename") or b""
 
-    def twins_blob(self) -> tuple[bytes, int]:
-        """Return the digest of the last large-blob array that a twin had too, and since when.
+    def covers(self) -> tuple[bytes, list[bytes]]:
+        """List the backups whose every version this store holds or has retired, the latest first.
 
-        That time is the serial of one of the twin's backups.
+        Before them comes a mark, which changes whenever the store forgets something.
         """
-        item = self._item("twin's blob") or b""
-        return item[8:], int.from_bytes(item[:8])
+        stored = self._item("covers") or bytes(ID_SIZE)
+        ids = [stored[at : at + ID_SIZE] for at in range(0, len(stored) - ID_SIZE + 1, ID_SIZE)]
+        return stored[:ID_SIZE], ids[1:]
+
+    def cover(self, backup_id: bytes, mark: bytes, *, alone: bool) -> None:
+        """Add a backup that was taken at this mark. If it is partial, it stands ``alone``."""
+        if mark == self.covers()[0]:
+            with self.sql.transaction():
+                if alone:
+                    self._set_item("covers", mark)
+                self._cover([backup_id])
+
+    def _cover(self, ids: Sequence[bytes]) -> None:
+        mark, known = self.covers()
+        self._set_item("covers", b"".join([mark, *[*dict.fromkeys([*ids, *known])][:MOST_COVERED]]))
+
+    def has_twins_blob(self, digest: bytes) -> bool:
+        """Tell whether 2.0 has noted that the large-blob array is only a copy of a twin's."""
+        return (self._item("twin's blob") or b"")[8:] == digest
 
     def large_blob(self) -> bytes | None:
         return self._item("large blob")
 
-    def set_large_blob(self, sealed: bytes) -> None:
+    def set_large_blob(self, sealed: bytes, dropped: set[bytes], added: set[bytes]) -> None:
+        """Store the array, and note the keys of the entries that it has lost and gained."""
+        notes = self.notes
         with self.sql.transaction():
             self._set_item("large blob", sealed)
+            for key in dropped:
+                notes.delete(key)
+            for key in filter(notes.has, added):  # it is back, after a deletion
+                notes.edit(key)
 
     def _item(self, name: str) -> bytes | None:
         select = "SELECT CAST(value AS BLOB) FROM item WHERE epoch = ? AND name = ?"

@@ -9,6 +9,7 @@ from qey.crypto.symmetric import SEAL_OVERHEAD
 
 # Every passkey is padded to one size, which hides the lengths of its names.
 CONTENT_SIZE = 600
+SHARED_INDEX_SIZE = 8
 
 _MAGIC = b"QEYROW"
 _CONTEXT = struct.Struct(">qq16s16s16sB")
@@ -23,6 +24,11 @@ class Row(NamedTuple):
     account: bytes
     cred_protect: int
     sealed: bytes
+
+    @property
+    def aside(self) -> bool:
+        """Tell whether another row has this one's account or handle: see ``account_aside``."""
+        return self.account == account_aside(self.account, self.credential)
 
     def context(self) -> bytes:
         """Pack the other columns, as the associated data that ``sealed`` is bound to."""
@@ -42,6 +48,14 @@ class Row(NamedTuple):
             return None
         context = _CONTEXT.unpack_from(body, len(_MAGIC))
         return cls._make((*context, body[len(_MAGIC) + _CONTEXT.size :]))
+
+
+def account_aside(account: bytes, credential: bytes) -> bytes:
+    """Make the index of a second row for an account, as a merge may bring.
+
+    It begins as the first row's does, so one query finds both, and a lookup only the first.
+    """
+    return account[:SHARED_INDEX_SIZE] + credential[:SHARED_INDEX_SIZE]
 
 
 def scan(data: bytes) -> Iterator[Row]:

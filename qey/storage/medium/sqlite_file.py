@@ -13,7 +13,7 @@ from qey.storage.medium import disk
 
 PAGE_SIZE = 4096
 
-_MAX_SIZE = 32 << 20  # three times a full database; a damaged file system can claim any size
+_MAX_SIZE = 64 << 20  # above the fullest database; a damaged file system can claim any size
 _NEW_PAGES = 7  # the schema, and a root for each table and index
 _PAGE_COUNT = slice(28, 32)
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")

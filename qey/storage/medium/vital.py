@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import struct
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,15 @@ from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad
 from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
 from qey.storage.errors import StoreDamaged, StoreError, require_known_format
-from qey.storage.medium import connection, database, disk
-from qey.storage.secrets.ring import Ring, Secret
+from qey.storage.history.items import Item
+from qey.storage.medium import connection, database, disk, members
+from qey.storage.medium.members import KeptRecipient, LastBackup
+from qey.storage.secrets.ring import Ring
 
-VERSION = 4
+VERSION = 5
 NAMES = ("vital.0", "vital.1")
 BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
+FIRST_NAME = "main"
 
 _MAGIC = b"QEYVITAL"
 _HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
@@ -29,32 +33,12 @@ _BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
 # The fields that ordinary use rewrites, and on which no listing and no page of the screen depends.
 _BOOKKEEPING = (
     *("counter_ceiling", "has_counting_ids", "pin_retries", "guard_state", "announces_lock"),
-    *("backed_up_position", "backed_up_blob", "backed_up_secrets", "backed_up_state"),
-    *("backed_up_for", "backup_serial", "dated_always_uv", "dated_blob"),
+    *("last_backup", "refreshers", "own_recovery", "file_recovery"),
 )
 
 
-class Twin(NamedTuple):
-    """Holds what a key remembers of the last backup that it has taken in."""
-
-    serial: int = 0
-    allowed: str = ""  # the ways in which the owner has let this key be weaker, between commas
-
-
-class Dated(NamedTuple):
-    """Pairs a value with the time of its last change, so that twins can tell whose is the later."""
-
-    value: bytes | bool | None = None
-    since: int = 0  # a backup's serial, or 0 for a key's first value
-
-    def at(self, serial: int, value: bytes | bool | None) -> "Dated":
-        if value in (None, self.value):
-            return self
-        return Dated(value, 0 if self.value is None else serial)
-
-
 class VitalRecord(NamedTuple):
-    """Holds all of the key's state that is not in the database. The fields' names are stored."""
+    """Holds all of the key's state that is not in the database. ``members`` encodes it."""
 
     epoch: int
     protect: str
@@ -80,24 +64,19 @@ class VitalRecord(NamedTuple):
     min_pin_length_rps: tuple[bytes, ...] = ()
     force_pin_change: bool = False
     long_touch_for_reset: bool = False
-    # What the last backup held, as in ``snapshot.Extent``, and what opens it. Version 2 did not
-    # note that, so its backup counts for nothing.
-    backed_up_position: int | None = None
-    backed_up_blob: bytes = b""
-    backed_up_secrets: int = 1
-    backed_up_state: bytes = b""
-    backed_up_for: bytes = b""
-    # In place of a recovery file, for a recovery code that came over USB or by the screen.
-    own_recovery: tuple[bytes, bytes] | None = None
-    ended_codes: tuple[
-        bytes, ...
-    ] = ()  # the recovery files that are revoked: see ``RecoveryCodes``
-    has_counting_ids: bool = False
     smart_card: bool | None = None  # None until the owner has chosen, which a real key takes as off
-    backup_serial: int = 0  # of the newest backup that the key has made, or has taken in
-    twin: Twin = Twin()
-    dated_always_uv: Dated = Dated()
-    dated_blob: Dated = Dated()  # its digest
+    policy_items: Mapping[bytes, Item] = {}  # the history of these settings: see ``history.policy``
+    has_counting_ids: bool = False
+    knows_deletions: bool = True  # see ``History``
+    name: str = FIRST_NAME  # empty on a key that 2.0 has restored, which may be a spare
+    # See ``RecoveryCodes`` for these three.
+    own_recovery: KeptRecipient | None = None  # for a code that came over USB or by the screen
+    file_recovery: KeptRecipient | None = None  # a copy of the recovery file, for a rescue
+    ended_codes: tuple[bytes, ...] = ()  # the recovery files that are revoked
+    last_backup: LastBackup | None = None
+    refreshers: tuple[bytes, ...] = ()  # see ``backups.refreshers``
+    brought_up_to: tuple[str, int] | None = None  # the key's name and the time of a twin's backup
+    allowed_weakening: str = ""  # how the owner has let this key be weaker than a twin
 
     @classmethod
     def new(cls, protect: str, counter_ceiling: int = 0) -> "VitalRecord":
@@ -106,33 +85,17 @@ class VitalRecord(NamedTuple):
         )
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any], version: int, name: object) -> "VitalRecord":
+    def from_plain(cls, stored: dict[Any, Any], version: int, name: object) -> "VitalRecord":
         """Build the record from the stored map of any released version."""
-        fields = {member: tuple(v) if type(v) is list else v for member, v in fields.items()}
-        if version < VERSION or fields.keys() - cls._fields:
-            from qey.storage import old_formats
+        try:
+            if version < VERSION:
+                from qey.storage import old_formats
 
-            fields = old_formats.upgrade_vital_fields(fields, version)
-        if fields.keys() - cls._fields:
-            raise StoreError(f"{name} is from a later Qey; upgrade Qey (nothing was changed).")
-        return cls(**fields)._replace(
-            ring=Ring(map(Secret._make, fields["ring"])),
-            stretch=fields["stretch"] and KdfParameters(*fields["stretch"]),
-            twin=Twin(*fields.get("twin", ())),
-            dated_always_uv=Dated(*fields.get("dated_always_uv", ())),
-            dated_blob=Dated(*fields.get("dated_blob", ())),
-        )
-
-    def dated(self, serial: int, blob: bytes | None = None) -> "VitalRecord":
-        """Put this serial on whatever has changed since the record was last dated.
-
-        A key has no clock, so always-UV counts as turned off as early as it can have been.
-        """
-        toggled = serial if self.always_uv else min(serial, self.backup_serial + 1)
-        return self._replace(
-            dated_always_uv=self.dated_always_uv.at(toggled, self.always_uv),
-            dated_blob=self.dated_blob.at(serial, blob),
-        )
+                return cls(**old_formats.vital_fields(stored, version))
+            return cls(**members.fields_in(stored))
+        except KeyError:
+            later = f"{name} is from a later Qey; upgrade Qey (nothing was changed)."
+            raise StoreError(later) from None
 
     @property
     def mode(self) -> Mode:
@@ -199,8 +162,8 @@ class Copy(NamedTuple):
         header = _HEADER.pack(
             _MAGIC, VERSION, has_device_key, self.generation, self.power_up_key.root
         )
-        fields = cbor2.dumps(self.record._asdict())
-        body = pad(fields, _BODY_SIZE + _BLOCK * (len(fields) + 2 > _BODY_SIZE))
+        fields = cbor2.dumps(members.to_plain(self.record))
+        body = pad(fields, _BODY_SIZE + (len(fields) + 1 + _BLOCK - _BODY_SIZE) // _BLOCK * _BLOCK)
         content = header + self.power_up_key.seal("vital record").close(body, header)
         return content + hashlib.sha256(content).digest()
 
@@ -232,7 +195,7 @@ def read_copy(path: Path, device_key: bytes | None) -> Copy | None:
         raise StoreError(f"The store in {path.parent} was sealed with another device key.")
     if body is None:
         return None
-    record = VitalRecord.from_fields(cbor2.loads(unpad(body)), version, path)
+    record = VitalRecord.from_plain(cbor2.loads(unpad(body)), version, path)
     require_known_format(record.database_version, connection.VERSION, path.with_name(database.NAME))
     return Copy(generation, power_up_key, record, version)
 

@@ -67,8 +67,8 @@ class Guard(ABC):
 
 def with_new_pin(record: VitalRecord, length: int) -> VitalRecord:
     """Apply to the record what a new PIN changes in any mode."""
-    if record.pin_length and record.backed_up_for == BY_PASSPHRASE:
-        record = record._replace(backed_up_for=b"")  # that backup has the old PIN
+    if record.pin_length and (last := record.last_backup) and last.opened_by == BY_PASSPHRASE:
+        record = record._replace(last_backup=last._replace(opened_by=b""))  # it has the old PIN
     return record._replace(
         pin_length=length,
         pin_retries=PIN_RETRIES,

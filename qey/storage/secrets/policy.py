@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from qey.storage.history import policy
 from qey.storage.medium.files import Files
 from qey.storage.medium.vital import VitalRecord
 from qey.storage.secrets.pin import Pin
@@ -63,7 +64,7 @@ class Policy:
         return self._vital.record.smart_card
 
     def set_smart_card(self, on: bool) -> None:
-        self._vital.save(self._vital.record._replace(smart_card=on))
+        self._set(policy.SMART_CARD, on)
         self._files.mark_smart_card()
 
     def announce_lock(self) -> None:
@@ -71,8 +72,7 @@ class Policy:
             self._vital.save(self._vital.record._replace(announces_lock=True))
 
     def toggle_always_uv(self) -> None:
-        record = self._vital.record
-        self._vital.save(record._replace(always_uv=not record.always_uv))
+        self._set(policy.ALWAYS_UV, not self._vital.record.always_uv)
 
     def set_min_pin_length(
         self, length: int, rp_id_hashes: Iterable[bytes], force_change: bool
@@ -85,10 +85,10 @@ class Policy:
         record = self._vital.record
         too_short = record.has_pin and record.pin_length < length
         must_change = record.force_pin_change or force_change or too_short
+        rps = tuple(rp_id_hashes) or record.min_pin_length_rps
+        record = policy.edited(record, policy.MIN_PIN_LENGTH, length)
         self._vital.save(
-            record._replace(
-                min_pin_length=length,
-                min_pin_length_rps=tuple(rp_id_hashes) or record.min_pin_length_rps,
+            policy.edited(record, policy.PIN_LENGTH_RPS, rps)._replace(
                 force_pin_change=must_change,
                 token_nonce=os.urandom(16) if must_change else record.token_nonce,
             )
@@ -96,8 +96,11 @@ class Policy:
 
     def keep_pins_at_least(self, length: int) -> None:
         if self._vital.record.min_pin_length < length:
-            self._vital.save(self._vital.record._replace(min_pin_length=length))
+            self._set(policy.MIN_PIN_LENGTH, length)
 
     def enable_long_touch_for_reset(self) -> None:
         if not self.long_touch_for_reset:
-            self._vital.save(self._vital.record._replace(long_touch_for_reset=True))
+            self._set(policy.LONG_TOUCH, True)
+
+    def _set(self, setting: policy.Setting, value: object) -> None:
+        self._vital.save(policy.edited(self._vital.record, setting, value))

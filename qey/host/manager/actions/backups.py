@@ -2,17 +2,18 @@
 
 import base64
 import contextlib
-from pathlib import Path
 
-from qey.host.backup import folder, opened, saving
-from qey.host.backup.checking import check_on_key
+from qey.host.backup import checking, opened, saving
+from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
 from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
+from qey.host.folders.shelf import File
 from qey.host.manager.request import Request
 from qey.host.web import Json
-from qey.shared.vendor.messages import Checked
+from qey.shared.summary import Summary
+from qey.shared.words import dated
 
 
 def backup(request: Request) -> Json:
@@ -26,43 +27,43 @@ def backup(request: Request) -> Json:
 
 
 def check_backup(request: Request) -> Json:
-    (name, data), checked = _chosen(request), None
-    if opened.needs_code(data):
-        with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
-            checked = check_on_key(session, data)
-    if checked is None:
-        whole = opened.unlock(data, name, request.person).backup
-        checked = Checked(whole.contents.tally(), whole.created)
-    held = opened.with_secrets(checked.held)
-    made = f"It was made {opened.date(checked.created)}, and holds {held}."
-    return request.done("The backup is whole, and nothing was changed.", [made])
+    named, finder, person = _named(request), Finder(request.person), request.person
+    if named and not named[0].needs_code:
+        rescued = opened.with_passphrase(named[0], person)
+        return _checked(request, rescued.opened().summary._replace(held=rescued.contents.tally()))
+    files, summary, state = named, None, None
+    with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
+        if checking.takes_code_on_key(state := session.qey_status()):
+            summary = checking.check_on_key(session, files := named or finder.unopened())
+    if summary is None:
+        found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
+        files, summary = [*found.files], found.backup.summary
+    return _checked(request, summary, state and checking.compared(summary, files, state))
+
+
+def _checked(request: Request, summary: Summary, compared: str | None = None) -> Json:
+    made = f"It was made {dated(summary.created)}, and holds {opened.with_secrets(summary.held)}."
+    verdict = f"The backup opens. {checking.PARTIAL}" if summary.partial else "The backup is whole,"
+    ending = " Nothing was changed." if summary.partial else " and nothing was changed."
+    return request.done(verdict + ending, [made, *filter(None, [compared])])
 
 
 def restore(request: Request) -> Json:
-    name, data = _chosen(request)
-    others = [] if "file" in request.given else folder.of_other_keys()
-    restoring = Restore(name, _choices(request), request.person, data, others)
+    restoring = Restore(_named(request), _choices(request), request.person)
     restoring.require_fit_for_a_key()
     done = after_any_replug(request.session(), restoring.to_key)
     return request.done(f"Restored {opened.with_secrets(done.held)}.", done.remarks())
 
 
 def spare(request: Request) -> Json:
-    name, data = _chosen(request)
-    twin = Spare(name, _choices(request), request.person, data)
+    twin = Spare(_named(request), _choices(request), request.person)
     done = after_any_replug(request.session(), twin.bring_up_to_date)
     return request.done(str(done), done.remarks())
 
 
-def _chosen(request: Request) -> tuple[Path, bytes]:
-    """Read the newest backup in the usual folder, unless the owner has chosen a file."""
-    if "file" in request.given:
-        name, data = request.file()
-        return name, opened.require_backup(data, name)
-    file = folder.newest()
-    for sentence in folder.alternatives():
-        request.person.tell(sentence)
-    return file, opened.read(file)
+def _named(request: Request) -> list[File]:
+    """Give the file that the owner has chosen, if any."""
+    return [File.of(*request.file())] if "file" in request.given else []
 
 
 def _choices(request: Request) -> Choices:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qey.errors import QeyError
-from qey.host.backup import opened, pin_reset, saving
+from qey.host.backup import pin_reset, saving
 from qey.host.card import drive
 from qey.host.card.setup import give_code
 from qey.host.client.erasing import Erasing
@@ -14,6 +14,7 @@ from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import Session
 from qey.host.client.smart_card import SmartCard, next_steps
 from qey.host.doctor.usb import examine
+from qey.host.folders.shelf import File
 from qey.host.manager.request import Request
 from qey.host.web import Json
 
@@ -65,10 +66,7 @@ def change_pin(request: Request) -> Json:
 
 
 def reset_pin(request: Request) -> Json:
-    named = None
-    if "file" in request.given:
-        name, data = request.file()
-        named = name, opened.require_backup(data, name)
+    named = File.of(*request.file()) if "file" in request.given else None
     with request.session() as session:
         pin_reset.PinReset(session).run(named)
     return request.done(pin_reset.DONE)
@@ -98,7 +96,7 @@ def protect(request: Request) -> Json:
         raise QeyError("Choose a protection.")
     with request.session() as session:
         moved = Protecting(session).protect(mode, allow_weaker=True)
-        if moved and session.qey_status().backed_up is False:
+        if moved and saving.is_due(session):
             saving.after_new_secret(session)
         remarks = moved.remarks(mode, session.ctap) if moved else []
     return request.done(f"The key's protection is {mode.name}.", remarks)
@@ -127,7 +125,7 @@ def check(request: Request) -> Json:
 
 
 def reset(request: Request) -> Json:
-    Erasing(request.session()).reset()
+    Erasing(request.session(), saving.after_new_secret).reset()
     return request.done("The key is erased.")
 
 

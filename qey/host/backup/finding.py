@@ -1,0 +1,234 @@
+"""Finds on this computer all the backups of the key that the owner means, and joins them.
+
+The recovery code says which key that is. Nothing is chosen by a file's name or its date.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from qey.errors import QeyError, Slip
+from qey.host.backup.opened import Opened
+from qey.host.client import entries
+from qey.host.client.failures import Failure, Remedy
+from qey.host.client.person import Person
+from qey.host.folders import places
+from qey.host.folders.shelf import (
+    File,
+    Listed,
+    Shelf,
+    covered_by,
+    families,
+    in_order,
+    last_of_each_key,
+    likely_last,
+)
+from qey.shared.recovery_code import RecoveryCode
+from qey.shared.summary import Summary
+from qey.shared.vendor.messages import MOST_FILES
+from qey.shared.words import dated, listed, visible
+from qey.storage.backups import archive
+from qey.storage.backups.backup import Backup, join, may_join, superseded
+
+T = TypeVar("T")
+
+
+class _Open(NamedTuple):
+    file: File
+    backup: Backup
+
+
+class Finder:
+    """Chooses from the shelf. It says what it leaves out, and asks only between different keys."""
+
+    def __init__(self, person: Person, shelf: Shelf | None = None) -> None:
+        self.shelf = shelf or Shelf()
+        self._person = person
+        self._told = 0
+
+    def tell_troubles(self) -> None:
+        for trouble in self.shelf.troubles[self._told :]:
+            self._person.tell(f"Warning: {trouble}")
+        self._told = len(self.shelf.troubles)
+
+    def require_any(self) -> None:
+        if not any(each.code_name for each in self.shelf.files):
+            self.tell_troubles()
+            kind = "backup for a recovery code" if self.shelf.files else "backup"
+            raise Failure(f"There is no {kind} in {self.where}.", Remedy.CHOOSE_BACKUP)
+
+    @property
+    def where(self) -> str:
+        return " or ".join(str(it) for it in (places.location(), self.shelf.places.second) if it)
+
+    def rescue(self) -> File | None:
+        """Find the passphrase backup of a rescue, if no other backup has been made since."""
+        newest = max(self.shelf.files, key=lambda each: each.path.stat().st_mtime_ns, default=None)
+        return self.shelf.load(newest) if newest and not newest.code_name else None
+
+    # With the code on this computer
+
+    def ask_code(self) -> RecoveryCode:
+        self.require_any()
+        names = {each.code_name for each in self.shelf.files}
+
+        def ask() -> RecoveryCode:
+            recovery_code = entries.ask_recovery_code(self._person)
+            if recovery_code.recipient().name not in names:
+                raise Slip(f"No backup in {self.where} was made for that recovery code.")
+            return recovery_code
+
+        return entries.patiently(self._person, ask)
+
+    def open_all(self, recovery_code: RecoveryCode) -> Opened:
+        """Open and join all that this computer has for the key with this recovery code."""
+        name = recovery_code.recipient().name
+        files = [each for each in self.shelf.files if each.code_name == name]
+        newer = [it for family in families(files) for it in self._heads(family, recovery_code)]
+        older = self.shelf.older(name)
+        known = {each.backup.summary.twins for each in newer}
+        in_doubt = self._opened(likely_last(older), recovery_code)
+        if any(each.backup.summary.twins not in known for each in in_doubt):
+            of_any_key = self._opened(older, recovery_code)
+            newer += _oldest_last([it for it in of_any_key if it.backup.summary.twins not in known])
+        self.tell_troubles()
+        if not newer:
+            raise Failure(f"No backup in {self.where} for that recovery code is whole.")
+        keys = [_joined(each, recovery_code) for each in _by_key(newer)]
+        chosen = self._the_one([(it.backup.summary, it.files[0], it) for it in _distinct(keys)])
+        if chosen.backup.summary.twins in known:
+            chosen = self._with_older(chosen, in_doubt)
+        self._tell_of_other_codes(chosen.backup.summary.twins, name)
+        return chosen
+
+    def _heads(self, family: list[Listed], recovery_code: RecoveryCode) -> list[_Open]:
+        """Open the heads of one key and its twins. Only a file that opens hides those it covers."""
+        while True:
+            wanted = self._worth_joining(family)
+            opened = self._opened(wanted, recovery_code)
+            good = [each for each in opened if may_join(opened[0].backup, each.backup)]
+            if len(good) == len(wanted):
+                return good
+            others = [each for each in opened if each not in good]
+            left_out = {each.id for each in wanted} - {each.file.id for each in good}
+            family = [each for each in family if each.id not in left_out]
+            if others:
+                return self._heads(family, recovery_code) + others
+
+    def _worth_joining(self, family: Sequence[Listed]) -> list[Listed]:
+        """List the heads, after the last backup of the key whose name and slots a restore takes."""
+        heads = self.shelf.heads(family)
+        whole = [each for each in family if self.shelf.is_whole(each)]
+        first = in_order(last_of_each_key(whole).values())[:1]
+        return [*{each.id: each for each in (*first, *heads)}.values()]
+
+    def _opened(self, files: Iterable[Listed], recovery_code: RecoveryCode) -> list[_Open]:
+        opened = []
+        for file in filter(None, map(self.shelf.load, files)):
+            try:
+                opened.append(_Open(file, archive.open_backup(file.data, recovery_code, file.path)))
+            except QeyError as error:
+                if (trouble := f"{error} It was left out.") not in self.shelf.troubles:
+                    self.shelf.troubles.append(trouble)
+        return opened
+
+    def _with_older(self, chosen: Opened, older: list[_Open]) -> Opened:
+        """Offer the backups of an earlier release that hold more. A card could have forged one."""
+        for file, backup in older:
+            is_twins = backup.history.ring.began_as(chosen.backup.history.ring)
+            if is_twins and (more := backup.beyond(chosen.backup)):
+                said = f"{file.path}, of an earlier release, also holds {listed(more)}."
+                if self._person.offer(f"{said} If you made it yourself, take that too?"):
+                    files = [*chosen.files, file]
+                    chosen = Opened(join([chosen.backup, backup]), chosen.code, files)
+                else:
+                    self._person.tell(f"{said} It was left out; to use it, name it with the rest.")
+        return chosen
+
+    def _tell_of_other_codes(self, twins: bytes, code_name: bytes) -> None:
+        family = self.shelf.of_twins(twins)
+        known = covered_by((each.id for each in family if each.code_name == code_name), family)
+        digests = {each.summary.digest for each in family if each.summary and each.id in known}
+        for each in self.shelf.heads(it for it in family if it.id not in known):
+            if each.summary and each.summary.digest not in digests:
+                self._person.tell(
+                    f"Warning: {each.path} is of this key too and may hold more, but it needs "
+                    "another recovery code."
+                )
+
+    # For a key that takes the code on its own screen
+
+    def unopened(self) -> list[File]:
+        """Choose one key's files by their summaries alone."""
+        self.require_any()
+        groups = []
+        for family in families(self.shelf.files):
+            for name in dict.fromkeys(each.code_name for each in self.shelf.heads(family)):
+                groups.append(self._worth_joining([it for it in family if it.code_name == name]))
+        codes = dict.fromkeys(each.code_name for each in self.shelf.older())
+        groups = groups or [likely_last(self.shelf.older(name)) for name in codes]
+        loaded = [files for each in groups if (files := self.load(each))]
+        self.tell_troubles()
+        if not loaded:
+            raise Failure(f"No backup in {self.where} is whole.")
+        return self._the_one([(files[0].summary, files[0], files) for files in loaded])
+
+    def load(self, files: Sequence[Listed]) -> list[File]:
+        if len(files) > MOST_FILES:
+            raise Failure(
+                f"A key takes up to {MOST_FILES} backups at once, and {self.where} has "
+                f"{len(files):,} of which none holds all that another does.",
+                Remedy.CHOOSE_BACKUP,
+            )
+        return list(filter(None, map(self.shelf.load, files)))
+
+    def _the_one(self, keys: Sequence[tuple[Summary | None, File, T]]) -> T:
+        """Have the owner choose, if there are backups of several keys."""
+        if len(keys) == 1:
+            return keys[0][2]
+        options = [
+            f"{described(it)}: {file.path}" if it else str(file.path) for it, file, _ in keys
+        ]
+        chosen = self._person.choose("There are backups of several keys. Which is meant?", options)
+        if chosen is None:
+            lines = "".join(f"\n  {each}" for each in options)
+            raise Failure(f"There are backups of several keys; name the file of one:{lines}")
+        return keys[chosen][2]
+
+
+def described(summary: Summary) -> str:
+    partial = ", partial" * summary.partial
+    return f"'{visible(summary.key_name)}', {dated(summary.created)}, with {summary.held}{partial}"
+
+
+def _oldest_last(older: list[_Open]) -> list[_Open]:
+    """Order older backups by their serials, and leave of each only what no later one has."""
+    later: dict[tuple[bytes, bytes], Backup] = {}
+    ordered = []
+    for file, backup in sorted(older, key=lambda each: -each.backup.serial):
+        first = later.setdefault((backup.summary.twins, backup.summary.writer), backup)
+        ordered.append(_Open(file, backup if first is backup else superseded(backup, first)))
+    return ordered
+
+
+def _by_key(opened: list[_Open]) -> list[list[_Open]]:
+    """Sort backups into those that are known to come from one key and its twins."""
+    keys: list[list[_Open]] = []
+    for each in opened:
+        if same := next((it for it in keys if may_join(it[0].backup, each.backup)), None):
+            same.append(each)
+        else:
+            keys.append([each])
+    return keys
+
+
+def _joined(opened: list[_Open], recovery_code: RecoveryCode) -> Opened:
+    return Opened(join([it.backup for it in opened]), recovery_code, [it.file for it in opened])
+
+
+def _distinct(keys: list[Opened]) -> list[Opened]:
+    """Drop what another holds all of, as a key's backups do one from before its first PIN."""
+
+    def is_within(one: Opened, other: Opened) -> bool:
+        return one is not other and not one.backup.beyond(other.backup)
+
+    return [each for each in keys if not any(is_within(each, other) for other in keys)] or keys[:1]

@@ -1,0 +1,116 @@
+"""Keeps the places where backups are: the usual folder, a second one, and files that were named."""
+
+import contextlib
+import datetime
+import itertools
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from qey.errors import QeyError
+from qey.host.files import new_file
+
+VARIABLE = "QEY_BACKUPS"
+SUFFIX = ".backup"
+
+_NAME = "places.json"
+_MOST_NAMED = 100
+
+
+def location() -> Path:
+    """Give the usual folder."""
+    chosen = os.environ.get(VARIABLE)
+    return (
+        Path(chosen).absolute() if chosen else platformdirs.user_data_path("qey", appauthor=False)
+    )
+
+
+class Places(NamedTuple):
+    """Holds what the usual folder notes of the other places."""
+
+    second: Path | None = None
+    named: tuple[Path, ...] = ()
+    dismissed: tuple[str, ...] = ()  # the last backups, by id, of keys that the owner has given up
+
+    @classmethod
+    def read(cls) -> "Places":
+        """Read the note. Raises QeyError if it is there and cannot be read."""
+        path = location() / _NAME
+        try:
+            noted = json.loads(path.read_bytes())
+            second, named = noted["second"], tuple(map(Path, noted["named"]))
+            return cls(Path(second) if second else None, named, tuple(noted["dismissed"]))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except (OSError, ValueError, TypeError, KeyError):
+            raise QeyError(
+                f"{path} cannot be read, so no second place for backups is known; delete it, and "
+                "name that place again."
+            ) from None
+
+    def save(self) -> None:
+        second, named = self.second and str(self.second), [*map(str, self.named)]
+        noted = {"second": second, "named": named, "dismissed": self.dismissed}
+        new_file.replace(made_folder() / _NAME, json.dumps(noted, indent=2).encode())
+
+
+def made_folder() -> Path:
+    # On Windows the folder inherits the profile's privacy. Qey runs as an administrator there, so
+    # 0o700 would shut out the owner's other programs (python/cpython 157876).
+    folder, mode = location(), 0o777 if sys.platform == "win32" else 0o700
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise QeyError(
+            f"The folder for backups, {folder}, cannot be made: {error.strerror}."
+        ) from None
+    return folder
+
+
+def require_fit_as_second(folder: Path) -> Path:
+    """Refuse a second place that cannot take backups, and give its whole path."""
+    folder = folder.absolute()
+    if not os.path.isdir(folder):
+        raise QeyError(f"There is no folder {folder}; make it, or plug in its drive.")
+    if not os.access(folder, os.W_OK):
+        raise QeyError(f"{folder} cannot be written to; choose another place.")
+    if folder.resolve() == location().resolve():
+        raise QeyError(f"{folder} is the usual folder for backups; choose another as the second.")
+    return folder
+
+
+def set_second(folder: Path | None) -> None:
+    Places.read()._replace(second=folder and require_fit_as_second(folder)).save()
+
+
+def remember(file: Path) -> None:
+    """Note a backup that the owner has named, so that it counts for as long as it is there."""
+    file = file.absolute()
+    with contextlib.suppress(QeyError, OSError):
+        places = Places.read()
+        if file.parent not in (location(), places.second) or file.suffix != SUFFIX:
+            named = (*(each for each in places.named if each != file), file)
+            places._replace(named=named[-_MOST_NAMED:]).save()
+
+
+def dismiss(backup_id: bytes) -> None:
+    """Stop reporting the key whose last backup this is, until it makes another."""
+    places = Places.read()
+    places._replace(dismissed=(*places.dismissed, backup_id.hex())).save()
+
+
+def new_name(key_name: str = "", backup_id: bytes = b"") -> str:
+    """Choose a dated name. It is for people: Qey goes by what a file holds.
+
+    It ends with the key's name and some of the file's id, so two computers never choose the same.
+    """
+    stem = f"qey-{datetime.datetime.now(datetime.UTC):%Y-%m-%d-%H%M%S}"
+    endings = itertools.chain([""], (f"_{number:03}" for number in itertools.count(2)))
+    free = next(each for each in endings if not any(location().glob(f"{stem}{each}[-.]*")))
+    words = [stem + free, *re.findall(r"[^\W_]+", key_name), backup_id[:3].hex()]
+    return "-".join(filter(None, words)) + SUFFIX

@@ -1,0 +1,221 @@
+"""Lists the backups that this computer has, and finds those that no other covers."""
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from qey.errors import QeyError
+from qey.host.folders import places
+from qey.host.folders.places import Places
+from qey.shared import envelope
+from qey.shared.summary import ID_SIZE, Summary
+
+PASSPHRASE_MAGIC = b"QEYBACKUP"
+
+_OLD_TAG = re.compile(r"-\d{6}(?:_\d+)?-([0-9a-f]{6})$")  # by which 2.0 named a file's writer
+
+
+class Listed(NamedTuple):
+    """Holds what a file says of itself at its start and its end. None of that has been checked."""
+
+    path: Path
+    code_name: bytes | None  # None for a passphrase backup
+    summary: Summary | None  # None for that too, and for a backup of another release
+    id: bytes = b""  # known only with a summary
+
+    @property
+    def old_writer(self) -> str:
+        return tag[1] if (tag := _OLD_TAG.search(self.path.stem)) else ""
+
+
+class File(NamedTuple):
+    """Holds a backup's bytes, and where they are from."""
+
+    path: Path
+    data: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "File":
+        with path.open("rb") as file:
+            return cls.of(path, file.read(envelope.MAX_BACKUP_SIZE + 1))
+
+    @classmethod
+    def of(cls, path: Path, data: bytes) -> "File":
+        too_large = len(data) > envelope.MAX_BACKUP_SIZE
+        if too_large or not data.startswith((PASSPHRASE_MAGIC, envelope.MAGIC)):
+            raise QeyError(f"{path} is not a Qey backup.")
+        return cls(path, data)
+
+    @property
+    def needs_code(self) -> bool:
+        return self.data.startswith(envelope.MAGIC)
+
+    @property
+    def summary(self) -> Summary | None:
+        header = envelope.read_header(self.data)
+        return header and header.summary
+
+    @property
+    def id(self) -> bytes:
+        return envelope.file_id(self.data)
+
+    def __repr__(self) -> str:
+        return f"<the backup {self.path}>"
+
+
+class Shelf:
+    """Holds the backups of all the places. ``troubles`` says which of them could not be read."""
+
+    def __init__(self) -> None:
+        self.troubles: list[str] = []
+        try:
+            self.places = Places.read()
+        except QeyError as error:
+            self.places = Places()
+            self.troubles.append(str(error))
+        folders, second = [places.location()], self.places.second
+        if second and os.path.isdir(second):
+            folders.append(second)
+        elif second:
+            self.troubles.append(f"The second place for backups, {second}, is not there.")
+        found = (path for folder in folders for path in sorted(_backups_in(folder)))
+        self.files = list(
+            filter(None, map(self._listed, dict.fromkeys([*found, *self.places.named])))
+        )
+        self._whole: dict[Path, bool] = {}
+
+    def _listed(self, path: Path) -> Listed | None:
+        try:
+            with path.open("rb") as file:
+                head = file.read(envelope.HEAD_SIZE)
+                if (header := envelope.read_header(head)) and header.summary:
+                    file.seek(-envelope.CHECKSUM_SIZE, os.SEEK_END)
+                    return Listed(path, header.code_name, header.summary, file.read(ID_SIZE))
+        except FileNotFoundError:  # a file that was once named
+            return None
+        except OSError as error:
+            self.troubles.append(f"{path} cannot be read: {error.strerror}.")
+            return None
+        if header or head.startswith(PASSPHRASE_MAGIC):
+            return Listed(path, header and header.code_name, None)
+        self.troubles.append(f"{path} is damaged, or no Qey backup.")
+        return None
+
+    def of_twins(self, twins: bytes) -> list[Listed]:
+        """List the backups of one key, its spares and their restores."""
+        return [each for each in self.files if each.summary and each.summary.twins == twins]
+
+    def older(self, code_name: bytes | None = None) -> list[Listed]:
+        """List the recovery backups that have no summary: all, or those for one code."""
+        older = (each for each in self.files if each.code_name and not each.summary)
+        return [each for each in older if code_name in (None, each.code_name)]
+
+    def is_whole(self, listed: Listed) -> bool:
+        """Check a file that has a summary against its checksum."""
+        if listed.path not in self._whole:
+            file = self.load(listed)
+            self._whole[listed.path] = bool(file and envelope.has_good_checksum(file.data))
+            if file and not self._whole[listed.path]:
+                self.troubles.append(f"{listed.path} is damaged, and was left out.")
+        return self._whole[listed.path]
+
+    def load(self, listed: Listed) -> File | None:
+        try:
+            return File.read(listed.path)
+        except (OSError, QeyError):
+            self.troubles.append(f"{listed.path} cannot be read, and was left out.")
+            return None
+
+    def find(self, ids: Collection[bytes], file_name: str) -> Listed | None:
+        """Find a whole file that has one of these ids. One with no summary is found by name."""
+        for each in self.files:
+            if each.summary and each.id in ids and self.is_whole(each):
+                return each
+            may_be_it = not each.summary and file_name in ("", each.path.name) and ids
+            if may_be_it and (file := self.load(each)) and file.id in ids:
+                return each
+        return None
+
+    def heads(self, files: Iterable[Listed]) -> list[Listed]:
+        """Find the whole files that no other whole one covers. Together they hold all the rest."""
+        whole = {each.id: each for each in reversed([*files]) if self.is_whole(each)}
+        covered = {id for each in whole.values() if each.summary for id in each.summary.covers}
+        return in_order([each for id, each in whole.items() if id not in covered])
+
+
+def _backups_in(folder: Path) -> Iterator[Path]:
+    with contextlib.suppress(OSError):
+        yield from (each for each in folder.iterdir() if each.suffix.lower() == places.SUFFIX)
+
+
+def families(files: Iterable[Listed]) -> list[list[Listed]]:
+    """Sort the files that have a summary by the key, with its twins, that they are of."""
+    found: dict[bytes, list[Listed]] = defaultdict(list)
+    for each in files:
+        if each.summary:
+            found[each.summary.twins].append(each)
+    return [*found.values()]
+
+
+def in_order(files: Iterable[Listed]) -> list[Listed]:
+    """Sort files so that the first is the best to take a key's name and slots from.
+
+    That is the latest by its date that is whole and not a spare's. Nothing is lost by this order.
+    """
+
+    def rank(listed: Listed) -> tuple[bool, bool, int]:
+        assert listed.summary is not None
+        name, partial = listed.summary.key_name, listed.summary.partial
+        return name.startswith("spare"), partial, -listed.summary.created
+
+    return sorted(files, key=rank)
+
+
+def covered_by(ids: Iterable[bytes], files: Sequence[Listed]) -> set[bytes]:
+    """Collect these ids, those that their files cover, and so on."""
+    covers = {each.id: each.summary.covers for each in files if each.summary}
+    found, waiting = set(), list(ids)
+    while waiting:
+        if (id := waiting.pop()) not in found:
+            found.add(id)
+            waiting += covers.get(id, ())
+    return found
+
+
+def last_of_each_key(files: Sequence[Listed]) -> dict[str, Listed]:
+    """Map each key's name to its last backup, among the backups of one key and its twins."""
+
+    def last(group: list[Listed]) -> Listed:
+        earlier = covered_by((id for it in group if it.summary for id in it.summary.covers), files)
+        return in_order([each for each in group if each.id not in earlier] or group)[0]
+
+    by_writer: dict[bytes, list[Listed]] = defaultdict(list)
+    by_name: dict[str, list[Listed]] = defaultdict(list)
+    for each in files:
+        assert each.summary is not None
+        by_writer[each.summary.writer].append(each)
+    for each in map(last, by_writer.values()):  # so a key that was renamed has only its new name
+        assert each.summary is not None
+        by_name[each.summary.key_name].append(each)
+    return {name: last(group) for name, group in by_name.items()}
+
+
+def likely_last(older: Sequence[Listed]) -> list[Listed]:
+    """Choose among older backups, which say nothing of themselves until they are opened.
+
+    Of each key that is the last by name, and also any that was written later or is larger.
+    """
+    by_writer: dict[str, list[tuple[Listed, os.stat_result]]] = defaultdict(list)
+    for each in sorted(older, key=lambda it: it.path.name, reverse=True):
+        with contextlib.suppress(OSError):
+            by_writer[each.old_writer].append((each, each.path.stat()))
+    chosen = []
+    for group in by_writer.values():
+        latest = max(group, key=lambda each: each[1].st_mtime_ns)
+        largest = max(group, key=lambda each: each[1].st_size)
+        chosen += [group[0][0], latest[0], largest[0]]
+    return [*dict.fromkeys(chosen)]

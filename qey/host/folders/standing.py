@@ -1,0 +1,118 @@
+"""Judges whether a key is backed up. That holds only if this computer has the file, whole.
+
+The key says what its last backup lacks and which file that was, and the computer looks for it.
+Every command, and the manager, takes its words about backups from here.
+"""
+
+import functools
+from collections.abc import Sequence
+
+from qey.host.folders.shelf import Listed, Shelf, covered_by, last_of_each_key
+from qey.shared.summary import Summary
+from qey.shared.vendor.status import Status
+from qey.shared.words import dated, listed, visible
+
+
+class Standing:
+    """Compares a key's state with the backups on this computer."""
+
+    def __init__(self, state: Status, shelf: Shelf | None = None) -> None:
+        self._state = state
+        self.shelf = shelf or Shelf()
+        self.file = state.noted and self.shelf.find(state.noted.ids, state.noted.file_name)
+
+    @property
+    def backed_up(self) -> bool | None:
+        """Say whether a file here holds all that the key does, or None if the key cannot tell."""
+        if (unsaved := self._state.unsaved) is None:
+            return None
+        return not unsaved.parts() and (self._state.empty or self.file is not None)
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Say whether the key has made a backup that this computer does not have."""
+        return self._state.noted is not None and self.file is None
+
+    @property
+    def last_backup(self) -> str:
+        """Describe the last backup, in words that follow "Last backup:"."""
+        state, unsaved = self._state, self._state.unsaved
+        if unsaved is None:
+            return "not stated"
+        if unsaved.superseded:
+            return "none that is known to open with the present code or PIN"
+        if unsaved.secrets:
+            return "none that the key knows of"
+        if state.empty and not unsaved.parts():
+            return "nothing to save yet"
+        said = [self.whereabouts] if self.is_elsewhere else []
+        said += [f"lacks {listed(unsaved.parts())}"] if unsaved.parts() else []
+        if self.file and self.file.summary and self.file.summary.partial:
+            said = [*(said or ["has all that can be read"]), "partial, since the card is damaged"]
+        return "; ".join(said) or "up to date"
+
+    @property
+    def whereabouts(self) -> str:
+        """Say when and under which name a backup was made that is not here."""
+        noted = self._state.noted
+        assert noted is not None
+        if not noted.ids:
+            return "made by an earlier release, and not known to be on this computer"
+        name = f" as {visible(noted.file_name)}" if noted.file_name else ""
+        return f"made {dated(noted.created)}{name}, and not on this computer"
+
+    # The key's twins, as far as their backups here tell
+
+    @functools.cached_property
+    def _family(self) -> list[Listed]:
+        return self.shelf.of_twins(self._state.twins)
+
+    @functools.cached_property
+    def twins(self) -> list[Listed]:
+        """List the last backup of each twin that the owner has not given up."""
+        return [
+            each
+            for name, each in sorted(last_of_each_key(self._family).items())
+            if name != self._state.name
+            and _summary(each).writer != self._state.writer
+            and each.id.hex() not in self.shelf.places.dismissed
+        ]
+
+    def behind(self) -> list[Listed]:
+        """List the twins that have not taken in what this key's last backup holds."""
+        return [each for each in self.twins if self.file and lacks(each, self.file, self._family)]
+
+    def ahead(self) -> list[Listed]:
+        """List the twins whose last backup has something that this key has not taken in."""
+        return [each for each in self.twins if self.file and lacks(self.file, each, self._family)]
+
+    @property
+    def seals(self) -> bool | None:
+        """Say whether what the key makes is sealed as its protection says, on its twins too."""
+        return self._state.seals and self.weaker_twin is None
+
+    @property
+    def weaker_twin(self) -> str | None:
+        """Say in a clause how a twin gives away what this key seals, if one does."""
+        mode = self._state.mode
+        for summary in map(_summary, self.twins):
+            if mode and mode.outranks(summary.mode):
+                name = visible(summary.key_name)
+                return f"its twin '{name}' has the weaker protection {summary.mode.name}"
+        if self._state.exposed_by_twin:
+            return "a twin with a weaker protection leaves its second factors open"
+        return None
+
+
+def lacks(one: Listed, other: Listed, family: Sequence[Listed]) -> bool:
+    """Tell whether the key that made one backup had yet to take in what another holds."""
+    if not (one.summary and other.summary):
+        return False
+    known = covered_by([one.id], family)
+    digests = {_summary(each).digest for each in family if each.id in known}
+    return other.id not in known and other.summary.digest not in digests
+
+
+def _summary(listed: Listed) -> Summary:
+    assert listed.summary is not None
+    return listed.summary

@@ -1,0 +1,196 @@
+"""Defines a recovery backup once it is open, encodes its body, and joins several into one."""
+
+import functools
+import hmac
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import cbor2
+
+from qey.crypto.symmetric import derive
+from qey.shared.summary import LATEST_TIME, Summary
+from qey.storage.backups import reading
+from qey.storage.backups.snapshot import Contents, Guarded
+from qey.storage.history import keys, layout, policy
+from qey.storage.history.items import Item
+from qey.storage.history.layout import Layout
+from qey.storage.history.merging import History, merge
+from qey.storage.medium.vital import FIRST_NAME
+from qey.storage.secrets.ring import Ring, Secret
+
+_LEAST_STEP = 1024  # by which the body's size grows
+
+
+class Member(IntEnum):
+    ring = 1
+    items = 2
+    counter_ceiling = 3
+    has_counting_ids = 4
+    has_version_1_ids = 5
+    knows_deletions = 6
+    aside = 7
+    had_device_key = 8
+    pin_length = 9
+    announces_lock = 10
+
+
+class Backup(NamedTuple):
+    """Holds a history, and what a restore needs to know of the key that it was taken from."""
+
+    history: History
+    summary: Summary
+    aside: frozenset[bytes]  # the items that were not in use, where two have one slot
+    had_device_key: bool
+    pin_length: int
+    announces_lock: bool
+    ids: tuple[bytes, ...] = ()  # of the files that it was read from
+    serial: int = 0  # by which the backups of one key of an earlier release are in order
+
+    @classmethod
+    def of(
+        cls, contents: Contents, created: int, writer: bytes = b"", *, partial: bool = False
+    ) -> "Backup":
+        """Make a backup of all that the open secrets of a card's ring reveal."""
+        record, (history, shown, *_) = contents.record, reading.read(contents)
+        summary = Summary(
+            twins=history.ring.twins,
+            writer=writer,
+            key_name=record.name or writer[:2].hex() or FIRST_NAME,
+            created=min(created, LATEST_TIME),
+            mode=record.mode,
+            partial=partial,
+            digest=_digest(history),
+            held=layout.tally(shown),
+        )
+        aside = frozenset(shown.keys() - layout.in_use(shown))
+        about = contents.had_device_key, record.pin_length, record.announces_lock
+        return cls(history, summary, aside, *about)
+
+    @property
+    def guarded(self) -> Guarded:
+        least = policy.value_of(self.history.items, policy.MIN_PIN_LENGTH)
+        return Guarded(self.summary.mode, self.had_device_key, self.pin_length, least)
+
+    def layout(self) -> Layout:
+        return layout.lay_out(self.history.items, self.history.items.keys() - self.aside)
+
+    def beyond(self, other: "Backup") -> list[str]:
+        """Name the secrets and things in this backup that the other has never had."""
+        known, secrets = other.history.items, {each.value for each in other.history.ring}
+        more = {key: placed for key, placed in self.layout().items() if key not in known}
+        has_more_secrets = any(each.value not in secrets for each in self.history.ring)
+        return ["a secret"] * has_more_secrets + layout.tally(more).parts()
+
+    def encode(self) -> bytes:
+        """Encode the body, and pad it by up to a sixteenth, which hides the lengths of names."""
+        history = self.history
+        body = cbor2.dumps(
+            {
+                Member.ring: _plain_ring(history.ring),
+                Member.items: {key: item.to_plain() for key, item in history.items.items()},
+                Member.counter_ceiling: history.counter_ceiling,
+                Member.has_counting_ids: history.has_counting_ids,
+                Member.has_version_1_ids: history.has_version_1_ids,
+                Member.knows_deletions: history.knows_deletions,
+                Member.aside: sorted(self.aside),
+                Member.had_device_key: self.had_device_key,
+                Member.pin_length: self.pin_length,
+                Member.announces_lock: self.announces_lock,
+            }
+        )
+        step = max(_LEAST_STEP, 1 << len(body).bit_length() >> 5)
+        return len(body).to_bytes(4) + body + bytes(-len(body) % step)
+
+    @classmethod
+    def decode(cls, padded: bytes, summary: Summary) -> "Backup":
+        body = cbor2.loads(padded[4 : 4 + int.from_bytes(padded[:4])])
+        ring = Ring(
+            Secret(needs_pin=for_pin, exposed=exposed, value=value, level=level)
+            for value, for_pin, exposed, level in body[Member.ring]
+        )
+        history = History(
+            ring=ring,
+            items={key: Item.from_plain(item) for key, item in body[Member.items].items()},
+            counter_ceiling=body[Member.counter_ceiling],
+            has_counting_ids=body[Member.has_counting_ids],
+            has_version_1_ids=body[Member.has_version_1_ids],
+            knows_deletions=body[Member.knows_deletions],
+        )
+        return cls(
+            history=history,
+            summary=summary,
+            aside=frozenset(body[Member.aside]),
+            had_device_key=body[Member.had_device_key],
+            pin_length=body[Member.pin_length],
+            announces_lock=body[Member.announces_lock],
+        )
+
+    def __repr__(self) -> str:
+        return "<a backup>"
+
+
+def join(backups: Sequence[Backup]) -> Backup:
+    """Join the backups of twins. The first gives the name, and keeps its keys in their slots.
+
+    The result counts as guarded as the strongest of them, so no protection is lost unasked.
+    """
+    first, summaries = backups[0], [each.summary for each in backups]
+    if len(backups) == 1:
+        return first
+    history = functools.reduce(merge, (each.history for each in backups))
+    shown = layout.lay_out(history.items, first.history.items.keys() - first.aside)
+    summary = first.summary._replace(
+        mode=max((each.mode for each in summaries), key=lambda mode: mode.strength),
+        partial=all(each.partial for each in summaries),
+        digest=_digest(history),
+        held=layout.tally(shown),
+        covers=[id for each in summaries for id in each.covers],
+    )
+    return first._replace(
+        history=history,
+        summary=summary,
+        aside=frozenset(shown.keys() - layout.in_use(shown)),
+        had_device_key=any(each.had_device_key for each in backups),
+        pin_length=max(each.pin_length for each in backups),
+        ids=tuple(id for each in backups for id in each.ids),
+    )
+
+
+def superseded(older: Backup, later: Backup) -> Backup:
+    """Reduce a backup of an earlier release to what a later one of the same key has not got.
+
+    Those releases kept no history of settings or large blobs, so old values would come back.
+    """
+    known = later.history.items
+    kinds = (keys.ROW,) if layout.blob_entries(known) else (keys.ROW, keys.BLOB)
+    items = older.history.items.items()
+    left = {key: item for key, item in items if key not in known and key.startswith(kinds)}
+    return older._replace(
+        history=older.history._replace(items=left),
+        summary=older.summary._replace(mode=later.summary.mode),
+        had_device_key=later.had_device_key,
+    )
+
+
+def may_join(first: Backup, other: Backup) -> bool:
+    """Tell whether another backup is known to come from the first's key, or from its twin.
+
+    An older recovery code does not show that, since a copy of the card is enough to make a backup
+    for it. A key that has never had a PIN has nothing that its card does not show.
+    """
+    ours, theirs = first.history.ring, other.history.ring
+    is_proven = ours.is_proven_by(theirs) or not (ours.proofs() or theirs.proofs())
+    return ours.began_as(theirs) and is_proven
+
+
+def _plain_ring(ring: Ring) -> list[list[object]]:
+    return [[each.value, each.needs_pin, each.exposed, each.level] for each in ring]
+
+
+def _digest(history: History) -> bytes:
+    """Hash what twins agree on once each has taken in the other. Counters are no part of that."""
+    items = sorted((key, it._replace(counter=0).to_plain()) for key, it in history.items.items())
+    secrets = sorted((each.value, each.exposed) for each in history.ring)
+    key = derive(history.ring[0].value or b"", "digest")
+    return hmac.digest(key, cbor2.dumps([secrets, items]), "sha256")[:16]

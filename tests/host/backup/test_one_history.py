@@ -1,0 +1,404 @@
+"""What an owner with two keys and two computers must never lose, and never be told."""
+
+import os
+import shutil
+
+import pytest
+from fido2.ctap2.blob import LargeBlobs
+
+from qey.errors import QeyError
+from qey.host.backup.restoring import Choices
+from qey.host.client.otp import Otp
+from qey.host.client.protecting import Protecting
+from qey.host.folders import places
+from qey.shared import modes
+from qey.shared.changes import Effect
+from qey.shared.kinds import AGE, Purpose
+from qey.shared.openpgp import Slot, Touch
+from qey.shared.otp import Account, Outcome
+from qey.shared.vendor import table
+from qey.shared.vendor.messages import Bytes, Nothing
+from qey.storage.medium import database
+from tests.properties.kinds import ChallengeSecret, OpenPgpKey, Passkeys
+from tests.support import vendor
+from tests.support.card import OATH, PW3, InReader
+from tests.support.household import Household, delete, make, passkeys, rename
+from tests.support.rig import ERR, PERMISSION, PIN, descriptor, fails, verify
+
+AGE_KEYS = Passkeys(AGE.rp_id, AGE.algorithm, AGE.extension)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch, cheap_pins):
+    with Household(tmp_path, monkeypatch) as household:
+        yield household
+
+
+@pytest.fixture
+def main(home):
+    return home.set_up()
+
+
+@pytest.fixture
+def spare(home, main):
+    return home.spare_of(main)
+
+
+def damage_a_row(key, position):
+    sql = key.store._files.database.sql
+    with sql.transaction():
+        sql.query(
+            "UPDATE passkey SET packed = zeroblob(length(packed)) WHERE position = ?", position
+        )
+    key.replug()
+
+
+def accounts(home, key):
+    return {it.account.id for it in home.do(key, lambda session: Otp(session).accounts())}
+
+
+def add(home, key, *added):
+    return home.do(key, lambda session: Otp(session).add(added))
+
+
+def touch_of(key):
+    return vendor.call(key, table.LIST_OPENPGP).slots[Slot.SIGN - 1].touch
+
+
+def set_touch(key, flag):
+    InReader(key).verify(PW3).send(0xDA, 0xD6, bytes([flag, 0x20]))
+
+
+# The computer
+
+
+def test_a_backup_counts_only_on_a_computer_that_has_it_whole(home, main):
+    home.at("laptop").back_up(main)
+    make(main, "ada")
+    file = home.at("desktop").back_up(main)
+    assert home.standing(main).backed_up and home.standing(main).last_backup == "up to date"
+    standing = home.at("laptop").standing(main)
+    assert standing.backed_up is False
+    assert f"as {file.name}, and not on this computer" in standing.last_backup
+
+    home.back_up(main)  # which holds the same, so the desktop's is as good
+    assert home.standing(main).backed_up and home.at("desktop").standing(main).backed_up
+    data = file.read_bytes()
+    file.write_bytes(data[:2000] + bytes([data[2000] ^ 1]) + data[2001:])
+    assert home.standing(main).backed_up is False
+
+
+def test_a_clock_that_was_ahead_hides_nothing(home, main, spare):
+    home.at("desktop", days_ahead=900).carry(main, spare)
+    make(main, "ada")
+    home.at("desktop").carry(main, spare)
+    assert passkeys(spare) == passkeys(home.restore()) == ["ada"]
+
+
+def test_a_restore_joins_a_partial_backup_a_stale_spares_and_no_strangers(home, main, spare):
+    for name in ("ada", "bob"):
+        make(main, name)
+    home.back_up(main)
+    make(main, "cy")
+    damage_a_row(main, 1)
+    partial = home.back_up(main)
+    make(spare, "dee")
+    home.back_up(spare)
+    code, home.code = home.code, None
+    make(stranger := home.set_up(), "eve")
+    home.back_up(stranger)
+
+    home.code = code
+    restored = home.restore()
+    assert passkeys(restored) == ["ada", "bob", "cy", "dee"]
+    assert restored.store.name == "main" and not home.restored.partial
+    assert home.standing(restored).backed_up
+    assert passkeys(home.restore(partial)) == ["bob", "cy"] and home.restored.partial
+
+
+def test_a_damaged_row_of_a_renamed_passkey_deletes_nothing(home, main, spare):
+    made = make(main, "ada")
+    home.carry(main, spare)
+    rename(main, made, "ada", "Ada")
+    damage_a_row(main, 1)
+    home.carry(main, spare)
+    assert passkeys(spare) == ["ada"]
+    home.update(main)
+    assert passkeys(main) == ["ada"]
+
+
+def test_two_keys_with_one_code_are_listed_by_name(home, main):
+    make(other := home.set_up(), "ada")
+    vendor.call(other, table.RENAME_KEY, "office")
+    home.back_up(other)
+    with pytest.raises(QeyError, match=r"(?s)several keys.*'main'.*'office'"):
+        home.restore()
+    assert passkeys(home.restore(chooses="office")) == ["ada"]
+
+
+def test_a_damaged_head_lets_the_files_before_it_serve(home, main):
+    make(main, "ada")
+    home.back_up(main)
+    make(main, "bob")
+    last = home.back_up(main)
+    last.write_bytes(last.read_bytes()[:-40] + last.read_bytes()[-32:])
+    assert passkeys(home.restore()) == ["ada"]
+    assert f"{last} is damaged" in home.told
+
+
+def test_the_second_place_is_written_and_read_and_may_be_absent(home, main, tmp_path):
+    (stick := tmp_path / "stick").mkdir()
+    places.set_second(stick)
+    make(main, "ada")
+    file = home.back_up(main)
+    assert (stick / file.name).read_bytes() == file.read_bytes()
+
+    stick.rename(away := tmp_path / "away")
+    home.back_up(main)
+    assert "is not there" in home.told and home.standing(main).backed_up and not stick.exists()
+    away.rename(stick)
+    home.at("laptop")
+    places.set_second(stick)
+    assert home.standing(main).backed_up and passkeys(home.restore()) == ["ada"]
+
+
+def test_a_spare_is_behind_only_until_it_has_what_the_main_key_does(home, main, spare):
+    def behind(key):
+        return [each.summary.key_name for each in home.standing(key).behind()]
+
+    home.back_up(main)
+    assert behind(main) == behind(spare) == behind(home.set_up()) == []
+    make(main, "ada")
+    file = home.back_up(main)
+    assert behind(main) == ["spare"]
+    home.update(spare)
+    assert behind(main) == behind(spare) == []
+    assert spare.store.brought_up_to[0] == "main"
+    assert home.update(spare).source is None and file.exists()
+
+
+# Twins
+
+
+def test_an_update_names_what_it_deletes_and_the_owner_can_keep_it(home, main, spare):
+    made = {name: make(main, name) for name in ("ada", "bob")}
+    home.carry(main, spare)
+    for each in made.values():
+        delete(main, each)
+    done = home.carry(main, spare, keeps=["bob"])
+    assert [line.split()[-1] for line in home.owner.losses] == ["ada", "bob"]
+    assert [(it.effect, it.name) for it in done.changes.named] == [(Effect.DELETED, "ada")]
+    home.update(main)
+    assert passkeys(main) == passkeys(spare) == ["bob"]
+
+
+def test_what_a_named_restore_brings_back_stays(home, main, spare):
+    made = AGE_KEYS.make(main, PIN, "files")
+    old = home.back_up(main)
+    AGE_KEYS.delete(main, PIN, "files", made)
+    home.carry(main, spare)
+    restored = home.restore(old)
+    home.update(restored)
+    for key in (restored, home.restore()):
+        AGE_KEYS.prove(key, PIN, "files", made)
+
+
+def test_renames_settle(home, main, spare):
+    made = make(main, "ada")
+    home.carry(main, spare)
+    rename(main, made, "ada", "on main")
+    rename(spare, made, "ada", "on spare")
+    home.carry(main, spare)
+    home.update(main)
+    assert passkeys(main) == passkeys(spare) and len(passkeys(main)) == 1
+    rename(spare, made, "ada", "the last")
+    home.carry(spare, main)
+    assert passkeys(main) == passkeys(home.restore()) == ["the last"]
+
+
+def test_two_passkeys_of_one_account_both_work_until_it_registers_again(home, main, spare):
+    made = [make(key, "ada") for key in (main, spare)]
+    home.carry(spare, main)
+    for each in made:
+        verify(each, main.sign_in(each, uv=True))
+    make(main, "ada")
+    home.carry(main, spare)
+    assert passkeys(main) == passkeys(spare) == ["ada"]
+    with fails(ERR.NO_CREDENTIALS):
+        spare.sign_in(*made, uv=True)
+
+
+def test_one_export_on_both_is_one_account_and_two_secrets_are_two(home, main, spare):
+    for key in (main, spare):
+        add(home, key, Account("bank", b"the same"), Account("shop", os.urandom(10)))
+    home.carry(main, spare)
+    home.update(main)
+    assert accounts(home, main) == accounts(home, spare) == {"bank", "shop", "shop (2)"}
+    assert vendor.status(main).otp_accounts == 3
+    assert len({InReader(key).select(OATH).code("shop") for key in (main, spare)}) == 1
+    home.do(main, lambda session: Otp(session).delete(Account("bank", b"")))
+    home.carry(main, spare)
+    assert accounts(home, spare) == {"shop", "shop (2)"}
+
+
+def test_limits_cost_a_merge_nothing(home, main, spare, monkeypatch):
+    monkeypatch.setattr("qey.device.otp.MAX_ACCOUNTS", 2)
+    monkeypatch.setattr(database, "CAPACITY", 3)
+    own = {key: [Account(f"{id(key)}:{n}", b"secret") for n in range(2)] for key in (main, spare)}
+    for key, added in own.items():
+        add(home, key, *added)
+    home.carry(main, spare)
+    assert len(accounts(home, spare)) == 4
+    assert add(home, spare, *own[main], *own[spare]) == [Outcome.KNOWN] * 4
+    home.do(spare, lambda session: Otp(session).rename(own[main][0], "renamed"))
+    with pytest.raises(QeyError):
+        add(home, spare, Account("more", b"secret"))
+
+
+def test_large_blobs_travel_both_ways(home, main, spare):
+    def blobs(key):
+        return LargeBlobs(key.ctap, key.protocol, key.token(PERMISSION.LARGE_BLOB_WRITE))
+
+    one, other = b"1" * 32, b"2" * 32
+    blobs(main).put_blob(one, b"first")
+    home.carry(main, spare)
+    blobs(main).put_blob(other, b"main's")
+    blobs(spare).put_blob(one, b"second")
+    home.carry(spare, main)
+    home.update(spare)
+    for key in (main, spare, home.restore()):
+        assert [blobs(key).get_blob(each) for each in (one, other)] == [b"second", b"main's"]
+        assert len(blobs(key).read_blob_array()) == 2
+
+
+@pytest.mark.parametrize("kind", [ChallengeSecret(2), OpenPgpKey()], ids=["challenge", "OpenPGP"])
+def test_two_keys_in_one_slot_are_both_kept_and_the_owner_chooses(home, main, spare, kind):
+    own, theirs = kind.make(main, PIN, "main's"), kind.make(spare, PIN, "spare's")
+    assert home.carry(spare, main).cautions.keys_aside == 1
+    home.update(spare)
+    for key, made in ((main, own), (spare, theirs), (home.restore(), own)):
+        key.token()
+        kind.prove(key, PIN, "", made)
+
+    for made in (theirs, own):
+        [aside] = home.do(main, lambda it: it.call(table.LIST_ASIDE, Nothing())).keys
+        home.do(main, lambda it, id=aside.id: it.call(table.CHOOSE_KEY, Bytes(id)))
+        kind.prove(main, PIN, "", made)
+    kind.make(main, PIN, "a third")
+    assert (
+        main.store.credentials.count_of(Purpose.OPENPGP if kind.needs_pin else Purpose.CHALLENGE)
+        == 2
+    )
+
+
+def test_an_update_turns_no_touch_off_for_a_new_key_or_one_that_has_it_for_good(home, main, spare):
+    set_touch(main, 0)
+    OpenPgpKey().make(main, PIN, "old")
+    home.carry(main, spare)
+    assert touch_of(spare) == Touch(False)
+    OpenPgpKey().delete(main, PIN, "old", None)
+    OpenPgpKey().make(main, PIN, "new")
+    home.carry(spare, main)
+    assert touch_of(main) == Touch()
+
+    spare = home.spare_of(main)
+    set_touch(main, 2)
+    set_touch(spare, 0)
+    home.carry(spare, main)
+    home.update(spare)
+    assert touch_of(main) == touch_of(spare) == Touch(for_good=True)
+
+
+def test_a_protection_is_weakened_only_by_a_later_edit_and_after_a_question(home, main, spare):
+    def always_uv(key):
+        return key.store.policy.always_uv_once_unlocked
+
+    for key in (main, spare, spare):
+        key.config().toggle_always_uv()
+    home.carry(spare, main)
+    home.update(spare)
+    assert always_uv(main) and always_uv(spare) and home.owner.losses == []
+    main.config().toggle_always_uv()
+    home.carry(main, spare)
+    assert not always_uv(spare) and home.owner.losses[0].startswith("weaken")
+
+
+def test_a_weaker_twin_uses_up_no_ring_and_ends_the_claim_to_be_sealed(home):
+    main = home.set_up(modes.PIN)
+    assert home.standing(main).seals
+    spare = home.spare_of(main, Choices("file", allow_weaker=True))
+    assert not home.standing(main).seals and "'spare'" in home.standing(main).weaker_twin
+    for _ in range(3):
+        home.carry(spare, main)
+        home.carry(main, spare)
+    assert len(main.store.pin.ring) == len(spare.store.pin.ring) == 2
+    assert not home.at("laptop").standing(main).seals
+
+
+def test_a_stronger_key_never_takes_to_a_weaker_twins_secret(home, main, spare):
+    def protect(key, mode, pin, new_pin):
+        def job(session):
+            session.person.pin, session.person.new_pin = pin, new_pin
+            Protecting(session).protect(mode, allow_weaker=True)
+
+        home.do(key, job)
+
+    protect(main, modes.PIN, PIN, PIN + " again")
+    main.pin.change_pin(PIN + " again", PIN + " and more")
+    fresh = main.store.pin.ring[-1].value
+    protect(spare, modes.PIN, PIN, PIN + " twice")
+    protect(spare, modes.FILE, PIN + " twice", None)
+
+    spare.token(pin=PIN + " twice")
+    backup, _ = spare.store.backups.take(0)
+    main.token(pin=PIN + " and more")
+    main.store.twins.plan(backup).carry_out(0)
+    ring = main.store.pin.ring
+    assert len(ring) == 6 and ring[ring.newest(needs_pin=True)].value == fresh
+    assert ring.seals_as(modes.PIN)
+
+
+def test_a_cloned_card_is_a_twin(home, main, tmp_path):
+    clone = home.empty_key()
+    clone.store.close()
+    shutil.copytree(main.store._files.directory, clone.store._files.directory, dirs_exist_ok=True)
+    clone.replug()
+    make(main, "ada")
+    make(clone, "bob")
+    home.carry(clone, main)
+    home.update(clone)
+    assert passkeys(main) == passkeys(clone) == ["ada", "bob"]
+
+
+def test_a_reset_of_one_application_leaves_a_twin_and_the_backups_their_own(home, main, spare):
+    made = OpenPgpKey().make(main, PIN, "mail")
+    home.carry(main, spare)
+    OpenPgpKey().delete(main, PIN, "mail", made)
+    home.carry(main, spare)
+    OpenPgpKey().prove(spare, PIN, "", made)
+    made = OpenPgpKey().make(main, PIN, "only here")
+    home.at("laptop").back_up(main)
+    OpenPgpKey().delete(main, PIN, "only here", made)
+    home.back_up(main)
+    OpenPgpKey().prove(home.restore(), PIN, "", made)
+
+
+# A passkey outlives its backup
+
+
+def test_a_passkey_that_no_backup_has_signs_unless_it_is_known_to_be_deleted(home, main, spare):
+    made, deleted = make(main, "ada"), make(main, "bob")
+    for locked in (False, True):
+        spare.replug() if locked else None
+        spare.sign_in(made, up=False)
+        verify(made, spare.sign_in(made, uv=True))
+        with fails(ERR.NO_CREDENTIALS):
+            spare.sign_in(uv=True)
+    make(spare, "ada", exclude_list=[descriptor(made)])
+
+    delete(main, deleted)
+    home.carry(main, spare)
+    spare.replug()
+    for uv in (False, True):
+        with fails(ERR.NO_CREDENTIALS):
+            spare.sign_in(deleted, up=uv, uv=uv)
