@@ -125,7 +125,7 @@ class OpenPgp:
                 kept = touch._replace(for_good=touch.for_good or self.touch(slot).for_good)
                 if public := self.public(slot):
                     labelled = self._labelled(slot, public, kept)
-                    of_keys.append(self._keys.editing(labelled.handle, labelled))
+                    of_keys += self._keys.editing(labelled.handle, labelled)
                 else:
                     of_slots.append(_setting(f"touch {slot.value}", kept.encode()))
             self._device.store.write([*of_keys, *self._settings.adding(*of_slots)])

@@ -61,9 +61,19 @@ class Finder:
         return " or ".join(str(it) for it in (places.location(), self.shelf.places.second) if it)
 
     def rescue(self) -> File | None:
-        """Find the passphrase backup of a rescue, if no other backup has been made since."""
-        newest = max(self.shelf.files, key=lambda each: each.path.stat().st_mtime_ns, default=None)
-        return self.shelf.load(newest) if newest and not newest.code_name else None
+        """Find a rescue's passphrase backup, if its dated name is the last in the folders.
+
+        It cannot be joined with the others, so an owner who has both kinds is asked.
+        """
+        dated_files = (each for each in self.shelf.files if each.path.name.startswith("qey-"))
+        last = max(dated_files, key=lambda each: each.path.name, default=None)
+        if last is None or last.code_name:
+            return None
+        options = [f"{last.path}, with its passphrase", "All those that a recovery code opens"]
+        has_others = any(each.code_name for each in self.shelf.files)
+        if has_others and self._person.choose("Which backups are meant?", options):
+            return None
+        return self.shelf.load(last)
 
     # With the code on this computer
 
@@ -102,23 +112,23 @@ class Finder:
 
     def _heads(self, family: list[Listed], recovery_code: RecoveryCode) -> list[_Open]:
         """Open the heads of one key and its twins. Only a file that opens hides those it covers."""
+        unproven: list[_Open] = []
         while True:
             wanted = self._worth_joining(family)
             opened = self._opened(wanted, recovery_code)
             good = [each for each in opened if may_join(opened[0].backup, each.backup)]
             if len(good) == len(wanted):
-                return good
-            others = [each for each in opened if each not in good]
-            left_out = {each.id for each in wanted} - {each.file.id for each in good}
+                return good + unproven
+            left_out = {each.id for each in wanted} - {each.backup.ids[0] for each in good}
+            unproven += [each for each in opened if each.backup.ids[0] in left_out]
             family = [each for each in family if each.id not in left_out]
-            if others:
-                return self._heads(family, recovery_code) + others
 
     def _worth_joining(self, family: Sequence[Listed]) -> list[Listed]:
         """List the heads, after the last backup of the key whose name and slots a restore takes."""
         heads = self.shelf.heads(family)
         whole = [each for each in family if self.shelf.is_whole(each)]
-        first = in_order(last_of_each_key(whole).values())[:1]
+        lasts, given_up = last_of_each_key(whole).values(), self.shelf.places.dismissed
+        first = in_order(each for each in lasts if each.id.hex() not in given_up)[:1]
         return [*{each.id: each for each in (*first, *heads)}.values()]
 
     def _opened(self, files: Iterable[Listed], recovery_code: RecoveryCode) -> list[_Open]:

@@ -20,7 +20,7 @@ from qey.host.folders.standing import Standing
 from qey.shared import envelope
 from qey.shared.changes import Cautions, Changes, Effect
 from qey.shared.recovery_code import RecoveryCode
-from qey.shared.summary import Summary
+from qey.shared.summary import MOST_COVERED, Summary
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import (
     Bytes,
@@ -100,6 +100,7 @@ class Spare:
         self._named = named
         self._choices = choices
         self._person = person
+        self._has_more = False  # than one request takes
         self._code: RecoveryCode | None = None
 
     def bring_up_to_date(self, session: Session) -> Twinned:
@@ -117,7 +118,8 @@ class Spare:
             saving.after_new_secret(session, _LACKING)
         state = session.qey_status()
         behind = wording.of_twins_behind(Standing(state))
-        return done._replace(name=state.name or "", others=behind)
+        more = Remark("This computer has more backups than one update takes.", Remedy.UPDATE)
+        return done._replace(name=state.name or "", others=[*behind, *[more] * self._has_more])
 
     def _free_name(self, summary: Summary | None) -> str:
         """Name a new spare as none of its twins is named, unless it replaces one."""
@@ -172,13 +174,17 @@ class Spare:
         finder, shelf = self._finder, self._finder.shelf
         family = shelf.of_twins(state.twins)
         known = covered_by(session.call(table.GET_COVERED, Nothing()).ids, family) | {*refused}
-        files = finder.load(shelf.heads(each for each in family if each.id not in known))
+        heads = shelf.heads(each for each in family if each.id not in known)
+        files = finder.load(heads[:MOST_COVERED])
         if not self._has_newer_of_a_twin(state):  # which may still run an earlier release
             older = shelf.older(state.code_name) or shelf.older() * (not family)
             of_others = [each for each in older if each.old_writer != state.writer[:3].hex()]
             files += [it for it in finder.load(likely_last(of_others)) if it.id not in known]
         finder.tell_troubles()
-        return files
+        sizes = itertools.accumulate(len(each.data) for each in files)
+        fitting = files[: sum(size <= envelope.MAX_BACKUP_SIZE for size in sizes)]
+        self._has_more = len(fitting) < len(files) or len(heads) > MOST_COVERED
+        return fitting
 
     def _plan(self, session: Session, files: list[File], state: Status) -> Plan:
         """Have the key plan an update, with the recovery code if a file needs that."""

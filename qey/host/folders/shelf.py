@@ -135,7 +135,8 @@ class Shelf:
         for each in self.files:
             if each.summary and each.id in ids and self.is_whole(each):
                 return each
-            may_be_it = not each.summary and file_name in ("", each.path.name) and ids
+        for each in self.files if ids else ():
+            may_be_it = not each.summary and file_name in ("", each.path.name)
             if may_be_it and (file := self.load(each)) and file.id in ids:
                 return each
         return None

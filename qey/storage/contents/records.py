@@ -106,13 +106,18 @@ class Records:
         It stays under its secret of the ring, and is the same record for a twin, even with another
         handle.
         """
-        self._database.put([self.editing(handle, record)])
+        self._database.put(self.editing(handle, record))
 
-    def editing(self, handle: bytes, record: SealedRecord) -> Entry:
+    def editing(self, handle: bytes, record: SealedRecord) -> list[Entry]:
         """Prepare what ``update`` stores, for one ``Store.write`` with other changes."""
-        entry = self._rewritten(handle, record)
-        rivals = {*self._rows_for(handle), *self._rows_for(record.handle)} - {entry.row.credential}
-        return entry._replace(replaces=list(rivals), is_edit=True)
+        entry, vault = self._rewritten(handle, record), self._credentials.vault()
+        own = self._rows_for(handle)
+        in_the_way = [each for each in self._rows_for(record.handle) if each not in own]
+        entries = [entry._replace(replaces=in_the_way)]
+        for found, fields in vault.rows_with(each for each in own if each != entry.row.credential):
+            copy = SealedRecord.from_row(fields)._replace(handle=record.handle, name=record.name)
+            entries.append(self._entry(found, copy))
+        return [each._replace(is_edit=True) for each in entries]
 
     def count_on(self, record: SealedRecord) -> None:
         """Add one to a record's counter. That is no edit, so it never outweighs a twin's."""

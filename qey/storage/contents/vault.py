@@ -312,6 +312,10 @@ class Vault:
                 return unsealed
         return None
 
+    def rows_with(self, credentials: Iterable[bytes]) -> list[UnsealedRow]:
+        rows = (self._ciphers.unseal(self._database.row_for(each)) for each in credentials)
+        return list(filter(None, rows))
+
     def rows_for(self, rp_id_hash: bytes, handle: bytes, *, with_aside: bool) -> list[bytes]:
         """List the ``credential`` of each row for an account or a handle."""
         accounts = [cipher.account_index(rp_id_hash, handle) for cipher in self._ciphers.values()]

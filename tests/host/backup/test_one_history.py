@@ -8,6 +8,7 @@ from fido2.ctap2.blob import LargeBlobs
 
 from qey.errors import QeyError
 from qey.host.backup.restoring import Choices
+from qey.host.backup.spares import forget
 from qey.host.client.otp import Otp
 from qey.host.client.protecting import Protecting
 from qey.host.folders import places
@@ -402,3 +403,31 @@ def test_a_passkey_that_no_backup_has_signs_unless_it_is_known_to_be_deleted(hom
     for uv in (False, True):
         with fails(ERR.NO_CREDENTIALS):
             spare.sign_in(deleted, up=uv, uv=uv)
+
+
+def test_to_rename_an_account_deletes_no_twins_copy_of_it(home, main, spare):
+    for key in (main, spare):
+        add(home, key, Account("bank", b"the same"))
+    home.carry(spare, main)
+    home.do(main, lambda session: Otp(session).rename(Account("bank", b""), "savings"))
+    assert accounts(home, main) == accounts(home, home.restore(home.back_up(main))) == {"savings"}
+    InReader(main).select(OATH).send(0x04, 0xDEAD)
+    home.at("laptop").carry(main, spare)
+    assert accounts(home, spare) == {"bank"}
+
+
+def test_more_backups_than_one_update_takes_are_taken_in_turn(home, main, spare):
+    make(main, "damaged")
+    damage_a_row(main, 1)
+    names = [f"{number:02}" for number in range(30)]
+    for name in names:
+        make(main, name)
+        home.back_up(main)  # which is partial, and so covers no other
+    assert "more backups than one update takes" in str(home.update(spare).remarks())
+    home.update(spare)
+    assert passkeys(spare) == names and home.update(spare).source is None
+
+
+def test_a_restore_takes_no_name_from_a_key_that_was_given_up(home, main, spare):
+    forget("main")
+    assert home.standing(spare).twins == [] and home.restore().store.name == "spare"
