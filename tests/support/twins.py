@@ -7,11 +7,18 @@ from qey.host.client.otp import Otp
 from qey.host.client.protecting import Protecting
 from qey.host.client.smart_card import SmartCard
 from qey.host.folders.shelf import File
+from qey.shared.changes import Effect
 from qey.shared.modes import FILE
 from tests.support.rig import PIN
 from tests.support.sessions import Answers
 
 SPARE_PIN = "the spare's own PIN"
+
+
+def effects(done):
+    """How many things an update has added, changed and deleted."""
+    changed = sum(map(done.changes.number, (Effect.CHANGED, Effect.WEAKENED)))
+    return done.changes.added.total, changed, done.changes.number(Effect.DELETED)
 
 
 class Twins:
@@ -49,7 +56,7 @@ class Twins:
         self.main.ctap.reset()
         named = [File.read(file)] if file else []
         job = lambda session: Restore(named, Choices(), session.person).to_key(session)  # noqa: E731
-        self.main.do(job, Answers(None, self.pin, self.code))
+        return self.main.do(job, Answers(None, self.pin, self.code))
 
     def give_code(self, key, code):
         """By its card."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from qey.host.backup import folder
+from qey.host.folders import places
 
 
 @pytest.mark.parametrize(("platform", "mode"), [("linux", 0o700), ("win32", 0o777)])
@@ -13,8 +13,8 @@ def test_on_windows_it_inherits_the_profiles_permissions(monkeypatch, tmp_path, 
     """CPython gives a folder permissions of its own there only for the mode 0o700."""
     made = []
     with monkeypatch.context() as patch:
-        patch.setenv(folder.VARIABLE, str(tmp_path))
+        patch.setenv(places.VARIABLE, str(tmp_path))
         patch.setattr(Path, "mkdir", lambda path, mode, **_: made.append((path, mode)))
         patch.setattr(sys, "platform", platform)
-        folder.new_file()
+        places.made_folder()
     assert made == [(tmp_path, mode)]

@@ -168,7 +168,7 @@ def test_bad_backups_are_refused(saved, tmp_path):
         (whole, "", "No passphrase"),
         (whole[:-1], PASSPHRASE, "is damaged"),
         (whole[:27] + b"\xff" + whole[28:], PASSPHRASE, "is damaged"),  # a ruinous memory cost
-        (whole[:10] + b"\3" + whole[11:], PASSPHRASE, "format version 3"),
+        (whole[:10] + b"\4" + whole[11:], PASSPHRASE, "format version 4"),
         (b"", PASSPHRASE, "not a Qey backup"),
     ]:
         saved.write_bytes(content)

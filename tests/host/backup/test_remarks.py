@@ -5,6 +5,7 @@ import pytest
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
 from qey.host.client.otp import Otp, key_may_have_hotp
+from qey.host.folders.shelf import File
 from qey.shared.otp import Account
 from tests.support.commands import qey
 from tests.support.sessions import Answers
@@ -13,7 +14,7 @@ from tests.support.twins import SPARE_PIN
 
 def said(twins, job):
     owner = Answers(SPARE_PIN, SPARE_PIN, twins.code)
-    done = twins.spare.do(job(twins.back_up(), Choices(), owner), owner)
+    done = twins.spare.do(job([File.read(twins.back_up())], Choices(), owner), owner)
     return " ".join(map(str, done.remarks()))
 
 

@@ -22,7 +22,7 @@ from tests.host.support import Terminal, needs_terminal, qey
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, descriptor, fails, verify
 from tests.support.sessions import Answers, SessionRig
-from tests.support.twins import SPARE_PIN, Twins
+from tests.support.twins import SPARE_PIN, Twins, effects
 from tests.support.vendor import NEW_PIN
 
 
@@ -30,10 +30,11 @@ def test_the_first_time_takes_the_code_and_later_only_the_pin(emulate, tmp_path)
     main, spare = emulate(), emulate(state=tmp_path / "spare")
     assert "no backup in" in qey(spare.emulator, "spare").refusal()
     code = qey(main.emulator, "setup", typed=[PIN]).output().strip()
+    assert "plug in its spare" in qey(main.emulator, "spare", typed=[PIN]).refusal()
     assert "a spare now" in qey(spare.emulator, "spare", typed=[code, SPARE_PIN]).output()
     made = [main.passkey(alg=-48), main.register(uv=True)]
     qey(main.emulator, "backup", typed=[PIN]).output()
-    assert "plug in the spare" in qey(main.emulator, "spare", typed=[PIN]).refusal()
+    assert "every backup on this" in qey(main.emulator, "spare", typed=[PIN]).output()
     spare.replug()
     assert "1 added" in qey(spare.emulator, "spare", typed=[SPARE_PIN]).output()
     spare.replug()
@@ -58,7 +59,7 @@ def test_a_new_age_key_ends_with_a_backup_for_one_pin_and_one_touch(emulate, dat
     done = qey(key.emulator, "age", "new", "files", typed=[PIN])
     newest = max(data_folder.iterdir())
     assert "AGE-PLUGIN" in done.output() and str(newest) in done.err
-    assert archive.open_backup(newest.read_bytes(), code, "").contents.tally().total == 1
+    assert archive.open_backup(newest.read_bytes(), code, "").summary.held.total == 1
     with fails(ERR.PUAT_REQUIRED):  # that served once
         vendor.call(key, table.BACK_UP, 0)
 
@@ -80,45 +81,47 @@ def test_deletions_and_names_follow_and_never_go_back(twins):
     twins.main.credman().delete_cred(descriptor(ann))
     twins.main.credman().update_user_info(descriptor(bob), {"id": b"bob", "name": "rob"})
     twins.main.config().toggle_always_uv()
-    assert twins.update()[:3] == (0, 1, 1)
-    with pytest.raises(QeyError, match="never goes back"):
-        twins.update(older)
+    assert effects(twins.update()) == (0, 2, 1)
+    assert effects(twins.update(older)) == (0, 0, 0)
     assert twins.on_the_spare() == ["rob"] and twins.spare.info.options["alwaysUv"]
 
 
 def test_what_is_made_on_the_spare_stays_and_can_go_to_the_main_key(twins):
     own = twins.make(twins.spare, "cy")
     twins.make(twins.main, "ann")
-    assert twins.update().own == 1 and twins.on_the_spare() == ["ann", "cy"]
-    assert not vendor.status(twins.spare).backed_up
+    done = twins.update()
+    assert twins.on_the_spare() == ["ann", "cy"]
+    assert "Its twin 'main' lacks some" in str(done.remarks())
     twins.update(twins.back_up(twins.spare, SPARE_PIN), twins.main, PIN)
     verify(own, twins.main.sign_in(own, uv=True))
 
 
-def test_the_spare_keeps_its_own_passkey_for_an_account_and_says_so(twins):
-    twins.make(twins.main, "ann")
+def test_the_spare_keeps_its_own_passkey_for_an_account_beside_the_main_keys(twins):
+    replaced = twins.make(twins.main, "ann")
     twins.update()
     again, own = twins.make(twins.spare, "ann"), twins.make(twins.spare, "bob")
-    twins.make(twins.main, "bob")
-    report = twins.update()
-    assert (report.lacking, report.conflicts) == (1, [("example.com", "bob")])
-    for each in again, own:
+    theirs = twins.make(twins.main, "bob")
+    assert effects(twins.update()) == (1, 0, 0)
+    for each in again, own, theirs:
         verify(each, twins.spare.sign_in(each, token=twins.spare.token(pin=SPARE_PIN)))
+    with fails(ERR.NO_CREDENTIALS):
+        twins.spare.sign_in(replaced, token=twins.spare.token(pin=SPARE_PIN))
 
 
-def test_large_blobs_follow_until_the_spare_writes_its_own(twins):
+def test_large_blobs_follow_and_the_spare_keeps_what_it_has_written(twins):
     def write(key, pin, value):
         token = key.token(PERMISSION.LARGE_BLOB_WRITE, pin=pin)
         LargeBlobs(key.ctap, key.protocol, token).write_blob_array([{1: value}])
 
     for value in b"one", b"two":
         write(twins.main, PIN, value)
-        assert not twins.update().keeps_large_blob
+        twins.update()
         assert LargeBlobs(twins.spare.ctap).read_blob_array() == [{1: value}]
     write(twins.spare, SPARE_PIN, b"own")
     write(twins.main, PIN, b"three")
-    assert twins.update().keeps_large_blob
-    assert LargeBlobs(twins.spare.ctap).read_blob_array() == [{1: b"own"}]
+    twins.update()
+    held = LargeBlobs(twins.spare.ctap).read_blob_array()
+    assert sorted(each[1] for each in held) == [b"own", b"three"]
 
 
 def test_a_row_that_the_main_card_has_lost_stays_on_the_spare(twins):
@@ -127,7 +130,7 @@ def test_a_row_that_the_main_card_has_lost_stays_on_the_spare(twins):
     file = twins.main.directory / database.NAME
     file.write_bytes(file.read_bytes().replace(b"QEYROW", b"worn!!"))
     twins.main.replug()
-    assert twins.update().own == 1 and twins.on_the_spare() == ["ann"]
+    assert effects(twins.update()) == (0, 0, 0) and twins.on_the_spare() == ["ann"]
 
 
 @pytest.mark.parametrize("end", ["a new code", "a stronger mode"])
@@ -165,11 +168,11 @@ def test_the_computer_can_plant_nothing(twins, tmp_path):
         with pytest.raises(QeyError, match="no twin"):
             twins.update(theirs.back_up(), code=twins.code)
     with fails(ERR.PUAT_REQUIRED):
-        vendor.call(twins.spare, table.UPDATE_SPARE, data, 0, messages.Consent())
+        vendor.call(twins.spare, table.PLAN_UPDATE, [data], messages.Consent())
     twins.spare.button.touches = False
     with pytest.raises(QeyError, match="not touched"):
         twins.update()
-    assert twins.on_the_spare() == [] and twins.spare.core.recovery.belongs_to(twins.code)
+    assert twins.on_the_spare() == [] and twins.spare.core.code_name == twins.code.recipient().name
 
 
 def test_a_card_with_no_pin_opens_no_backup(tmp_path, paper):
@@ -179,10 +182,11 @@ def test_a_card_with_no_pin_opens_no_backup(tmp_path, paper):
         assert envelope.paired_file_key(vendor.backup(key), keys) is None
 
 
-def test_a_full_spare_takes_nothing(twins, monkeypatch):
+def test_a_spare_whose_card_is_full_takes_nothing(twins):
     twins.make(twins.spare, "cy")
-    twins.make(twins.main, "ann")
-    monkeypatch.setattr(database, "CAPACITY", 1)
+    for number in range(30):
+        twins.make(twins.main, f"user {number}")
+    twins.spare.store._files.database.sql.query("PRAGMA max_page_count = 1")  # no more than now
     twins.spare.core.report_fault = lambda sentence: None  # its log has the same sentence
     with pytest.raises(QeyError, match="no room"):
         twins.update()
@@ -190,9 +194,9 @@ def test_a_full_spare_takes_nothing(twins, monkeypatch):
 
 
 def test_a_spare_is_told_of_u2f(twins):
-    assert not twins.update().others_may_count
+    assert not twins.update().cautions.others_may_count
     twins.main.register_u2f()
-    assert twins.update().others_may_count
+    assert twins.update().cautions.others_may_count
 
 
 def test_a_main_key_from_an_older_backup_takes_nothing_from_the_spare(twins, tmp_path):

@@ -3,24 +3,24 @@
 import pytest
 from fido2.ctap2 import LargeBlobs
 
-from qey.host.backup import folder
-from qey.host.backup.restoring import Choices, Restore
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
+from qey.host.folders.standing import Standing
 from qey.shared.kinds import Purpose
 from qey.shared.otp import Account
+from qey.shared.vendor import table
 from tests.host.support import qey
+from tests.support import vendor
 from tests.support.card import DECRYPT, OATH, OPENPGP, PW3, SIGN, InReader
 from tests.support.rig import PERMISSION, PIN
-from tests.support.sessions import Answers
-from tests.support.twins import SPARE_PIN
+from tests.support.twins import SPARE_PIN, effects
 
 
 def blob(twins, key, value=None):
     if value:
         token = key.token(PERMISSION.LARGE_BLOB_WRITE, pin=twins.pin_of(key))
         LargeBlobs(key.ctap, key.protocol, token).write_blob_array([{1: value}])
-    return LargeBlobs(key.ctap).read_blob_array()[0][1]
+    return {each[1] for each in LargeBlobs(key.ctap).read_blob_array()}
 
 
 def add(twins, key, *names, is_hotp=False):
@@ -29,6 +29,11 @@ def add(twins, key, *names, is_hotp=False):
 
 def rename(twins, old, new):
     twins.at(twins.main, Otp.rename, twins.at(twins.main, Otp.find, old), new)
+
+
+def touch_lasts(twins, key):
+    key.token(pin=twins.pin_of(key))
+    return {each.touch.lasts for each in vendor.call(key, table.LIST_OPENPGP).slots}
 
 
 def counters(key):
@@ -69,7 +74,8 @@ def test_a_restored_key_keeps_its_large_blobs_from_a_spare_that_never_had_them(t
     blob(twins, twins.main, b"the main key's")
     twins.restore_main(twins.back_up())
     blob(twins, twins.spare, b"the spare's")
-    assert twins.update_main().keeps_large_blob and blob(twins, twins.main) == b"the main key's"
+    twins.update_main()
+    assert blob(twins, twins.main) == {b"the main key's", b"the spare's"}
 
 
 def test_a_spare_keeps_its_large_blobs_from_a_key_that_has_gone_back(twins):
@@ -78,18 +84,15 @@ def test_a_spare_keeps_its_large_blobs_from_a_key_that_has_gone_back(twins):
     blob(twins, twins.main, b"new")
     twins.update()
     twins.restore_main(older)
-    for _ in range(2):  # as the clock would, this takes its serial past the spare's
-        later = twins.back_up()
-    assert twins.update(later).keeps_large_blob and blob(twins, twins.spare) == b"new"
+    twins.update()
+    assert blob(twins, twins.spare) == {b"new"}
 
 
-def test_a_setting_that_both_have_made_is_no_conflict(twins):
+def test_of_a_setting_that_both_have_made_the_safer_holds(twins):
     twins.at(twins.spare, SmartCard.let_touch_last, 300, None)
     twins.at(twins.main, SmartCard.let_touch_last, 5, None)
-    wanted = twins.main.store.records(Purpose.SETTING).labels()
-    assert not twins.update().conflicts and not twins.update_main().conflicts
-    for settings in (key.store.records(Purpose.SETTING) for key in (twins.main, twins.spare)):
-        assert settings.labels() == wanted and settings.count() == 3
+    twins.update_main(), twins.update()
+    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
 
 
 def test_a_setting_outlasts_updates_that_cross(twins):
@@ -97,7 +100,7 @@ def test_a_setting_outlasts_updates_that_cross(twins):
         twins.at(key, SmartCard.let_touch_last, 5, None)
     of_spare = twins.back_up(twins.spare, SPARE_PIN)
     twins.update(), twins.update(of_spare, twins.main, PIN), twins.update()
-    assert twins.spare.store.records(Purpose.SETTING).count() == 3
+    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
 
 
 @pytest.mark.parametrize("updated", [False, True])
@@ -108,22 +111,20 @@ def test_a_setting_from_before_a_reset_does_not_displace_a_later_one(twins, upda
     if updated:
         twins.update()
     twins.at(twins.main, SmartCard.let_touch_last, 5, None)
-    wanted = twins.main.store.records(Purpose.SETTING).labels()
-    assert not twins.update_main().conflicts and not twins.update().conflicts
-    for key in twins.main, twins.spare:
-        assert key.store.records(Purpose.SETTING).labels() == wanted
+    twins.update_main(), twins.update()
+    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
 
 
-def test_the_advice_on_an_openpgp_conflict_leaves_both_with_the_main_keys(twins):
+def test_a_reset_of_openpgp_on_the_spare_leaves_both_with_the_main_keys(twins):
     main, spare = InReader(twins.main), InReader(twins.spare)
     main.verify(PW3).generate(SIGN)
     twins.update()
     main.verify(PW3).generate(DECRYPT)
     spare.verify(PW3, pin=SPARE_PIN).generate(DECRYPT)
-    assert len(twins.update().conflicts) == 1
+    assert twins.update().cautions.keys_aside == 1
     spare.select(OPENPGP).send(0xE6)
-    assert twins.update_main().removed == 0
-    assert twins.update().added == 2
+    assert effects(twins.update_main()) == (0, 0, 0)
+    assert effects(twins.update()) == (2, 0, 0)
     held = [key.store.records(Purpose.OPENPGP).labels() for key in (twins.main, twins.spare)]
     assert held[0] == held[1] and len(held[0]) == 2
 
@@ -132,7 +133,7 @@ def test_a_reset_of_the_codes_which_takes_no_pin_erases_nothing_on_a_twin(twins)
     add(twins, twins.main, "bank")
     twins.update()
     InReader(twins.main).select(OATH).send(0x04, 0xDEAD)
-    assert twins.update().own == 1 and counters(twins.spare) == {"bank": 0}
+    assert effects(twins.update()) == (0, 0, 0) and counters(twins.spare) == {"bank": 0}
 
 
 def test_counting_on_one_key_and_a_rename_on_the_other_both_hold(twins):
@@ -145,64 +146,47 @@ def test_counting_on_one_key_and_a_rename_on_the_other_both_hold(twins):
     assert counters(twins.main) == counters(twins.spare) == {"new": 2, "other": 1}
 
 
-def test_a_rename_that_is_held_back_holds_back_the_one_that_needs_its_name(twins):
+def test_a_rename_to_a_name_that_the_spare_has_used_loses_no_account(twins):
     add(twins, twins.main, "bb", "aa")
     twins.update()
     add(twins, twins.spare, "xx")
     rename(twins, "aa", "xx"), rename(twins, "bb", "aa")
-    assert len(twins.update().conflicts) == 2
-    assert counters(twins.spare).keys() == {"aa", "bb", "xx"}
-
-
-def restore_the_newest(twins, owner=None):
-    owner = owner or Answers(None, PIN, twins.code)
-    twins.main.replug()
-    twins.main.ctap.reset()
-    restore = Restore(folder.newest(), Choices(), owner, passed_over=folder.of_other_keys())
-    return twins.main.do(restore.to_key, owner).held.total
+    twins.update()
+    assert counters(twins.spare).keys() == {"aa", "xx", "xx (2)"}
 
 
 def test_a_restore_does_not_take_a_stale_spares_backup_for_the_main_keys(twins, tmp_path):
     twins.make(twins.main, "ann")
-    twins.restore_main(of_main := twins.back_up())
+    twins.restore_main(twins.back_up())
     twins.make(twins.spare, "cy")
     for _ in range(2):
         of_spare = twins.back_up(twins.spare, SPARE_PIN)
-    assert str(of_main) in folder.alternatives()[0]
     piped = qey(None, "restore", "--state", tmp_path / "new", typed=[str(twins.code), PIN])
-    assert f"{of_spare} lacks 1 passkey" in piped.err and f"restore {of_main}," in piped.err
-    assert piped.status == 1 and not (tmp_path / "new").exists()
-    twins.update(of_spare, twins.main, PIN)
-    twins.back_up()
-    assert restore_the_newest(twins) == 2
+    assert "2 passkeys" in piped.output() and f"Using {of_spare}" in piped.err
+    assert twins.restore_main().held.total == 2
 
 
-def test_an_owner_who_is_there_may_restore_the_newest_all_the_same(twins):
-    twins.make(twins.main, "ann")
-    twins.back_up(), twins.back_up(twins.spare, SPARE_PIN)
-    owner = Answers(None, PIN, twins.code)
-    owner.can_answer_again = True
-    assert restore_the_newest(twins, owner) == 0
-    assert any("lacks 1 passkey" in each for each in owner.asked)
-
-
-def test_a_twins_backup_with_nothing_more_does_not_hold_a_restore_up(twins):
+def test_a_restore_follows_a_deletion_that_only_the_spares_backup_has(twins):
     twins.make(twins.main, "ann")
     add(twins, twins.main, "bank")
     twins.update()
     twins.back_up()
     twins.at(twins.spare, Otp.delete, twins.at(twins.spare, Otp.find, "bank"))
     twins.back_up(twins.spare, SPARE_PIN)
-    assert restore_the_newest(twins) == 1
+    assert twins.restore_main().held.total == 1
 
 
-def test_only_the_main_keys_backups_put_the_spare_behind(twins):
+def test_only_what_the_spare_lacks_puts_it_behind(twins):
+    def spare_is_behind():
+        return bool(Standing(vendor.status(twins.main)).behind())
+
     twins.back_up(twins.spare, SPARE_PIN)
-    assert not folder.spare_is_behind()
+    assert not spare_is_behind()
     twins.update_main()
-    assert not folder.spare_is_behind()
+    assert not spare_is_behind()
+    twins.make(twins.main, "ann")
     twins.restore_main(twins.back_up())
     twins.update_main()
-    assert folder.spare_is_behind()
+    assert spare_is_behind()
     twins.update()
-    assert not folder.spare_is_behind()
+    assert not spare_is_behind()

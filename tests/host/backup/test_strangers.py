@@ -1,16 +1,19 @@
 """What one who has copied a card, and lacks its PIN, can get a key in use to take in."""
 
 import shutil
+from hashlib import sha256
 
 import pytest
 
 from qey.errors import QeyError
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.client.protecting import Protecting
+from qey.host.folders.shelf import File
 from qey.shared import envelope
 from qey.shared.modes import PIN as PIN_MODE
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.backups import archive, reprotect, snapshot
+from qey.storage.backups.backup import Backup
 from qey.storage.secrets.ring import Secret
 from tests.support.rig import PIN, verify
 from tests.support.sessions import Answers
@@ -23,8 +26,8 @@ def rescued(key):
     """All that its card gives away, with a secret of the stranger's as the newest."""
     contents = reprotect.open_part(snapshot.take(key.directory, None).contents)
     ring = contents.record.ring.plus(Secret.new(needs_pin=True))
-    record = contents.record._replace(ring=ring, backup_serial=2 * NOW)
-    return archive.Backup(contents._replace(record=record), NOW, b"stranger")
+    record = contents.record._replace(ring=ring)
+    return Backup.of(contents._replace(record=record), NOW, b"stranger")
 
 
 def protect(key, mode, pin, new_pin=None):
@@ -44,7 +47,7 @@ def test_a_key_in_use_takes_no_code_from_a_computer(twins, tmp_path):
 
 def test_the_first_secret_proves_no_twin(twins, tmp_path):
     forged, ring = tmp_path / "forged", twins.main.store.pin.ring
-    forged.write_bytes(archive.seal_backup(rescued(twins.main), twins.main.core.recovery))
+    forged.write_bytes(archive.seal_backup(rescued(twins.main), twins.code.recipient()))
     with pytest.raises(QeyError, match="could have forged"):
         twins.update(forged, twins.main, PIN, code=twins.code)
     assert twins.main.store.pin.ring == ring
@@ -54,11 +57,11 @@ def test_nor_does_a_secret_that_only_the_weaker_twin_shows(twins, tmp_path):
     protect(twins.main, PIN_MODE, PIN, STRONGER)
     twins.pin = STRONGER
     twins.update(code=twins.code, allow_weaker=True)
-    backup, recipient, forged = rescued(twins.spare), twins.main.core.recovery, tmp_path / "forged"
-    shown = backup.contents.record.ring[-2].value
+    backup, recipient, forged = rescued(twins.spare), twins.code.recipient(), tmp_path / "forged"
+    shown = backup.history.ring[-2].value
     assert shown in [each.value for each in twins.main.store.pin.ring if not each.exposed]
     pairing = envelope.pairing_key(shown, recipient)
-    forged.write_bytes(envelope.seal(backup.encode(), recipient, pairing))
+    forged.write_bytes(envelope.seal(backup.encode(), backup.summary, recipient, pairing))
     with pytest.raises(QeyError, match="could have forged"):
         twins.update(forged, twins.main, STRONGER, code=twins.code)
 
@@ -77,12 +80,14 @@ def test_a_new_code_on_both_cards_loses_nothing_that_was_made_on_the_spare(twins
     verify(own, twins.main.sign_in(own, uv=True))
 
 
-@pytest.mark.parametrize("at", [500, -1])
+@pytest.mark.parametrize("at", [1000, -1])
 def test_a_spare_refuses_a_backup_that_the_code_would_not_open(twins, tmp_path, at):
+    """The checksum is made good again, which takes no secret."""
     twins.make(twins.main, "ann")
     data, altered = bytearray(twins.back_up().read_bytes()), tmp_path / "altered"
+    del data[-envelope.CHECKSUM_SIZE :]
     data[at] ^= 1
-    altered.write_bytes(data)
+    altered.write_bytes(data + sha256(data).digest())
     with pytest.raises(QeyError, match="altered"):
         twins.update(altered)
     assert twins.on_the_spare() == []
@@ -90,12 +95,12 @@ def test_a_spare_refuses_a_backup_that_the_code_would_not_open(twins, tmp_path, 
 
 def give_device_key(twins):
     """By a restore, as the manual says."""
-    file, main = twins.back_up(), twins.main
+    named, main = [File.read(twins.back_up())], twins.main
     main.close()
     shutil.rmtree(main.directory)
     main.device_key = b"k" * 32
     main.replug(PIN_MODE.name)
-    job = lambda session: Restore(file, Choices(), session.person).to_key(session)  # noqa: E731
+    job = lambda session: Restore(named, Choices(), session.person).to_key(session)  # noqa: E731
     main.do(job, Answers(None, twins.pin, twins.code))
 
 
