@@ -14,12 +14,6 @@ class _Kept(NamedTuple):
     outlasts_lock: bool
 
 
-class BackupAllowed(NamedTuple):
-    """The PIN and the touch that have made a secret also serve for one backup of it."""
-
-    until: float
-
-
 class Transfers:
     """Each channel has a place of its own, and nothing in it runs out with time.
 
@@ -30,6 +24,7 @@ class Transfers:
 
     def __init__(self) -> None:
         self._kept: dict[object, _Kept] = {}
+        self._backup_allowed: dict[object, float] = {}  # until when, for the last channel only
 
     def keep(
         self, channel: object, state: object, *, earned: bool = False, outlasts_lock: bool = True
@@ -51,8 +46,17 @@ class Transfers:
         return state
 
     def allow_backup(self, channel: object, now: float) -> None:
-        self.keep(channel, BackupAllowed(now + _TIME_TO_BACK_UP), outlasts_lock=False)
+        """Let the PIN and the touch that have made a secret serve for one backup of it too.
+
+        That is kept apart from the channel's state, which a long reply may still need.
+        """
+        self._backup_allowed = {channel: now + _TIME_TO_BACK_UP}
+
+    def spend_backup(self, channel: object, now: float) -> bool:
+        """Tell whether the channel is allowed a backup, and end that."""
+        return now < self._backup_allowed.pop(channel, now)
 
     def withdraw_permissions(self) -> None:
         """End what rests on the PIN. A backup that has been made is encrypted, and may go on."""
+        self._backup_allowed = {}
         self._kept = {each: kept for each, kept in self._kept.items() if kept.outlasts_lock}

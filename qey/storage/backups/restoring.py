@@ -127,7 +127,7 @@ class Restorer:
             allowed_weakening=weaker.added_to(""),
         )
         try:
-            record = self._protected(record, former, new_pin)
+            record, held = self._protected(record, former, new_pin)
             self._vital.settle()
             database.recreate()
             with self._files.changing_epoch():
@@ -138,8 +138,12 @@ class Restorer:
             self._files.tidy()
             if self._vital.record.guard_state or record.mode != own.mode:
                 self._protection.settle_chip()
+        if held:  # as after a set-up, so that its first backup takes no second PIN
+            self._pin.hold(held)
 
-    def _protected(self, record: VitalRecord, former: Guarded, new_pin: str | None) -> VitalRecord:
+    def _protected(
+        self, record: VitalRecord, former: Guarded, new_pin: str | None
+    ) -> tuple[VitalRecord, Unsealed | None]:
         """Guard the record's ring as its mode says. Its policy stays, so all works as it did."""
         mode, has_device_key = record.mode, self._protection.has_device_key
         record = record._replace(
@@ -147,15 +151,16 @@ class Restorer:
         )
         if record.ring.locked:
             assert mode == former.mode and new_pin is None
-            return record
+            return record, None
         ring = record.ring.in_mode(mode)
         if reprotect.is_stronger(former, mode, has_device_key=has_device_key):
             ring = reprotect.renewed(ring, mode, with_pin=new_pin is not None)
         if new_pin is None:
             assert not mode.seals_all
-            return record._replace(ring=ring)
+            return record._replace(ring=ring), None
         new = NewPin.of(new_pin)
-        return self._pin.guarded(record, Unsealed.of(ring).for_new_pin(new.hash), new)
+        held = Unsealed.of(ring).for_new_pin(new.hash)
+        return self._pin.guarded(record, held, new), held
 
 
 def _keeping_all(intake: Intake) -> Intake:

@@ -201,6 +201,10 @@ class Pin:
         self.guard(record.mode).finish(self.guarded(record, held, new))
         self._unsealed = held
 
+    def hold(self, held: Unsealed) -> None:
+        """Be unlocked with the ring of a record that was just saved. Only the store calls this."""
+        self._unsealed = held
+
     def put_ring(self, record: VitalRecord, ring: Ring) -> None:
         """Save the record, with a longer ring under the present PIN. Only the store calls this."""
         held = self.held(record.mode)._replace(ring=ring)

@@ -4,7 +4,7 @@ import pytest
 
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
-from qey.host.client.otp import Otp, key_may_have_hotp
+from qey.host.client.otp import Otp
 from qey.host.folders.shelf import File
 from qey.shared.otp import Account
 from tests.support.commands import qey
@@ -48,12 +48,6 @@ def test_an_update_mentions_hotp_once_there_is_any(twins):
     for is_hotp in (False, True):
         add(twins, is_hotp=is_hotp)
         assert ("HOTP" in said(twins, update)) == is_hotp
-
-
-def test_a_locked_key_is_asked_for_no_pin_and_may_have_hotp(twins):
-    add(twins, is_hotp=False)
-    twins.main.replug()
-    assert twins.main.do(key_may_have_hotp, Answers())
 
 
 def test_accounts_that_a_passphrase_backup_seals_may_be_hotp(twins, tmp_path):

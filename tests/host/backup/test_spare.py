@@ -34,7 +34,7 @@ def test_the_first_time_takes_the_code_and_later_only_the_pin(emulate, tmp_path)
     assert "a spare now" in qey(spare.emulator, "spare", typed=[code, SPARE_PIN]).output()
     made = [main.passkey(alg=-48), main.register(uv=True)]
     qey(main.emulator, "backup", typed=[PIN]).output()
-    assert "every backup on this" in qey(main.emulator, "spare", typed=[PIN]).output()
+    assert "0 added" in qey(main.emulator, "spare", typed=[PIN]).output()
     spare.replug()
     assert "1 added" in qey(spare.emulator, "spare", typed=[SPARE_PIN]).output()
     spare.replug()
@@ -84,6 +84,17 @@ def test_deletions_and_names_follow_and_never_go_back(twins):
     assert effects(twins.update()) == (0, 2, 1)
     assert effects(twins.update(older)) == (0, 0, 0)
     assert twins.on_the_spare() == ["rob"] and twins.spare.info.options["alwaysUv"]
+
+
+def test_one_pin_and_one_touch_serve_for_the_spares_own_backup_too(twins):
+    assert twins.owner.asked == ["recovery code", "new PIN"] and twins.spare.button.asked == [5]
+    made = [twins.make(twins.main, f"{number} of a long reply" * 2) for number in range(30)]
+    twins.update()
+    for each in made:
+        twins.main.credman().delete_cred(descriptor(each))
+    twins.spare.button.asked.clear()
+    assert effects(twins.update()) == (0, 0, 30)
+    assert twins.spare.button.asked == [0] and vendor.is_backed_up(twins.spare)
 
 
 def test_what_is_made_on_the_spare_stays_and_can_go_to_the_main_key(twins):
@@ -152,7 +163,7 @@ def test_a_stolen_spare_reads_nothing_after(twins, end):
     twins.spare.button.asked.clear()
     twins.update(file, code=twins.code, allow_weaker=end == "a stronger mode")
     twins.update()  # which needs neither again
-    assert twins.spare.button.asked == [5 * ("mode" in end), 0] and twins.owner.asked == ["PIN"]
+    assert twins.spare.button.asked == [0, 0] and twins.owner.asked == ["PIN"]
     verify(made, twins.spare.sign_in(token=twins.spare.token(pin=SPARE_PIN)))
 
 

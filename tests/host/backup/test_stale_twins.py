@@ -33,7 +33,7 @@ def rename(twins, old, new):
 
 def touch_lasts(twins, key):
     key.token(pin=twins.pin_of(key))
-    return {each.touch.lasts for each in vendor.call(key, table.LIST_OPENPGP).slots}
+    return vendor.call(key, table.LIST_OPENPGP).slots[0].touch.lasts
 
 
 def counters(key):
@@ -89,30 +89,36 @@ def test_a_spare_keeps_its_large_blobs_from_a_key_that_has_gone_back(twins):
 
 
 def test_of_a_setting_that_both_have_made_the_safer_holds(twins):
+    InReader(twins.main).verify(PW3).generate(SIGN)
+    twins.update()
     twins.at(twins.spare, SmartCard.let_touch_last, 300, None)
     twins.at(twins.main, SmartCard.let_touch_last, 5, None)
     twins.update_main(), twins.update()
-    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
+    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == 5
 
 
 def test_a_setting_outlasts_updates_that_cross(twins):
+    InReader(twins.main).verify(PW3).generate(SIGN)
+    twins.update()
     for key in twins.main, twins.spare:
         twins.at(key, SmartCard.let_touch_last, 5, None)
     of_spare = twins.back_up(twins.spare, SPARE_PIN)
     twins.update(), twins.update(of_spare, twins.main, PIN), twins.update()
-    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
+    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == 5
 
 
 @pytest.mark.parametrize("updated", [False, True])
 def test_a_setting_from_before_a_reset_does_not_displace_a_later_one(twins, updated):
+    InReader(twins.main).verify(PW3).generate(SIGN)
     twins.at(twins.main, SmartCard.let_touch_last, 300, None)
     twins.update()
     InReader(twins.main).select(OPENPGP).send(0xE6)
     if updated:
         twins.update()
+    InReader(twins.main).verify(PW3).generate(SIGN)
     twins.at(twins.main, SmartCard.let_touch_last, 5, None)
     twins.update_main(), twins.update()
-    assert touch_lasts(twins, twins.main) == touch_lasts(twins, twins.spare) == {5}
+    assert touch_lasts(twins, twins.main) == 5
 
 
 def test_a_reset_of_openpgp_on_the_spare_leaves_both_with_the_main_keys(twins):

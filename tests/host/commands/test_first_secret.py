@@ -75,7 +75,7 @@ def test_a_terminal_is_led_through_set_up(emulate, data_folder, request, mode):
     assert [each["sealed"] for each in listed(key, "otp")] == [True]
     assert (info(key)["protect"], info(key)["backed_up"]) == (mode, True)
     backups = [archive.open_backup(each.read_bytes(), code, "") for each in data_folder.iterdir()]
-    assert sorted(each.contents.tally().total for each in backups) == [0, 1]
+    assert sorted(each.summary.held.total for each in backups) == [0, 1]
 
 
 @needs_terminal

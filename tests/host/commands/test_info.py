@@ -12,6 +12,7 @@ from tests.support.rig import PIN as OLD_PIN
 def test_json_of_a_new_key(new_key):
     assert qey(new_key, "info", "--json").json() == {
         "is_qey": True,
+        "name": "main",
         "aaguid": str(uuid.UUID(bytes=AAGUID)),
         "firmware": __version__,
         "versions": info(new_key).versions,
