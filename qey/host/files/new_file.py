@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qey.errors import QeyError
-from qey.storage.medium import disk
 
 
 def require_unused(path: Path) -> None:
@@ -36,6 +35,8 @@ def replace(path: Path, content: bytes) -> None:
 
 
 def _write(path: Path, content: bytes, give_name: Callable[[Path, Path], None]) -> None:
+    from qey.storage.medium import disk  # which a command that only reads does not wait for
+
     descriptor, name = tempfile.mkstemp(".part", ".qey-", path.parent)
     draft = Path(name)
     try:
