@@ -12,6 +12,8 @@ from typing import NamedTuple
 import pytest
 from fido2.ctap2 import ClientPin, Ctap2
 
+from qey.host.client.emulator import Emulator
+
 PIN = "correct horse battery"
 TIMEOUT = 120
 
@@ -144,3 +146,12 @@ def add_passkey(key, rp_id, name, display_name="", algorithm=-7):
         pin_uv_protocol=client.protocol.VERSION,
     )
     return made.auth_data.credential_data.credential_id
+
+
+@contextlib.contextmanager
+def plugged_in(rig, *flags):
+    """The card of a key in this process, in an emulator that commands can reach."""
+    rig.close()
+    with Emulator(rig.directory, *map(str, flags)) as emulator:
+        yield emulator
+    rig.replug()

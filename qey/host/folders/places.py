@@ -43,11 +43,11 @@ class Places(NamedTuple):
         path = location() / _NAME
         try:
             noted = json.loads(path.read_bytes())
-            second, named = noted["second"], tuple(map(Path, noted["named"]))
-            return cls(Path(second) if second else None, named, tuple(noted["dismissed"]))
+            second, named = noted["second"], tuple(map(_whole_path, _texts(noted["named"])))
+            return cls(_whole_path(second) if second else None, named, _texts(noted["dismissed"]))
         except (FileNotFoundError, NotADirectoryError):
             return cls()
-        except (OSError, ValueError, TypeError, KeyError):
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
             raise QeyError(
                 f"{path} cannot be read, so no second place for backups is known; delete it, and "
                 "name that place again."
@@ -57,6 +57,18 @@ class Places(NamedTuple):
         second, named = self.second and str(self.second), [*map(str, self.named)]
         noted = {"second": second, "named": named, "dismissed": self.dismissed}
         new_file.replace(made_folder() / _NAME, json.dumps(noted, indent=2).encode())
+
+
+def _texts(noted: object) -> tuple[str, ...]:
+    if not (isinstance(noted, list) and all(isinstance(each, str) for each in noted)):
+        raise TypeError
+    return tuple(noted)
+
+
+def _whole_path(text: str) -> Path:
+    if b"\0" in os.fsencode(text) or not Path(text).is_absolute():
+        raise ValueError
+    return Path(text)
 
 
 def made_folder() -> Path:

@@ -89,7 +89,7 @@ def test_a_damaged_newest_row_is_not_lacking_for_ever(owned, tmp_path):
     path.write_bytes(data)
     owned.replug()
     assert "damaged: 1 passkey" in on(owned, "backup", tmp_path / "backup").stderr
-    assert last_backup(owned) == "up to date"
+    assert last_backup(owned) == "has all that can be read; partial, since the card is damaged"
 
 
 @contextlib.contextmanager

@@ -62,7 +62,8 @@ def test_everything_comes_back_on_a_new_key(start, paper, tmp_path, before, pin,
 
     new = start("new", "--protect", after)
     typed = f"\ufeff{str(paper.code).lower()}\r\n{NEW_PIN}\r\n"
-    assert "1 passkey" in on(new, "restore", file, "--usb", input=typed).stdout
+    restored = on(new, "restore", file, "--usb", input=typed)
+    assert "1 passkey" in restored.stdout and "A new backup is in" in restored.stderr
     new.replug()
     assert new.info.options["alwaysUv"] == (after == "pin")
     new.token(pin=NEW_PIN)
@@ -72,7 +73,7 @@ def test_everything_comes_back_on_a_new_key(start, paper, tmp_path, before, pin,
         assert new.hmac_secret(each, SALT, token=new.token(pin=NEW_PIN) if pin else None) == secret
     assert LargeBlobs(new.ctap).get_blob(SALT) == b"blob"
     assert not counting or new.sign_in(counting).auth_data.counter > count
-    assert json.loads(on(new, "info", "--json").stdout)["backed_up"] is (before == after)
+    assert json.loads(on(new, "info", "--json").stdout)["backed_up"] is True
     assert "Warning: presence" in new.emulator.log() and RP not in new.emulator.log()
 
 

@@ -148,11 +148,13 @@ def test_with_a_screen_the_code_and_the_pin_stay_on_the_key(emulate_screen, data
     key.emulator.owner = owner
     assert set_up(key, typed=[]).output() == ""
     (backup,) = data_folder.iterdir()
-    assert archive.open_backup(backup.read_bytes(), paper[0], "").contents.record.pin_length
+    assert archive.open_backup(backup.read_bytes(), paper[0], "").pin_length
     assert "is whole" in qey(key.emulator, "restore", "--dry-run").output()
     assert any(each.startswith("The backup is whole") for each in key.emulator.screens)
     backup.write_bytes(backup.read_bytes()[:-1])
-    assert "altered" in qey(key.emulator, "restore", "--dry-run").refusal()
+    assert "is whole" not in (cut := qey(key.emulator, "restore", "--dry-run")).out
+    assert f"{backup} is damaged" in cut.err and cut.refusal()
+    assert "altered" in qey(key.emulator, "restore", "--dry-run", str(backup)).refusal()
 
 
 @needs_terminal
@@ -172,6 +174,7 @@ def test_on_a_terminal_a_slip_costs_only_what_was_wrong(emulate):
         slipped = groups[2][:4] + ("0" if groups[2][4] != "0" else "1")
         terminal.answer("recovery code: ", " ".join([*groups[:2], slipped, *groups[3:]]))
         terminal.answer("of group 3: ", groups[2].lower())
+        terminal.answer("a stick, or nothing: ", "")
         assert terminal.status() == 0, terminal.screen
     assert key.token(pin=offered)
 
@@ -218,7 +221,7 @@ def test_an_empty_answer_leaves_a_code_that_is_in_the_store(tmp_path):
     assert (tmp_path / "qey.toml").read_text() == "" and not list(tmp_path.glob("*.bin"))
 
 
-def test_an_owner_of_two_keys_is_told_of_the_others_newest_backup(emulate, tmp_path, data_folder):
+def test_the_code_says_which_of_two_keys_is_meant(emulate, tmp_path, data_folder):
     codes = [set_up(emulate(state=tmp_path / name)).output() for name in ("one", "other")]
-    said = qey(None, "restore", "--dry-run", typed=[codes[0].strip()])
-    assert f"another recovery code, the newest is {min(data_folder.iterdir())}" in said.err
+    for code, file in zip(codes, sorted(data_folder.iterdir()), strict=True):
+        assert f"{file} is whole" in qey(None, "restore", "--dry-run", typed=[code.strip()]).out

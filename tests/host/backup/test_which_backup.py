@@ -1,0 +1,109 @@
+"""What ``qey restore``, ``reset``, ``info`` and ``doctor`` make of the backups on a computer."""
+
+import re
+
+import pytest
+
+from qey.shared.vendor import table
+from tests.host.backup.test_one_history import damage_a_row
+from tests.host.support import Terminal, needs_terminal, plugged_in, qey
+from tests.support import vendor
+from tests.support.household import make, passkeys
+from tests.support.rig import PIN
+
+
+@pytest.fixture
+def office(home, main):
+    """Another key with the main key's recovery code."""
+    make(main, "ada"), home.back_up(main)
+    make(office := home.set_up(), "bob")
+    vendor.call(office, table.RENAME_KEY, "office")
+    return home.back_up(office)
+
+
+def dry_run(home, key, *files):
+    return qey(key, "restore", "--dry-run", *map(str, files), typed=[home.code]).output()
+
+
+def test_a_script_must_name_the_file_if_the_code_fits_several_keys(home, office):
+    with plugged_in(new := home.empty_key()) as key:
+        done = qey(key, "restore", typed=[home.code, PIN])
+        assert done.status == 1 and "several keys" in done.err and "'main'" in done.err
+        assert re.search(f"'office', .* 1 passkey: {re.escape(str(office))}", done.err)
+        done = qey(key, "restore", str(office), typed=[home.code, PIN])
+        assert done.output() == "Restored the key's secrets and 1 passkey to the key.\n"
+        assert "Warning" not in done.err
+    assert passkeys(new) == ["bob"]
+
+
+@needs_terminal
+def test_a_terminal_chooses_among_several_keys(home, office):
+    with plugged_in(new := home.empty_key()) as key, Terminal(key, "restore") as terminal:
+        terminal.answer("recovery code: ", home.code)
+        terminal.answer("nothing to stop: ", "1 2")
+        [number] = re.findall(r"(\d) +'office'", terminal.screen)
+        terminal.answer("1 2\r\nType its number", number)
+        terminal.answer("new PIN: ", PIN)
+        terminal.answer("again: ", PIN)
+        assert terminal.status() == 0
+    assert passkeys(new) == ["bob"]
+
+
+def test_a_dry_run_compares_the_backup_with_the_key(home, main, office):
+    stale = home.back_up(main)
+    make(main, "cy")
+    last = home.back_up(main)
+    with plugged_in(main) as key:
+        assert "It holds all of the key that is plugged in, 'main'" in dry_run(home, key, last)
+        assert "NOT a backup of the key that is plugged in" in dry_run(home, key, office)
+        assert "may lack some of what that holds.\n" in dry_run(home, key, stale)
+        last.rename(away := home.folder.with_name("away"))
+        assert f"as {last.name}, and not on this computer" in dry_run(home, key, stale)
+    make(main, "dee")
+    with plugged_in(main) as key:
+        assert "'main', and lacks 1 passkey" in dry_run(home, key, away)
+
+
+def test_a_dry_run_calls_a_partial_backup_so_and_joins_it_with_the_whole(home, main):
+    make(main, "ada"), home.back_up(main)
+    make(main, "bob")
+    damage_a_row(main, 1)
+    partial = home.back_up(main)
+    with plugged_in(main) as key:
+        alone, joined = dry_run(home, key, partial), dry_run(home, key)
+        assert "partial, since the card is damaged" in qey(key, "info").output()
+    assert "PARTIAL" in alone and "whole" not in alone and "ada" not in alone
+    assert "together are whole" in joined and "ada" in joined and "bob" in joined
+
+
+def test_a_computer_without_the_backup_says_so(home, main):
+    make(main, "ada")
+    file = home.back_up(main)
+    missing = rf"made \d{{4}}-.* as {file.name}, and not on this computer"
+    with plugged_in(main) as key:
+        assert re.search("Last backup +up to date", qey(key, "info").output())
+        assert "last backup: up to date" in qey(key, "doctor").output()
+        assert f"last backup holds all of it: {file}" in qey(key, "reset").err
+        home.at("laptop")
+        assert qey(key, "info", "--json").json()["backed_up"] is False
+        for command in "info", "doctor", "reset":
+            said = "".join(qey(key, command)[1:])
+            assert re.search(missing, said) and "qey backup" in said
+            assert "up to date" not in said and "holds all" not in said
+
+
+@needs_terminal
+@pytest.mark.parametrize("wanted", [False, True])
+def test_a_reset_offers_to_make_a_backup_first(home, main, wanted):
+    make(main, "ada"), home.back_up(main)
+    home.at("laptop")
+    with plugged_in(main) as key, Terminal(key, "reset") as terminal:
+        terminal.answer("Make a backup first? [y/N] ", "ny"[wanted])
+        if wanted:
+            terminal.answer("Enter the PIN", PIN)
+        terminal.expect("Erase the key? [y/N] ")
+        key.replug()
+        terminal.answer("Erase the key? [y/N] ", "y")
+        assert terminal.status() == 0
+    assert ("holds all of it" in terminal.screen) == home.folder.exists() == wanted
+    assert main.store.empty and (not wanted or passkeys(home.restore()) == ["ada"])
