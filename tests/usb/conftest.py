@@ -1,9 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from fido2.ctap2 import Ctap2
 
+from qey.shared.recovery_code import RecoveryCode
 from tests.usb import IN_MACHINE, key, pins
 
 collect_ignore_glob = [] if IN_MACHINE else ["*"]
@@ -55,6 +57,18 @@ def finger():
     """The button is pressed whenever the LED asks."""
     with pins.touching():
         yield
+
+
+@pytest.fixture
+def code():
+    """Of a new key, which has the recovery file as the installer leaves it."""
+    code, file = RecoveryCode.new(), key.SETTINGS.with_name("recovery")
+    file.write_bytes(code.recipient().encode())
+    file.chmod(0o640)
+    shutil.chown(file, "root", "qey")
+    key.erase(recovery="recovery")
+    yield code
+    file.unlink()
 
 
 def _is_default():

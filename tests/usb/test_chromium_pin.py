@@ -1,15 +1,18 @@
-"""What real Chromium does only with a PIN: the PRF extension, and using a locked key."""
+"""What real Chromium does only with a PIN: the PRF extension, and a locked or restored key."""
 
 import os
 
+import webauthn
+from fido2 import cbor
 from fido2.utils import websafe_decode, websafe_encode
 
 from qey.storage.medium.vital import VitalFiles
-from tests.support.rig import BE, UP, UV, Rig, descriptor, sha256
-from tests.usb import chromium, key
-from tests.usb.system import wait_for
+from tests.support.rig import BE, PERMISSION, UP, UV, Rig, descriptor, sha256
+from tests.usb import chromium, key, pins
+from tests.usb.relying_party import Site
+from tests.usb.system import run, wait_for
 
-PIN = "123456789012"
+PIN, NEW_PIN = "123456789012", "a new and long PIN"
 INPUTS = {"first": "one input", "second": "another input"}
 
 
@@ -99,3 +102,48 @@ def test_a_sealed_passkey_as_a_second_factor_costs_one_retry_in_the_keys_life(fi
         assert flags(chromium.with_the_pin(PIN, page.get, request(passkey))) == UP | UV | BE
         key.power_cycle()
         assert flags(chromium.with_the_pin(PIN, page.get, request(passkey))) == UP | UV | BE
+
+
+def test_a_restored_key_signs_in_with_a_passkey_that_its_backup_lacks(code, tmp_path, monkeypatch):
+    monkeypatch.setenv("QEY_BACKUPS", str(tmp_path))
+    site, rig = Site(rp_id="localhost"), Rig()
+    with pins.touching():
+        with key.connect() as device:
+            rig.attach(device)
+            rig.pin.set_pin(PIN)
+        run("qey", "backup", "--usb", input=PIN)
+        with key.connect() as device:
+            made = site.register(device, PIN, resident_key_requirement="required")
+            assert stored(rig, device, PIN) == 1
+
+    key.erase(recovery="recovery")
+    with pins.touching(hold=7):
+        run("qey", "restore", "--usb", input=f"{code}\n{NEW_PIN}\n")
+    with pins.touching():
+        with key.connect() as device:
+            assert stored(rig, device, NEW_PIN) == 0
+            assert site.sign_in(device, made, NEW_PIN) == made
+
+        key.power_cycle()
+        request = {
+            "challenge": websafe_encode(challenge := os.urandom(32)),
+            "allowCredentials": [{"type": "public-key", "id": websafe_encode(made.credential_id)}],
+        }
+        with chromium.blank_site() as origin, chromium.browser(origin, window=True) as page:
+            signed = chromium.with_the_pin(NEW_PIN, page.get, request)
+    verified = webauthn.verify_authentication_response(
+        credential=signed,
+        expected_challenge=challenge,
+        expected_rp_id="localhost",
+        expected_origin=origin,
+        credential_public_key=cbor.encode(made.public_key),
+        credential_current_sign_count=0,
+    )
+    assert verified.credential_id == made.credential_id and verified.user_verified
+
+
+def stored(rig, device, pin):
+    """Count the passkeys that the key lists."""
+    rig.attach(device)
+    credman = rig.credman(rig.token(PERMISSION.CREDENTIAL_MGMT, pin=pin))
+    return credman.get_metadata()[credman.RESULT.EXISTING_CRED_COUNT]

@@ -8,6 +8,8 @@ import os
 import shutil
 import sqlite3
 import sys
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -19,12 +21,13 @@ from qey.crypto.symmetric import KdfParameters
 from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
 from qey.host.client.protecting import Protecting
+from qey.host.folders import places
 from qey.shared.modes import MODES
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.medium import vital
 from tests.fixtures.write_stores import SALT, STORES
 from tests.support import vendor
-from tests.support.rig import HASH, PIN, CoreRig, verify
+from tests.support.rig import HASH, PIN, RP, CoreRig, descriptor, sha256, verify
 from tests.support.sessions import Answers, open_session
 from tests.usb.card import new_card
 from tests.usb.cuts import Survey
@@ -102,10 +105,11 @@ def test_no_power_cut_loses_what_was_acknowledged(card, protect, within, capsys)
     assert len(survey.outcomes) > len(steps)
 
 
-@pytest.mark.parametrize("name", ["v1/file", "v1/pin", "v3/file"])
+@pytest.mark.parametrize("name", ["v1/file", "v1/pin", "v3/file", "v4/file", "v4/pin"])
 def test_no_power_cut_spoils_a_migration(card, name, within, capsys):
     """The first start rewrites the record, and the first right PIN and a new one each seal more."""
     expected = json.loads((STORES / name / "expected.json").read_text())
+    has_always_sealed = name.startswith("v4") or name.endswith("pin")
     with card.mounted() as directory:
         shutil.copytree(STORES / name / "state", directory)
     with card.logged() as (directory, log), contextlib.closing(CoreRig(directory)) as rig:
@@ -123,7 +127,7 @@ def test_no_power_cut_spoils_a_migration(card, name, within, capsys):
             assert rig.pin.get_pin_retries()[0] >= RETRIES - (cut.write is not None), cut
             changed = [cut.stage == 3] if cut.write is None or cut.stage < 3 else [False, True]
             pin, _ = unlock(rig, [vendor.NEW_PIN if each else PIN for each in changed])
-            assert rig.store.pin.seals == (pin != PIN or "pin" in name), cut
+            assert rig.store.pin.seals == (pin != PIN or has_always_sealed), cut
             assert_holds_the_fixture(rig, expected, pin)
             if cut.stage == 3 or cut == (2, None):
                 verify(between, rig.sign_in(between, token=rig.token(pin=pin)))
@@ -235,40 +239,67 @@ def test_a_pin_reset_is_whole_or_not_at_all(card, protect, within, capsys):
     assert [holdings for holdings, _ in itertools.groupby(found)] == [old, owner.expected]
 
 
-def test_a_spare_that_is_cut_short_takes_the_update_again(card, within, tmp_path, capsys):
-    code, file = RecoveryCode.new(), tmp_path / "backup"
-    with contextlib.closing(CoreRig(tmp_path / "main", recovery=code.recipient())) as rig:
+@pytest.mark.parametrize("protect", LIVES)
+def test_a_spare_that_is_cut_short_takes_the_update_again(
+    card, protect, within, tmp_path, monkeypatch, capsys
+):
+    """The setting comes first, then the deletion, the rename and all that is new at once."""
+    code = RecoveryCode.new()
+    main_key = CoreRig(tmp_path / "main", protect, recovery=code.recipient())
+    with contextlib.closing(main_key) as rig:
         main = Owner(rig)
         main.set_pin(PIN)
         main.register("cy", True)
-        first, old = vendor.backup(rig), main.expected
+        main.register("di", True)
+        first, old, old_names = vendor.backup(rig), main.expected, user_names(rig)
         main.delete("cy")
+        rig.credman().update_user_info(
+            descriptor(main.registrations["di"]), {"id": b"di", "name": "Diana"}
+        )
+        rig.config().set_min_pin_length(min_pin_length=15)
         main.register("ed", True)
         main.write_blob(9000)
-        file.write_bytes(vendor.backup(rig))
+        later, new = vendor.backup(rig), (main.expected, user_names(rig), 15)
+    old = old._replace(credentials=frozenset({"ed"}))  # which signs by its id, even with no row
+    assert old_names[b"di"] != new[1][b"di"] == "Diana"
 
     def update(rig):
-        Spare(file, Choices(), Answers(PIN)).bring_up_to_date(open_session(rig, Answers(PIN)))
+        """Run ``qey spare``, on a computer that has only the main key's later backup."""
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        (folder / "main.backup").write_bytes(later)
+        monkeypatch.setenv(places.VARIABLE, str(folder))
+        Spare([], Choices(), Answers(PIN)).bring_up_to_date(open_session(rig, Answers(PIN)))
 
-    with card.logged() as (directory, log), contextlib.closing(CoreRig(directory)) as spare:
-        vendor.restore(spare, first, code, pin=PIN)
+    def holds(rig):
+        """What the key holds. This leaves it as it was."""
+        names = user_names(rig)
+        found = examine(rig, [PIN], main.registrations)[0]._replace(retries=RETRIES)
+        credman = rig.credman()
+        for each in credman.enumerate_creds(sha256(RP)):
+            if each[credman.RESULT.USER]["id"] not in names:  # by which ``examine`` tried a write
+                credman.delete_cred(each[credman.RESULT.CREDENTIAL_ID])
+        return found, names, rig.info.min_pin_length
+
+    with card.logged() as (directory, log), contextlib.closing(CoreRig(directory, protect)) as rig:
+        vendor.restore(rig, first, code, pin=PIN)
+        before = old, old_names, rig.info.min_pin_length
         log.mark()
-        update(spare)
+        update(rig)
         log.mark()
 
     def power_up(directory, cut):
         if cut.stage == 0:
-            return old
-        with contextlib.closing(CoreRig(directory)) as rig:
-            found = examine(rig, [PIN], main.registrations)[0]._replace(retries=RETRIES)
+            return before
+        with contextlib.closing(CoreRig(directory, protect)) as rig:
+            found = holds(rig)
             update(rig)
-            rig.sign_in(main.registrations["ed"], uv=True)
+            assert holds(rig) == new, cut
         return found
 
-    survey = Survey(card, log, within)
+    survey = Survey(card, log, within * 4)
     found = [holdings for _, holdings in survey.run(power_up)]
     survey.report(capsys)
-    assert [holdings for holdings, _ in itertools.groupby(found)] == [old, main.expected]
+    assert [each for each, _ in itertools.groupby(found)] == [before, (old, old_names, 15), new]
 
 
 def test_without_fsync_a_pin_retry_comes_back(card, monkeypatch):
@@ -301,6 +332,12 @@ def test_without_sqlite_syncing_a_passkey_is_lost(card, monkeypatch):
     steps, log = live(card, "file", life)
     with pytest.raises(Loss, match=r"after \('register', 'bob', True\)"):
         cut_everywhere(card, "file", steps, log, within=0)
+
+
+def user_names(rig):
+    credman = rig.credman()
+    users = (each[credman.RESULT.USER] for each in credman.enumerate_creds(sha256(RP)))
+    return {each["id"]: each.get("name") for each in users}
 
 
 def assert_holds_the_fixture(rig, expected, pin):
@@ -363,6 +400,9 @@ def judge(holdings, lowest_count, before, step, when):
         # A credential that is not discoverable needs no write, so it may work by then.
         paying = old._replace(credentials=new.credentials)
         allowed |= {paying._replace(retries=count) for count in (old.retries - 1, RETRIES)}
+    if unanswered := new.passkeys - old.passkeys:  # whose id signs before its row is written
+        without = [each for each in allowed if each != new]
+        allowed |= {each._replace(credentials=each.credentials | unanswered) for each in without}
     if holdings not in allowed:
         raise Loss(f"Cut {when}, the key holds {holdings}, which is not in {allowed}.")
     if lowest_count <= before.highest_count:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,6 @@ from fido2.ctap2 import LargeBlobs
 from fido2.hid import CTAPHID
 
 from qey import __version__
-from qey.shared.recovery_code import RecoveryCode
 from tests.support.computer import Computer, output, require_programs
 from tests.support.rig import ERR, PERMISSION, PIN, RP, Rig, fails, verify
 from tests.usb import key, pins
@@ -24,18 +22,6 @@ from tests.usb.wire import Wire
 
 NEW_PIN = "a new and long PIN"
 SALT = b"s" * 32
-
-
-@pytest.fixture
-def code():
-    """Of a new key, which has the recovery file as the installer leaves it."""
-    code, file = RecoveryCode.new(), key.SETTINGS.with_name("recovery")
-    file.write_bytes(code.recipient().encode())
-    file.chmod(0o640)
-    shutil.chown(file, "root", "qey")
-    key.erase(recovery="recovery")
-    yield code
-    file.unlink()
 
 
 @pytest.fixture
