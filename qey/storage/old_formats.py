@@ -29,10 +29,11 @@ import cbor2
 from qey.crypto.symmetric import KdfParameters, Seal, derive
 from qey.shared.modes import MODES
 from qey.shared.recovery_code import BackupRecipient
-from qey.storage.backups.snapshot import Contents
+from qey.storage.backups.snapshot import Contents, Serials
 from qey.storage.contents import ids
 from qey.storage.errors import require_known_format
-from qey.storage.history import keys
+from qey.storage.history import keys, policy
+from qey.storage.history.items import LAST_NUMBERED, Item, Version
 from qey.storage.medium import notes
 from qey.storage.medium.members import Extent, KeptRecipient, LastBackup
 from qey.storage.medium.row import Row
@@ -64,6 +65,7 @@ def vital_fields(stored: dict[str, Any], version: int) -> dict[str, Any]:
         "stretch": old["stretch"] and KdfParameters(*old["stretch"]),
         "name": "" if serial or allowed else FIRST_NAME,
         "allowed_weakening": allowed,
+        "policy_items": _always_uv_item(old),
     }
     if own := old.get("own_recovery"):
         recipient = BackupRecipient(*own)
@@ -76,6 +78,22 @@ def vital_fields(stored: dict[str, Any], version: int) -> dict[str, Any]:
     return fields
 
 
+def _always_uv_item(old: dict[str, Any]) -> dict[bytes, Item]:
+    """Number always-UV's version by the serial with which 2.0 has dated it, so the later holds.
+
+    A change that no backup has dated counts as early if it is to off. If it is to on, it gets no
+    number, and so no twin's value retires it.
+    """
+    value, (dated, since) = old.get("always_uv", False), old.get("dated_always_uv", (None, 0))
+    if dated is not None and dated != value:
+        since = old["backup_serial"] + 1
+    if value and not dated:
+        return {}
+    version = Version(min(since, LAST_NUMBERED), cbor2.dumps(value))
+    item = Item(frozenset([version]), frozenset([version.id - 1] if since else []))
+    return {keys.of_policy(policy.ALWAYS_UV.name): item} if old["ring"] else {}
+
+
 def _ranked(ring: Ring, protect: str) -> Ring:
     """Give each secret a level. Only those in use are known to be as well guarded as the key."""
     in_use = {each.needs_pin: number for number, each in enumerate(ring)}.values()
@@ -83,8 +101,8 @@ def _ranked(ring: Ring, protect: str) -> Ring:
     return Ring(each._replace(level=level * (n in in_use)) for n, each in enumerate(ring))
 
 
-def backup_in(plaintext: bytes, name: object) -> tuple[Contents, int, bytes, int]:
-    """Read an older backup of either kind, and give its contents, time, writer and serial."""
+def backup_in(plaintext: bytes, name: object) -> tuple[Contents, int, bytes, Serials]:
+    """Read an older backup of either kind, and give its contents, time, writer and serials."""
     fields = cbor2.loads(plaintext)
     version = fields.get("record_version", 1)
     require_known_format(version, _LAST_OLD_RECORD, name)
@@ -100,7 +118,8 @@ def backup_in(plaintext: bytes, name: object) -> tuple[Contents, int, bytes, int
         fields.get("labels", {}),
     )
     serial = fields["record"].get("backup_serial") or fields["created"]
-    return contents, fields["created"], fields.get("writer", b""), serial
+    _, of_blobs = fields["record"].get("dated_blob", (None, serial))
+    return contents, fields["created"], fields.get("writer", b""), Serials(serial, of_blobs)
 
 
 def _with_ring(fields: dict[str, Any], version: int) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from qey.shared.summary import Summary
 from qey.shared.vendor.messages import MOST_FILES
 from qey.shared.words import dated, listed, visible
 from qey.storage.backups import archive
-from qey.storage.backups.backup import Backup, join, may_join, superseded
+from qey.storage.backups.backup import Backup, join, may_join
 
 T = TypeVar("T")
 
@@ -99,7 +99,11 @@ class Finder:
         in_doubt = self._opened(likely_last(older), recovery_code)
         if any(each.backup.summary.twins not in known for each in in_doubt):
             of_any_key = self._opened(older, recovery_code)
-            newer += _oldest_last([it for it in of_any_key if it.backup.summary.twins not in known])
+            newer += sorted(
+                (it for it in of_any_key if it.backup.summary.twins not in known),
+                key=lambda it: it.backup.serials or (),
+                reverse=True,
+            )
         self.tell_troubles()
         if not newer:
             raise Failure(f"No backup in {self.where} for that recovery code is whole.")
@@ -208,16 +212,6 @@ class Finder:
 def described(summary: Summary) -> str:
     partial = ", partial" * summary.partial
     return f"'{visible(summary.key_name)}', {dated(summary.created)}, with {summary.held}{partial}"
-
-
-def _oldest_last(older: list[_Open]) -> list[_Open]:
-    """Order older backups by their serials, and leave of each only what no later one has."""
-    later: dict[tuple[bytes, bytes], Backup] = {}
-    ordered = []
-    for file, backup in sorted(older, key=lambda each: -each.backup.serial):
-        first = later.setdefault((backup.summary.twins, backup.summary.writer), backup)
-        ordered.append(_Open(file, backup if first is backup else superseded(backup, first)))
-    return ordered
 
 
 def _by_key(opened: list[_Open]) -> list[list[_Open]]:

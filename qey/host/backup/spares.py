@@ -148,7 +148,8 @@ class Spare:
         for remark in self._refusals(refused):
             raise Failure(*remark)
         if not self._knows_a_twin(state):
-            if self._finder.shelf.of_twins(state.twins):
+            shelf, tag = self._finder.shelf, state.writer[:3].hex()
+            if shelf.of_twins(state.twins) or any(it.old_writer == tag for it in shelf.older()):
                 raise Failure("This is the key that made the backups here; plug in its spare.")
             raise Failure(*remark_of(_REFUSALS[Refused.NO_TWIN]))
         return Twinned("", None, None)

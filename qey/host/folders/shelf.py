@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -208,8 +209,10 @@ def last_of_each_key(files: Sequence[Listed]) -> dict[str, Listed]:
 def likely_last(older: Sequence[Listed]) -> list[Listed]:
     """Choose among older backups, which say nothing of themselves until they are opened.
 
-    Of each key that is the last by name, and also any that was written later or is larger.
+    Of each key those are the last two by name, since one may be partial, and the last of those
+    from a clock that was ahead. Any that was written later or is larger is chosen too.
     """
+    tomorrow = time.strftime("qey-%Y-%m-%d-%H%M%S", time.gmtime(time.time() + 24 * 3600))
     by_writer: dict[str, list[tuple[Listed, os.stat_result]]] = defaultdict(list)
     for each in sorted(older, key=lambda it: it.path.name, reverse=True):
         with contextlib.suppress(OSError):
@@ -218,5 +221,6 @@ def likely_last(older: Sequence[Listed]) -> list[Listed]:
     for group in by_writer.values():
         latest = max(group, key=lambda each: each[1].st_mtime_ns)
         largest = max(group, key=lambda each: each[1].st_size)
-        chosen += [group[0][0], latest[0], largest[0]]
+        past = [each for each, _ in group if each.path.name < tomorrow]
+        chosen += [*past[:2], group[0][0], latest[0], largest[0]]
     return [*dict.fromkeys(chosen)]

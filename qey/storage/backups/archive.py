@@ -54,8 +54,8 @@ def decoded(data: bytes, plaintext: bytes, name: object) -> Backup:
     else:
         from qey.storage import old_formats
 
-        contents, created, writer, serial = old_formats.backup_in(plaintext, name)
-        backup = Backup.of(contents, created, writer)._replace(serial=serial)
+        contents, created, writer, serials = old_formats.backup_in(plaintext, name)
+        backup = Backup.of(contents, created, writer)._replace(serials=serials)
     return backup._replace(ids=(envelope.file_id(data),))
 
 

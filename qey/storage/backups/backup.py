@@ -2,6 +2,7 @@
 
 import functools
 import hmac
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -10,8 +11,9 @@ import cbor2
 
 from qey.crypto.symmetric import derive
 from qey.shared.summary import LATEST_TIME, Summary
+from qey.shared.words import counted
 from qey.storage.backups import reading
-from qey.storage.backups.snapshot import Contents, Guarded
+from qey.storage.backups.snapshot import Contents, Guarded, Serials
 from qey.storage.history import keys, layout, policy
 from qey.storage.history.items import Item
 from qey.storage.history.layout import Layout
@@ -45,7 +47,7 @@ class Backup(NamedTuple):
     pin_length: int
     announces_lock: bool
     ids: tuple[bytes, ...] = ()  # of the files that it was read from
-    serial: int = 0  # by which the backups of one key of an earlier release are in order
+    serials: Serials | None = None  # only of an earlier release's
 
     @classmethod
     def of(
@@ -76,11 +78,17 @@ class Backup(NamedTuple):
         return layout.lay_out(self.history.items, self.history.items.keys() - self.aside)
 
     def beyond(self, other: "Backup") -> list[str]:
-        """Name the secrets and things in this backup that the other has never had."""
+        """Name the secrets, things and deletions in this backup that the other has never had."""
         known, secrets = other.history.items, {each.value for each in other.history.ring}
         more = {key: placed for key, placed in self.layout().items() if key not in known}
         has_more_secrets = any(each.value not in secrets for each in self.history.ring)
-        return ["a secret"] * has_more_secrets + layout.tally(more).parts()
+        gone = sum(
+            not known[key].joined(item).versions
+            for key, item in self.history.items.items()
+            if key.startswith(keys.ROW) and key in known and known[key].versions
+        )
+        deletions = [counted(gone, "deletion", "deletions")] if gone else []
+        return ["a secret"] * has_more_secrets + layout.tally(more).parts() + deletions
 
     def encode(self) -> bytes:
         """Encode the body, and pad it by up to a sixteenth, which hides the lengths of names."""
@@ -135,9 +143,12 @@ def join(backups: Sequence[Backup]) -> Backup:
 
     The result counts as guarded as the strongest of them, so no protection is lost unasked.
     """
-    first, summaries = backups[0], [each.summary for each in backups]
     if len(backups) == 1:
-        return first
+        return backups[0]
+    backups = _one_of_each_older_key(backups)
+    if all(each.serials for each in backups):  # which the computer cannot order unopened
+        backups.sort(key=lambda each: each.summary.key_name != FIRST_NAME)
+    first, summaries = backups[0], [each.summary for each in backups]
     history = functools.reduce(merge, (each.history for each in backups))
     shown = layout.lay_out(history.items, first.history.items.keys() - first.aside)
     summary = first.summary._replace(
@@ -157,19 +168,37 @@ def join(backups: Sequence[Backup]) -> Backup:
     )
 
 
-def superseded(older: Backup, later: Backup) -> Backup:
-    """Reduce a backup of an earlier release to what a later one of the same key has not got.
+def _one_of_each_older_key(backups: Sequence[Backup]) -> list[Backup]:
+    """Fold the backups of each key of an earlier release into its last, in its first's place."""
+    groups: dict[bytes | int, list[Backup]] = defaultdict(list)
+    for number, each in enumerate(backups):
+        groups[each.summary.writer if each.serials else number].append(each)
+    ordered = (
+        sorted(it, key=lambda each: each.serials or (), reverse=True) for it in groups.values()
+    )
+    return [functools.reduce(_with_earlier, each) for each in ordered]
 
-    Those releases kept no history of settings or large blobs, so old values would come back.
+
+def _with_earlier(later: Backup, earlier: Backup) -> Backup:
+    """Add to an earlier release's backup what only a former one of the same key has.
+
+    Those releases kept no history of settings or large blobs, so a plain merge would bring old
+    values back. An entry that a later array lacks has been removed, since an array is one write.
     """
-    known = later.history.items
-    kinds = (keys.ROW,) if layout.blob_entries(known) else (keys.ROW, keys.BLOB)
-    items = older.history.items.items()
-    left = {key: item for key, item in items if key not in known and key.startswith(kinds)}
-    return older._replace(
-        history=older.history._replace(items=left),
-        summary=older.summary._replace(mode=later.summary.mode),
-        had_device_key=later.had_device_key,
+    assert later.serials and earlier.serials
+    known, left = later.history.items, {}
+    has_array = bool(layout.blob_entries(known))
+    for key, item in earlier.history.items.items():
+        if key in known or key.startswith(keys.POLICY):
+            continue
+        if key.startswith(keys.BLOB) and later.serials.of_blobs > earlier.serials.of_blobs:
+            left[key] = item.deleted()
+        elif key.startswith(keys.ROW) or not has_array:
+            left[key] = item
+    return later._replace(
+        history=merge(later.history, earlier.history._replace(items=left)),
+        aside=later.aside.union(left),
+        ids=(*later.ids, *earlier.ids),
     )
 
 

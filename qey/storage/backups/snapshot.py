@@ -32,6 +32,13 @@ class Guarded(NamedTuple):
     min_pin_length: int
 
 
+class Serials(NamedTuple):
+    """Puts the backups of one key of an earlier release in order, whatever its clock has said."""
+
+    of_backup: int
+    of_blobs: int  # that of the first backup with this large-blob array
+
+
 class Contents(NamedTuple):
     """Holds all that is in a store, free of the power-up secret and so of the device key."""
 

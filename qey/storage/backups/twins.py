@@ -114,12 +114,14 @@ class Update:
         vital, database, history = self._files.vital, self._files.database, self.history
         self._files.prepare_to_write()
         summary = self.backup.summary
+        # An earlier release's backup retires no large blob. What is new since the last is later.
+        follows_older_key = bool(self.backup.serials and vital.record.brought_up_to)
         writer = Writer(vital.power_up_key, database.epoch, database.next_position(), self._own)
         intake = writer.intake(
             history,
             self.layout,
             [*self.backup.ids, *summary.covers],
-            new_blobs_first=database.has_twins_blob(self._blob),
+            new_blobs_first=database.has_twins_blob(self._blob) or follows_older_key,
         )
         own, theirs = vital.record, counter.after_update(self.backup.history.counter_ceiling, now)
         record = policy.applied(own, history.items)._replace(
