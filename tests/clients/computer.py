@@ -34,8 +34,9 @@ _ANSWERS = {
     r"passphrase .*\(empty for no passphrase\): |same passphrase again: ": "",
     r"file in which to save the key.*: ": "",
     r"continue connecting.*\? ": "yes",
+    r"a stick, or nothing: ": "",
 }
-_ECHOED = r"file in which|continue connecting|\[y/N]|Your choice"
+_ECHOED = r"file in which|continue connecting|\[y/N]|Your choice|a stick"
 _BOOT = r"""
 mount -t tmpfs -o mode=755 run /run
 for top in usr etc; do
