@@ -3,7 +3,7 @@
 The recovery code says which key that is. Nothing is chosen by a file's name or its date.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from qey.errors import QeyError, Slip
@@ -107,8 +107,9 @@ class Finder:
         self.tell_troubles()
         if not newer:
             raise Failure(f"No backup in {self.where} for that recovery code is whole.")
-        keys = [_joined(each, recovery_code) for each in _by_key(newer)]
-        chosen = self._the_one([(it.backup.summary, it.files[0], it) for it in _distinct(keys)])
+        keys = _distinct([_joined(each, recovery_code) for each in _by_key(newer)])
+        options = [(_option(each.backup.summary, each.files), each) for each in keys]
+        chosen = self._the_one([*options, *_unproven_twins(keys)])
         if chosen.backup.summary.twins in known:
             chosen = self._with_older(chosen, in_doubt)
         self._tell_of_other_codes(chosen.backup.summary.twins, name)
@@ -184,7 +185,7 @@ class Finder:
         self.tell_troubles()
         if not loaded:
             raise Failure(f"No backup in {self.where} is whole.")
-        return self._the_one([(files[0].summary, files[0], files) for files in loaded])
+        return self._the_one([(_option(files[0].summary, files), files) for files in loaded])
 
     def load(self, files: Sequence[Listed]) -> list[File]:
         if len(files) > MOST_FILES:
@@ -195,23 +196,36 @@ class Finder:
             )
         return list(filter(None, map(self.shelf.load, files)))
 
-    def _the_one(self, keys: Sequence[tuple[Summary | None, File, T]]) -> T:
+    def _the_one(self, keys: Sequence[tuple[str, T]]) -> T:
         """Have the owner choose, if there are backups of several keys."""
         if len(keys) == 1:
-            return keys[0][2]
-        options = [
-            f"{described(it)}: {file.path}" if it else str(file.path) for it, file, _ in keys
-        ]
+            return keys[0][1]
+        options = [option for option, _ in keys]
         chosen = self._person.choose("There are backups of several keys. Which is meant?", options)
         if chosen is None:
             lines = "".join(f"\n  {each}" for each in options)
-            raise Failure(f"There are backups of several keys; name the file of one:{lines}")
-        return keys[chosen][2]
+            raise Failure(f"There are backups of several keys; name the files of one:{lines}")
+        return keys[chosen][1]
 
 
 def described(summary: Summary) -> str:
     partial = ", partial" * summary.partial
     return f"'{visible(summary.key_name)}', {dated(summary.created)}, with {summary.held}{partial}"
+
+
+def _option(summary: Summary | None, files: Sequence[File]) -> str:
+    """Describe a key with all its files, since an owner who names only one may lose the rest."""
+    paths = listed([str(each.path) for each in files])
+    return f"{described(summary)}: {paths}" if summary else paths
+
+
+def _unproven_twins(keys: Sequence[Opened]) -> Iterator[tuple[str, Opened]]:
+    """Offer to join keys that began as one, and share no proof. Only the owner can vouch."""
+    for twins in dict.fromkeys(each.backup.summary.twins for each in keys):
+        if len(same := [each for each in keys if each.backup.summary.twins == twins]) > 1:
+            files = [file for each in same for file in each.files]
+            both = Opened(join([each.backup for each in same]), same[0].code, files)
+            yield f"These twins together, if you made each backup: {_option(None, files)}", both
 
 
 def _by_key(opened: list[_Open]) -> list[list[_Open]]:

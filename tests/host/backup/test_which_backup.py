@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from qey.errors import QeyError
 from qey.shared.vendor import table
 from tests.host.backup.test_one_history import damage_a_row
 from tests.host.support import Terminal, needs_terminal, plugged_in, qey
@@ -47,6 +48,26 @@ def test_a_terminal_chooses_among_several_keys(home, office):
         terminal.answer("again: ", PIN)
         assert terminal.status() == 0
     assert passkeys(new) == ["bob"]
+
+
+def test_the_line_of_a_key_has_all_its_files(home, main, spare, office):
+    make(spare, "cy")
+    files = home.back_up(main), home.back_up(spare)
+    [line] = re.findall("  'main'.*", qey(None, "restore", "--dry-run", typed=[home.code]).err)
+    assert all(str(each) in line for each in files) and str(office) not in line
+
+
+def test_twins_that_share_no_proof_are_joined_only_if_the_owner_says_so(home, paper):
+    home.code, main = paper.code, home.empty_key(recovery=paper.code.recipient())
+    main.register()
+    spare = home.spare_of(main)
+    main.pin.set_pin(PIN)
+    for key, name in (main, "ada"), (spare, "bob"):
+        make(key, name), home.back_up(key)
+    with pytest.raises(QeyError, match="twins together"):
+        home.restore()
+    assert passkeys(restored := home.restore(chooses="twins together")) == ["ada", "bob"]
+    assert restored.store.name == "main" and passkeys(home.restore()) == ["ada", "bob"]
 
 
 def test_a_dry_run_compares_the_backup_with_the_key(home, main, office):

@@ -71,7 +71,7 @@ def test_all_that_they_held_works_and_so_does_their_backup(tmp_path, protect):
         use(upgraded := plug_in("store"))
         qey(upgraded.emulator, "backup", typed=[PIN]).output()
 
-        for number, files in enumerate([[str(backup)], []]):
+        for number, files in enumerate([[], [str(backup)]]):
             restored = plug_in(f"restored-{number}")
             qey(restored.emulator, "restore", *files, typed=[code, PIN]).output()
             use(restored)

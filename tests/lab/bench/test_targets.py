@@ -58,6 +58,7 @@ def test_prints_every_target_beside_its_limit(tmp_path):
     syncs = {verdict for name, verdict in verdicts.items() if name.startswith("Syncs")}
     assert syncs == {"yes" if shutil.which("strace") else "not measured"}
     assert verdicts["Reports for each passkey in a listing"] == "yes"
+    assert verdicts["Reports for each passkey in a backup"] == "yes"
     reports = {row["Command"]: int(row["Reports"].replace(",", "")) for row in costs}
     assert 0 < reports["info"] < reports["otp code PART"] < reports["passkeys list --json"]
     assert reports["backup"] < reports["otp add NAME"]
