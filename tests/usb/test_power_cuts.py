@@ -347,8 +347,11 @@ def assert_holds_the_fixture(rig, expected, pin):
             bytes.fromhex(each["id"]), token=rig.token(pin=pin), extensions={"hmac-secret": request}
         )
         signed.verify(HASH, CoseKey.parse(cbor.decode(bytes.fromhex(each["public_key"]))))
-        assert signed.auth_data.counter > expected["count"]
+        counter = signed.auth_data.counter  # which only U2F's credentials have since version 4
+        assert counter > expected["count"] if "count" in expected else counter == 0
         assert decrypt(signed.auth_data.extensions["hmac-secret"]).hex() == each["hmac_secret_uv"]
+    if u2f := expected.get("u2f"):
+        assert rig.sign_in(bytes.fromhex(u2f["id"])).auth_data.counter > u2f["count"]
     passkey = rig.sign_in(token=rig.token(pin=pin), extensions={"largeBlobKey": True})
     assert LargeBlobs(rig.ctap).get_blob(passkey.large_blob_key) == b"large blob"
     rig.register(rk=True, token=rig.token(pin=pin))  # It can still write.
