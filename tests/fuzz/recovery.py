@@ -43,7 +43,8 @@ class Vendor:
         key.person.display, key.person.touches = None, True
         try:
             token = vendor.managing(key) if choices.below(3) else None
-        except CtapError:  # an earlier step has changed the PIN
+            self._stores.lead_up_to(key, row, token)
+        except CtapError:  # an earlier step has changed the PIN, or the key is no twin
             return
         key.person.display = (
             Screen() if (Needs.SCREEN in row.needs) == (choices.below(8) > 0) else None

@@ -15,23 +15,28 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import LargeBlobs
 
 from qey.crypto.symmetric import KdfParameters
+from qey.shared.kinds import Purpose
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
+from qey.shared.vendor.messages import Consent, PlanUpdate
 from tests.fixtures.write_stores import STORES
 from tests.support import vendor
 from tests.support.rig import ERR, PERMISSION, PIN, CoreRig, descriptor, verify
 
 CODE = RecoveryCode(b"c" * 20)
 NEW_PIN = vendor.NEW_PIN
+WEAKER = Consent(allow_weaker=True)
+SECRETS = [b"o" * 20, b"t" * 20]  # for one slot: the key's own, and its twin's
 
 
 class Owner:
     """Remembers what the key has acknowledged. An operation that fails changes none of it."""
 
-    def __init__(self, directory, pin=None, made=()):
-        self.key = CoreRig(directory, recovery=CODE.recipient())
+    def __init__(self, directory, pin=None, made=(), protect=None):
+        self.key = CoreRig(directory, protect, recovery=CODE.recipient())
         self.pin, self.made, self.blob = pin, list(made), None
         self.card_is_dead = False
+        self.check_more = lambda: None
 
     def token(self, permission=None):
         return self.pin and self.key.token(permission, pin=self.pin)
@@ -81,6 +86,44 @@ class Owner:
         vendor.restore(self.key, backup, CODE)
         self.pin, self.made = NEW_PIN, list(made)
 
+    def update(self, backup, added, deleted):
+        """An update is whole or absent, and after a failure the key takes the same backup again."""
+        done = False
+
+        def carry_out():
+            nonlocal done
+            token, plan = self.token(PERMISSION.CREDENTIAL_MGMT), PlanUpdate([backup], WEAKER)
+            vendor.call(self.key, table.PLAN_WITH_CODE, plan, CODE, token=token)
+            vendor.call(self.key, table.CARRY_OUT_UPDATE, [], vendor.NOW, token=token)
+            done = True
+
+        def check():
+            if not done:
+                assert self.holds(added) != self.holds(deleted)
+                carry_out()
+            assert self.holds(added) and not self.holds(deleted)
+            verify(added, self.key.sign_in(added, token=self.token()))
+
+        self.check_more = check
+        carry_out()
+
+    def holds(self, made):
+        return bool(self.key.store.credentials.vault().passkey_by_id(descriptor(made)["id"]))
+
+    def swap(self, chosen):
+        """One secret is in the slot and the other aside, whatever has failed."""
+        possible = [SECRETS, SECRETS[::-1]]
+
+        def check():
+            slots = self.key.store.records(Purpose.CHALLENGE)
+            [(in_use, _)], [(_, aside)] = slots, slots.aside()
+            assert any(one in in_use.data and other in aside.data for one, other in possible)
+
+        self.check_more = check
+        token = self.token(PERMISSION.CREDENTIAL_MGMT)
+        vendor.call(self.key, table.CHOOSE_KEY, chosen, token=token)
+        possible.remove(SECRETS)
+
     def go_on(self):
         if not self.pin:
             self.set_pin()
@@ -94,6 +137,7 @@ class Owner:
             verify(each, self.key.sign_in(each, token=self.token()))
         assert self.token() or not self.pin
         assert self.blob is None or LargeBlobs(self.key.ctap).read_blob_array() == self.blob
+        self.check_more()
 
 
 def in_use(owner):
@@ -106,6 +150,14 @@ def damaged(owner):
     with (owner.key.directory / "passkeys.db").open("r+b") as file:
         file.seek(4096)
         file.write(bytes(4096))
+
+
+def twin_of(owner, scratch, protect=None):
+    in_use(owner)
+    twin = Owner(scratch / "twin", PIN, owner.made, protect)
+    vendor.restore(twin.key, vendor.backup(owner.key), CODE, pin=PIN)
+    twin.unlock()
+    return twin
 
 
 def prepare(scratch, operation):
@@ -122,6 +174,19 @@ def prepare(scratch, operation):
         in_use(owner)
         backup = vendor.backup(owner.key)
         return owner, lambda same: same.reset_pin(backup)
+    if operation == "update":
+        twin = twin_of(owner, scratch, "pin")  # so that it brings new secrets too
+        twin.delete()
+        twin.register()
+        backup, deleted = vendor.backup(twin.key), owner.made.pop()
+        return owner, lambda same: same.update(backup, twin.made[-1], deleted)
+    if operation == "swap of slots":
+        twin = twin_of(owner, scratch)
+        for each, secret in zip((owner, twin), SECRETS, strict=True):
+            vendor.call(each.key, table.ADD_CHALLENGE, 1, secret, False)
+        vendor.update(owner.key, vendor.backup(twin.key))
+        [aside] = vendor.call(owner.key, table.LIST_ASIDE).keys
+        return owner, lambda same: same.swap(aside.id)
     before, action = {
         "first registration": (None, Owner.register),
         "first PIN": (Owner.register, Owner.set_pin),

@@ -8,44 +8,59 @@ import pytest
 from qey.crypto.symmetric import KdfParameters
 from qey.errors import QeyError
 from qey.shared import envelope
+from qey.shared.limits import hash_pin
 from qey.shared.recovery_code import RecoveryCode
-from qey.storage.backups import archive
-from qey.storage.medium import vital
+from qey.storage.backups import archive, snapshot
+from qey.storage.medium import members, vital
 from tests.support import vendor
-from tests.support.rig import PIN, CoreRig
+from tests.support.rig import PIN, CoreRig, master_key
 
 CODE = RecoveryCode(b"c" * 20)
 
 
 @pytest.fixture
 def backup(core):
-    return archive.Backup(core.store.backups.export().contents, vendor.NOW)
+    return core.store.backups.take(vendor.NOW)[0]
+
+
+@pytest.fixture
+def rescued(core):
+    return archive.Rescued(snapshot.take(core.directory, None).contents, vendor.NOW)
 
 
 @pytest.mark.parametrize("protect", ["file", "pin"])
-def test_a_recovery_backup_holds_nothing_that_tests_the_pin(tmp_path, protect):
+def test_a_recovery_backup_holds_nothing_that_tests_the_pin(tmp_path, cheap_pins, protect):
     with contextlib.closing(CoreRig(tmp_path, protect, recovery=CODE.recipient())) as core:
         core.pin.set_pin(PIN)
-        record = archive.open_backup(vendor.backup(core), CODE, "").contents.record
-    assert not (record.pin_verifier or record.sealed_secret or record.stretch)
-    assert not (record.sealed_ring or record.key_sites or record.ring.locked)
+        file, record = vendor.backup(core), core.store._files.vital.record
+        of_the_pin = record.sealed_secret, record.stretch.salt, record.sealed_ring
+        of_the_pin += master_key(core.store), hash_pin(PIN)
+    body = envelope.unseal(file, CODE, "")
+    assert not any(each in file + body for each in of_the_pin)
+    assert not archive.open_backup(file, CODE, "").history.ring.locked
 
 
-def test_what_belongs_to_one_card_stays_on_it(backup):
-    record = backup.contents.record._replace(guard_state=b"chip", own_recovery=(b"its", b"code"))
-    encoded = backup._replace(contents=backup.contents._replace(record=record)).encode()
-    assert archive.Backup.decode(encoded, "") == backup
+def test_what_belongs_to_one_card_stays_on_it(rescued):
+    own = {"guard_state": b"chip", "ended_codes": (b"code",), "refreshers": (b"computer",)}
+    contents = rescued.contents._replace(record=rescued.contents.record._replace(**own))
+    encoded = rescued._replace(contents=contents).encode()
+    assert archive.Rescued.decode(encoded, "") == rescued
 
 
-def test_a_newer_envelope_or_record_asks_for_an_upgrade(backup, monkeypatch):
-    fields = cbor2.loads(backup.encode()) | {"record_version": vital.VERSION + 1}
-    newer_record = envelope.seal(cbor2.dumps(fields), CODE.recipient())
+def test_a_newer_envelope_or_record_asks_for_an_upgrade(backup, rescued, monkeypatch):
+    fields = cbor2.loads(rescued.encode()) | {archive.Member.record_version: vital.VERSION + 1}
+    with pytest.raises(QeyError, match="upgrade Qey"):
+        archive.Rescued.decode(cbor2.dumps(fields), "It")
     with monkeypatch.context() as later:
         later.setattr(envelope, "VERSION", envelope.VERSION + 1)
         newer_envelope = archive.seal_backup(backup, CODE.recipient())
-    for file in (newer_record, newer_envelope):
-        with pytest.raises(QeyError, match="upgrade Qey"):
-            archive.open_backup(file, CODE, "It")
+    with pytest.raises(QeyError, match="upgrade Qey"):
+        archive.open_backup(newer_envelope, CODE, "It")
+
+
+def test_every_field_of_the_vital_record_has_one_member_number():
+    fields = [each.field for each in members.MEMBERS.values()]
+    assert sorted(fields) == sorted(vital.VitalRecord._fields)
 
 
 def test_a_file_with_a_good_mac_must_still_decrypt(backup):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from qey.storage.backups import snapshot
-from qey.storage.backups.archive import Backup
+from qey.storage.backups.backup import Backup
 from qey.storage.contents import counter
 from qey.storage.errors import StoreError
 from qey.storage.store import Store
@@ -22,7 +22,7 @@ def test_it_rises_whichever_backup_is_restored(tmp_path, seed):
         directory = tmp_path / str(life)
         with Store.open(directory) as store:
             if backups:
-                store.backups.restore(chance.choice(backups), now)
+                store.restorer.restore(chance.choice(backups), now)
             store.credentials.vault_to_write()
         for _ in range(10):
             with Store.open(directory) as store:
@@ -30,7 +30,7 @@ def test_it_rises_whichever_backup_is_restored(tmp_path, seed):
             assert count > highest
             highest = count
             if not backups or chance.random() < 0.2:
-                backups.append(Backup(snapshot.take(directory, None).contents, now))
+                backups.append(Backup.of(snapshot.take(directory, None).contents, now))
         now += chance.choice([HOUR, HOUR, 400 * DAY])
 
 

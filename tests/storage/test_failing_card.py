@@ -107,6 +107,7 @@ def test_no_signature_until_both_files_hold_its_counter_block(blank_core, card, 
     [
         *("first registration", "first PIN", "migration", "change of PIN", "registration"),
         *("deletion", "large blob", "reset", "reset of a damaged key", "restore", "PIN reset"),
+        *("update", "swap of slots"),
     ],
 )
 def test_whichever_write_fails_what_is_acknowledged_outlasts_a_replug(tmp_path, operation):

@@ -11,11 +11,14 @@ from qey.host.backup import saving
 from qey.host.backup.pin_reset import PinReset
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
+from qey.host.folders.shelf import File
+from qey.shared import envelope
 from qey.shared.modes import MODES
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
 from qey.shared.wire import Refused
-from qey.storage.backups import archive, snapshot
+from qey.storage.backups import snapshot
+from qey.storage.backups.backup import Backup
 from qey.storage.secrets.ring import Ring, Secret
 from tests.fixtures import write_stores
 from tests.fixtures.write_stores import STORES
@@ -52,7 +55,7 @@ def back_up(key, pin=PIN):
 
 
 def reset_pin(key, file=None, code=CODE, pin=NEW_PIN):
-    answers, named = Answers(None, pin, code), file and (file, file.read_bytes())
+    answers, named = Answers(None, pin, code), file and File.read(file)
     key.do(lambda session: PinReset(session).run(named), answers)
     return answers
 
@@ -77,9 +80,11 @@ def refused(key, status, file, code=CODE, pin=NEW_PIN):
 def forged(key, code, ring_of=lambda ring: ring):
     """A backup that is made from a copy of the card."""
     contents = snapshot.take(key.directory, None).contents
-    record = contents.record._replace(ring=Ring(ring_of(contents.record.ring)))
-    backup = archive.Backup(contents._replace(record=record), vendor.NOW)
-    return archive.seal_backup(backup, code.recipient())
+    backup = Backup.of(contents, vendor.NOW)
+    history = backup.history._replace(ring=Ring(ring_of(contents.record.ring)))
+    return envelope.seal(
+        backup._replace(history=history).encode(), backup.summary, code.recipient()
+    )
 
 
 @each_mode

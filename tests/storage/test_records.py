@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from qey.storage.backups.open_row import open_rows
 
 from qey.shared.kinds import Purpose
 from qey.shared.recovery_code import RecoveryCode
@@ -76,8 +75,8 @@ def test_a_record_is_never_read_as_a_passkey(start):
     assert vault.find(found.id, site) is None and vault.passkey_by_id(found.id) is None
     assert not list(vault.passkeys_of(site)) and not list(vault.passkeys_at([found.position]))
     assert [record.data for record, _ in records(key)] == [LARGEST.data]
-    [opened] = open_rows(key.store.backups.export().contents)
-    assert opened.content == LARGEST._replace(label=None) and opened.found.passkey is None
+    [placed] = key.store.backups.take(vendor.NOW)[0].layout().values()
+    assert (placed.thing.purpose, placed.thing.data) == (Purpose.OTP, LARGEST.data)
 
 
 @pytest.mark.parametrize("field", ["handle", "name", "data"])

@@ -4,21 +4,21 @@ import contextlib
 import hmac
 import shutil
 
-import cbor2
 import pytest
 from cryptography.exceptions import InvalidSignature
 from fido2.ctap import CtapError
 from fido2.ctap1 import ApduError, Ctap1
-from qey.storage.backups.open_row import OpenRow
 
 from qey.crypto.symmetric import KdfParameters, derive
 from qey.shared.kinds import AGE, KEYS, SSH
+from qey.shared.modes import TPM
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
-from qey.storage.backups import archive, snapshot
+from qey.storage.backups import snapshot
 from qey.storage.contents.vault import Ciphers
 from qey.storage.errors import StoreError
-from qey.storage.medium import vital
+from qey.storage.history.things import Thing
+from qey.storage.medium import members, vital
 from qey.storage.secrets import ring
 from qey.storage.secrets.ring import Ring, Secret
 from qey.storage.store import Store
@@ -73,8 +73,8 @@ class Thief:
         return next((credential.seed for credential in opened if credential), None)
 
     def names(self):
-        opened = (OpenRow.of(self.ciphers, row) for row in self.contents.rows)
-        return {each.names()[1] for each in opened if each}
+        opened = filter(None, map(self.ciphers.unseal, self.contents.rows))
+        return {Thing.from_row(fields, None)[0].name for _, fields in opened}
 
     def knows_of(self, rp):
         indexes = {cipher.site_index(sha256(rp)) for cipher in self.ciphers.values()}
@@ -395,19 +395,17 @@ def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):
 
     with Store.open(key.directory.with_name("tpm"), "tpm", tpm=chip.tcti) as store:
         store.recovery_codes.keep(CODE.recipient())
-        contents = key.store.backups.export().contents
-        as_strong = contents._replace(record=contents.record._replace(protect="tpm"))
-        store.backups.restore(archive.Backup(as_strong, 0), 0, CODE.recipient(), PIN)
+        backup, _ = key.store.backups.take(0)
+        as_strong = backup._replace(summary=backup.summary._replace(mode=TPM))
+        store.restorer.restore(as_strong, 0, CODE.recipient(), PIN)
         store.pin.attempt(sha256(PIN)[:16], key.power)
         store.pin.set(NEW_PIN)  # in which the record is at its largest
 
 
 def test_a_record_with_a_member_from_a_later_release_is_refused(core):
-    fields = cbor2.loads(cbor2.dumps(core.store._files.vital.record._asdict())) | {
-        "pairing": b"key"
-    }
+    fields = members.to_plain(core.store._files.vital.record) | {max(members.MEMBERS) + 1: b"key"}
     with pytest.raises(StoreError, match="upgrade Qey"):
-        vital.VitalRecord.from_fields(fields, vital.VERSION, "It")
+        vital.VitalRecord.from_plain(fields, vital.VERSION, "It")
 
 
 def test_a_new_pin_has_8_characters_unless_a_new_key_is_given_another_floor(emulate, tmp_path):

@@ -17,7 +17,7 @@ from fido2.ctap import CtapError
 
 from qey.storage import health
 from qey.storage.backups import snapshot
-from qey.storage.backups.archive import Backup
+from qey.storage.backups.archive import Rescued
 from qey.storage.errors import StoreError
 from qey.storage.medium import row
 from qey.storage.store import Store
@@ -70,7 +70,7 @@ class Worn:
         assert healthy == works or (doctor_sees_more and works), f"doctor {healthy}, key {works}"
 
         with Store.open(new) as store:
-            store.backups.restore(Backup(snapshot.take(card, None).contents, 0), 0)
+            store.restorer.restore_card(Rescued(snapshot.take(card, None).contents, 0), 0)
         kept = {
             site: made for site, made in self.passkeys.items() if not _meet(self.places[site], hit)
         }

@@ -18,6 +18,7 @@ from tests.support.rig import PIN, CoreRig
 from tests.support.vendor import NEW_PIN, NOW
 
 CODE = RecoveryCode(b"c" * 20)
+REFRESH_SECRET = b"r" * 32
 
 
 class Screen:
@@ -39,20 +40,32 @@ class Screen:
 
 
 class Stores:
-    """An "empty" store, an "open" one with no PIN, and a "used" one, whose twin made ``file``."""
+    """An "empty" store, an "open" one with no PIN, and a "used" one, whose twin made ``file``.
+
+    The used one has the twin's challenge secret aside, and ``file`` has a passkey that it lacks.
+    """
 
     def __init__(self, directory):
         self._directory = directory
         self._made("empty").close()
-        for name in "open", "used":
-            with contextlib.closing(self._made(name)) as key:
-                key.pin.set_pin(PIN) if name == "used" else None
+        with contextlib.ExitStack() as opened:
+            no_pin, used, twin = (
+                opened.enter_context(contextlib.closing(self._made(name)))
+                for name in ("open", "used", "twin")
+            )
+            used.pin.set_pin(PIN)
+            for key in no_pin, used:
                 key.passkey()
                 vendor.call(key, table.ADD_ACCOUNTS, [Account("bank", b"secret")], False)
+            vendor.restore(twin, vendor.backup(used), CODE, pin=PIN)
+            twin.token()
+            for key in no_pin, used, twin:
                 vendor.call(key, table.ADD_CHALLENGE, 1, None, False)
-                file = vendor.backup(key)
-        with contextlib.closing(self._made("twin")) as twin:
-            vendor.restore(twin, file, CODE, pin=PIN)
+            vendor.update(used, vendor.backup(twin))
+            [self._aside] = vendor.call(used, table.LIST_ASIDE).keys
+            for key in no_pin, used:
+                vendor.backup(key, refresh_secret=REFRESH_SECRET)
+            twin.passkey()
             self.file = vendor.backup(twin)
 
     def _made(self, name):
@@ -65,8 +78,13 @@ class Stores:
         shutil.copytree(self._directory / name, working)
         return contextlib.closing(CoreRig(working, **{"recovery": CODE.recipient(), **more}))
 
+    def lead_up_to(self, key, row, token):
+        """Send the request that must come before this one on its channel, if there is one."""
+        if row is table.CARRY_OUT_UPDATE and token:
+            vendor.call(key, table.PLAN_UPDATE, *self.request(table.PLAN_UPDATE), token=token)
+
     def request(self, row):
-        update = m.UpdateSpare(self.file, NOW, m.Consent())
+        update = m.PlanUpdate([self.file], m.Consent())
         requests = {
             table.NEEDS_REPLUG: m.Bytes(CODE.recipient().name),
             table.SET_UP: m.SetUp(FILE, CODE, NEW_PIN),
@@ -76,13 +94,18 @@ class Stores:
             table.RESET_PIN: m.ResetPin(self.file, CODE, NEW_PIN),
             table.RESET_PIN_ON_KEY: m.Bytes(self.file),
             table.BACK_UP: m.BackUp(NOW),
-            table.CHECK_ON_KEY: m.Bytes(self.file),
+            table.REFRESH_BACKUP: m.Refresh(NOW, REFRESH_SECRET),
+            table.BACKUP_SAVED: m.BackupSaved(b"key.backup"),
+            table.RENAME_KEY: m.RenameKey("travel"),
+            table.CHECK_ON_KEY: m.Files([self.file]),
             table.RESTORE: vendor.restoring(self.file, CODE),
-            table.RESTORE_ON_KEY: m.RestoreOnKey(self.file, NOW, None, False),
+            table.RESTORE_ON_KEY: m.Filling([self.file], NOW),
             table.IS_PAIRED: m.Bytes(self.file[: envelope.HEAD_SIZE]),
-            table.UPDATE_SPARE: update,
-            table.PAIR_SPARE: m.PairSpare(update, CODE),
-            table.PAIR_SPARE_ON_KEY: update,
+            table.PLAN_UPDATE: update,
+            table.PLAN_WITH_CODE: m.PlanWithCode(update, CODE),
+            table.PLAN_ON_KEY: update,
+            table.CARRY_OUT_UPDATE: m.CarryOutUpdate([], NOW),
+            table.CHOOSE_KEY: m.Bytes(self._aside.id),
             table.ADD_ACCOUNTS: m.AddAccounts([Account("shop", b"another")], False),
             table.FIND_ACCOUNTS: m.FindAccounts("ban"),
             table.LIST_PASSKEYS: ListPasskeys(),

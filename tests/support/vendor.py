@@ -1,5 +1,7 @@
 """The vendor command's requests and frames, sent with none of the host's own checks."""
 
+import hashlib
+
 import cbor2
 
 from qey.host.client.pin import Token
@@ -53,9 +55,10 @@ def send(key, row, data, start=0, end=None, token=None, between=lambda: None):
     return answer
 
 
-def begin_backup(key, token=None):
+def begin_backup(key, token=None, refresh_secret=None):
     """Return the first frame of the reply."""
-    request = encoded(key, table.BACK_UP, messages.BackUp(NOW))
+    refresher = refresh_secret and hashlib.sha256(refresh_secret).digest()
+    request = encoded(key, table.BACK_UP, messages.BackUp(NOW, refresher))
     return send(key, table.BACK_UP, request, token=token or managing(key))
 
 
@@ -68,9 +71,13 @@ def read_backup(key, first, between=lambda: None):
     return codec.from_plain(messages.BackupFile, cbor2.loads(data)).file
 
 
-def backup(key, between=lambda: None):
-    file = read_backup(key, begin_backup(key), between)
+def say_saved(key):
     call(key, table.BACKUP_SAVED, b"key.backup")
+
+
+def backup(key, between=lambda: None, refresh_secret=None):
+    file = read_backup(key, begin_backup(key, refresh_secret=refresh_secret), between)
+    say_saved(key)
     return file
 
 

@@ -36,7 +36,7 @@ def set_up(key, protect="file"):
 
 
 def offer(key, file):
-    vendor.call(key, table.RESTORE_ON_KEY, file, vendor.NOW, None, False)
+    vendor.call(key, table.RESTORE_ON_KEY, [file], vendor.NOW)
 
 
 @pytest.mark.parametrize("protect", ["file", "pin"])
@@ -60,12 +60,12 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     )
     assert "another code" in new.frames[1]
     made_on = time.strftime("%Y-%m-%d", time.gmtime(vendor.NOW))
-    assert any(f"Made on {made_on}.\n1 passkey" in frame for frame in new.frames)
+    assert any(f"Of main, {made_on}.\n1 passkey" in frame for frame in new.frames)
     new.replug()
     verify(made, new.will("a", "a").sign_in(uv=True))
     assert "Backed up." in new.alone()
     new.will("a", "a")
-    assert archive.open_backup(vendor.backup(new), code, "").contents.rows
+    assert archive.open_backup(vendor.backup(new), code, "").layout()
     secrets = (code.secret, code.recipient().shared_key, str(code)[:11].encode(), PIN.encode())
     assert not [each for each in secrets if each in b"".join(usb)]
 
@@ -143,7 +143,7 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_ends_with_a_reset(m
     key.replug()
     assert key.store.recovery_codes.own.belongs_to(paper[0])
     key.will("hold").ctap.reset()
-    assert key.core.recovery is None
+    assert key.core.code_name is None
     assert key.alone("a", key.pick("file:"), "a").startswith("Recovery code\n* Make a new code")
 
 

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from qey.shared import modes
+from qey.shared import envelope, modes
 from qey.shared.vendor import table
-from qey.storage.backups import archive
 from qey.storage.errors import TpmError, TpmInUse
 from qey.storage.store import Store
 from tests.storage.tpm import wire as tpm
@@ -312,8 +311,8 @@ def test_set_up_refuses_a_chip_that_fails_the_proof(plug_in, chip, wire, monkeyp
 def test_a_backup_holds_nothing_of_the_chip_and_goes_to_any_mode(owned, paper, tmp_path):
     rig = owned()
     made, backup = rig.passkey(), vendor.backup(rig)
-    record = archive.open_backup(backup, paper.code, "").contents.record
-    assert (record.guard_state, record.sealed_secret) == (b"", None)
+    record, body = rig.store._files.vital.record, envelope.unseal(backup, paper.code, "")
+    assert record.guard_state not in body and record.sealed_secret not in body
     weaker = CoreRig(tmp_path / "weaker", "pin", recovery=paper.code.recipient())
     with fails(0xF1):
         vendor.restore(weaker, backup, paper.code)
