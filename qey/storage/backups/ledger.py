@@ -101,7 +101,10 @@ class Backups:
             return
         same = last.ids if last and last[:2] == saved[:2] and not any(taken.damage) else ()
         record = record._replace(last_backup=saved._replace(ids=(*saved.ids, *same)[:_MOST_IDS]))
-        self._vital.save(self.refreshers.added_to(record, refresher) if refresher else record)
+        earned_under = taken.extent.secrets, saved.opened_by  # a receipt can be held back
+        if refresher and earned_under == (len(record.ring), self._recovery_codes.name):
+            record = self.refreshers.added_to(record, refresher)
+        self._vital.save(record)
         if saved.opened_by != BY_PASSPHRASE:
             with contextlib.suppress(StoreError):  # which only leaves one more file to join
                 self._database.cover(saved.ids[0], taken.mark, alone=any(taken.damage))
