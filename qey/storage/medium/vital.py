@@ -33,7 +33,7 @@ _BODY_SIZE = _BLOCK - _HEADER.size - SEAL_OVERHEAD - _CHECKSUM_SIZE
 # The fields that ordinary use rewrites, and on which no listing and no page of the screen depends.
 _BOOKKEEPING = (
     *("counter_ceiling", "has_counting_ids", "pin_retries", "guard_state", "announces_lock"),
-    *("last_backup", "refreshers", "own_recovery", "file_recovery"),
+    *("last_backup", "refreshers", "file_recovery"),
 )
 
 
