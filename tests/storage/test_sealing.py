@@ -64,7 +64,7 @@ class Thief:
 
     def __init__(self, directory):
         self.contents = snapshot.take(directory, None).contents
-        values = [each for each in _byte_strings(self.contents.record) if len(each) == 32]
+        values = [each for each in byte_strings(self.contents.record) if len(each) == 32]
         self.secrets = Ring(Secret(False, True, value) for value in values)
         self.ciphers = Ciphers(self.secrets)
 
@@ -87,17 +87,17 @@ class Thief:
 
     def can_test(self, pin):
         """Without Argon2id."""
-        stored, pin_hash = set(_byte_strings(self.contents.record)), sha256(pin)[:16]
+        stored, pin_hash = set(byte_strings(self.contents.record)), sha256(pin)[:16]
         checks = {derive(each.value + pin_hash, "PIN verifier") for each in self.secrets}
         return bool(stored & {pin_hash, *checks})
 
 
-def _byte_strings(value):
+def byte_strings(value):
     if isinstance(value, bytes):
         yield value
     elif isinstance(value, tuple):
         for each in value:
-            yield from _byte_strings(each)
+            yield from byte_strings(each)
 
 
 def use_everything(core, pin=PIN):

@@ -31,7 +31,7 @@ def copy_from_screen(key, paper):
 def set_up(key, protect="file"):
     paper, mode = [], key.pick(f"{protect}:")
     last = key.alone("a", mode, "a", "a", *copy_from_screen(key, paper), TYPED, TYPED, "a")
-    assert last.startswith("Qey: ready\nA backup is due")
+    assert last.startswith("Qey: ready\nName: main\nA backup is due")
     return paper[0]
 
 
