@@ -134,13 +134,14 @@ def test_a_damaged_vital_sector_loses_nothing_and_is_mended(core, name):
     "change",
     ["packed = zeroblob(length(packed))", "packed = 'text'", "cred_protect = 1", "account = x'00'"],
 )
-def test_a_damaged_row_costs_that_passkey_alone(core, change):
+def test_a_damaged_row_costs_only_the_listing_of_that_passkey(core, change):
     made = [core.passkey(extensions={"credProtect": 2}) for _ in range(3)]
     sql(core.directory, f"UPDATE passkey SET {change} WHERE position = 2")
     core.replug()
-    with fails(ERR.NO_CREDENTIALS):
+    with fails(ERR.PUAT_REQUIRED):
         core.sign_in(made[1])
     core.token()
+    verify(made[1], core.sign_in(made[1]))  # its id is enough, where the site names it
     with fails(ERR.NO_CREDENTIALS):
         core.sign_in()  # lowering credProtect in the file reveals nothing
     first = core.sign_in(uv=True)

@@ -227,8 +227,7 @@ def test_a_twins_backup_serves_among_files_that_do_not(start, data_folder):
     block(spare)
     answers = reset_pin(spare)
     assert answers.asked == ["recovery code", "new PIN"]
-    passed_over = [each for each in answers.told if "The next is" in each]
-    assert len(passed_over) == 2 and "cut short" in passed_over[0] and "lacks" in passed_over[1]
+    assert not any("The next is" in each for each in answers.told)  # no other was even sent
     verify(own, spare.sign_in(own, token=spare.token(pin=NEW_PIN)))
 
 

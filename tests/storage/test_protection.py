@@ -155,19 +155,17 @@ def test_the_card_holds_neither_the_pin_hash_nor_a_sealed_secret(sealed, protect
     padded = unseal(derive(power_up_secret, "vital record"), body, header)
     record = cbor2.loads(padded[2 : 2 + int.from_bytes(padded[:2])])
     # None of the byte strings comes from the PIN alone: there is nothing to compare a guess to.
-    assert {k for k, v in record.items() if isinstance(v, bytes) and v} == {
-        "sealed_ring",
-        "sealed_secret",
-        "token_nonce",
-    }
+    sealed_secret, stretch, sealed_ring, token_nonce = 6, 7, 8, 16
+    byte_strings = {number for number, it in record.items() if isinstance(it, bytes) and it}
+    assert byte_strings == {sealed_secret, sealed_ring, token_nonce}
 
-    salt, kibibytes, passes, lanes = record["stretch"]
+    salt, kibibytes, passes, lanes = record[stretch]
     assert (kibibytes, passes, lanes) == (65536, 3, 4)
     argon2 = Argon2id(salt=salt, length=32, iterations=passes, lanes=lanes, memory_cost=kibibytes)
     pin_hash = sha256(PIN)[:16]
     stretched = argon2.derive(pin_hash)
-    master_key = unseal(stretched, record["sealed_secret"], b"")
-    ring = cbor2.loads(unseal(derive(master_key, "ring"), record["sealed_ring"], b""))["secrets"]
+    master_key = unseal(stretched, record[sealed_secret], b"")
+    ring = cbor2.loads(unseal(derive(master_key, "ring"), record[sealed_ring], b""))["secrets"]
 
     with contextlib.closing(sqlite3.connect(sealed.directory / "passkeys.db")) as database:
         [(row,)] = database.execute("SELECT packed FROM passkey")

@@ -22,7 +22,7 @@ LARGEST = SealedRecord(b"h" * MAX_HANDLE_SIZE, "n" * 64, b"d" * MAX_DATA_SIZE, 5
 HELD = [(LARGEST._replace(label=None), True)]
 
 
-def records(key, purpose=Purpose.OTP):
+def records(key, purpose=Purpose.CHALLENGE):
     return key.store.records(purpose)
 
 
@@ -70,13 +70,13 @@ def test_an_update_keeps_the_label_unless_it_brings_another(start):
 def test_a_record_is_never_read_as_a_passkey(start):
     key = start("key", "file")
     records(key).put(LARGEST)
-    vault, site = key.store.credentials.vault(), Purpose.OTP.rp_id_hash
-    [(found, _)] = vault.rows_of(Purpose.OTP)
+    vault, site = key.store.credentials.vault(), Purpose.CHALLENGE.rp_id_hash
+    [(found, _)] = vault.rows_of(Purpose.CHALLENGE)
     assert vault.find(found.id, site) is None and vault.passkey_by_id(found.id) is None
     assert not list(vault.passkeys_of(site)) and not list(vault.passkeys_at([found.position]))
     assert [record.data for record, _ in records(key)] == [LARGEST.data]
     [placed] = key.store.backups.take(vendor.NOW)[0].layout().values()
-    assert (placed.thing.purpose, placed.thing.data) == (Purpose.OTP, LARGEST.data)
+    assert (placed.thing.purpose, placed.thing.data) == (Purpose.CHALLENGE, LARGEST.data)
 
 
 @pytest.mark.parametrize("field", ["handle", "name", "data"])

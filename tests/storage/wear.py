@@ -42,10 +42,14 @@ class Worn:
                 vault.delete(vault.passkey_by_id(descriptor(each)["id"]))
             core.store.large_blob.write(BLOB)
         self.passkeys = {_site(n): each for n, each in enumerate(made[:40])}
+        self.deleted = {_site(n): each for n, each in enumerate(made[40:], 40)}
         self.data = (scratch / "whole/passkeys.db").read_bytes()
         with contextlib.closing(sqlite3.connect(scratch / "whole/passkeys.db")) as database:
             rows = database.execute("SELECT packed FROM passkey ORDER BY position").fetchall()
             [(sealed,)] = database.execute("SELECT value FROM item WHERE name = 'large blob'")
+            notes = database.execute("SELECT name, value FROM item WHERE name GLOB 'history/*'")
+            notes = [name.encode() + value for name, value in notes]
+        self.note_places = [range(at := self.data.index(it), at + len(it)) for it in notes]
         starts = [self.data.index(packed) for (packed,) in rows]
         self.places = {
             site: range(at, at + row.SIZE) for site, at in zip(self.passkeys, starts, strict=True)
@@ -67,6 +71,7 @@ class Worn:
         healthy = not health.examine(card, None).problems
         assert before is None or files_of(card) == before, "the doctor changed the store"
         works, added = self._use(card)
+        doctor_sees_more |= any(_meet(place, hit) for place in self.note_places)  # for twins
         assert healthy == works or (doctor_sees_more and works), f"doctor {healthy}, key {works}"
 
         with Store.open(new) as store:
@@ -78,6 +83,7 @@ class Worn:
             verify(self.second_factor, core.sign_in(self.second_factor))
             for site, made in (kept | added).items():
                 verify(made, core.sign_in(rp=site))
+            self._require_deleted(core)
             if not any(_meet(place, hit) for place in self.blob_places):
                 assert core.store.large_blob.read() == BLOB
         assert health.examine(new, None).problems == []
@@ -95,6 +101,7 @@ class Worn:
                 try:
                     if site in self.passkeys:
                         verify(self.passkeys[site], core.sign_in(self.passkeys[site], rp=site))
+                        verify(self.passkeys[site], core.sign_in(rp=site))  # which needs its row
                     else:
                         added[site] = core.register(rp=site, rk=True)
                 except CtapError:
@@ -104,8 +111,14 @@ class Worn:
             except CtapError:
                 works = False
             verify(self.second_factor, core.sign_in(self.second_factor))
+            self._require_deleted(core)
         assert not any("A request failed" in fault for fault in core.faults), core.faults
         return works, added
+
+    def _require_deleted(self, core):
+        for site, made in self.deleted.items():
+            with contextlib.suppress(CtapError):
+                assert not core.sign_in(made, rp=site), "a deleted passkey has signed"
 
     # The kinds of damage. Each returns whether the key still worked in full.
 
