@@ -33,7 +33,7 @@ def _summary(device: Device) -> tuple[str, list[str]]:
     except StoreError:
         lines = ["The store has a fault."]
     if device.allowances.seconds_left():
-        lines.append("A touch still lasts.")
+        lines.insert(0, "A touch still lasts.")  # where no other line can push it off the page
     shut = store.pin.locked and store.protection.mode.seals_all
     if store.pin.locked and not shut:
         lines.append("Passkeys are locked.")

@@ -37,7 +37,7 @@ def test_each_request_shows_its_action_and_its_site(make):
     key.ctap.reset()
     key.person.inputs.append("hold")
     vendor.restore(key, file, CODE)
-    restored = ["Made on 2027-01-15.", "1 SSH key and 1 age"]
+    restored = ["Of main, 2027-01-15.", "1 SSH key and 1 age"]
     assert [frame.splitlines()[:-1] for frame in key.frames] == [
         ["Register", f">{RP}"],
         ["Sign in", f">{RP}"],

@@ -52,7 +52,7 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     made = old.will("a", "a").passkey()
     old.will("a", "a")
     file = vendor.backup(old)
-    assert "Backed up." in old.alone()
+    assert "No backup is due." in old.alone()
 
     offer(
         new.will(f"type {CODE}", f"type {code}", "a", "hold", *[None] * 10, "left", TYPED, TYPED),
@@ -63,7 +63,7 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
     assert any(f"Of main, {made_on}.\n1 passkey" in frame for frame in new.frames)
     new.replug()
     verify(made, new.will("a", "a").sign_in(uv=True))
-    assert "Backed up." in new.alone()
+    assert "No backup is due." in new.alone()
     new.will("a", "a")
     assert archive.open_backup(vendor.backup(new), code, "").layout()
     secrets = (code.secret, code.recipient().shared_key, str(code)[:11].encode(), PIN.encode())
@@ -141,7 +141,7 @@ def test_a_new_code_needs_the_pin_and_makes_a_backup_due_and_ends_with_a_reset(m
     steps = [key.pick("New recovery code"), TYPED, "a", *copy_from_screen(key, paper), "a"]
     assert "A backup is due" in key.alone("a", *steps)
     key.replug()
-    assert key.store.recovery_codes.own.belongs_to(paper[0])
+    assert key.core.code_name == paper[0].recipient().name
     key.will("hold").ctap.reset()
     assert key.core.code_name is None
     assert key.alone("a", key.pick("file:"), "a").startswith("Recovery code\n* Make a new code")

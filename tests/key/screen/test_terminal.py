@@ -113,6 +113,8 @@ def test_a_code_from_the_screen_does_not_come_back_after_a_file_has_replaced_it(
         key.emulator.wait_for(page)
         key.emulator.send(line)
     key.emulator.wait_for("New PIN")
+    key.emulator.send("b")
+    key.emulator.wait_for("Qey: ready")
     key.replug()
     assert vendor.status(key).has_recovery
     for flags in (["--recovery", str(paper.file)], []):
