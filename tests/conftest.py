@@ -88,7 +88,10 @@ def _usb(pytestconfig):
 
 @pytest.fixture(autouse=True)
 def data_folder(tmp_path_factory, monkeypatch):
-    """Where backups go that are given no name. No test may write into the developer's own."""
+    """Where backups go that are given no name. No test may write into the developer's own.
+
+    The rights to refresh them are beside it.
+    """
     home = tmp_path_factory.mktemp("data")
     for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(variable, str(home))

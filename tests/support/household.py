@@ -52,6 +52,8 @@ class Household(contextlib.ExitStack):
     def at(self, computer, days_ahead=0):
         self.folder = self._directory / computer
         self._monkeypatch.setenv(places.VARIABLE, str(self.folder))
+        for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+            self._monkeypatch.setenv(variable, str(self._directory / f"{computer}-data"))
         self._monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9 + days_ahead * 86400)
         return self
 

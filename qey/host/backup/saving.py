@@ -1,5 +1,6 @@
 """Makes a backup of a running key, and writes it to each of the places."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from fido2.ctap import CtapError
 
 from qey.errors import QeyError
-from qey.host.client import refusals, status
+from qey.host.client import refusals, status, vendor
 from qey.host.client.failures import Failure, Remedy, remark_of
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
@@ -16,6 +17,7 @@ from qey.host.client.session import Session, require_in_order
 from qey.host.files import new_file
 from qey.host.folders import places
 from qey.host.folders.places import Places
+from qey.host.folders.rights import Right
 from qey.host.folders.shelf import File, Shelf
 from qey.host.folders.standing import Standing
 from qey.shared import envelope
@@ -23,7 +25,8 @@ from qey.shared.health import Damage
 from qey.shared.kinds import Tally
 from qey.shared.limits import MAX_FILE_NAME_SIZE
 from qey.shared.vendor import table
-from qey.shared.vendor.messages import BackUp, BackupFile, BackupSaved
+from qey.shared.vendor.messages import BackUp, BackupFile, BackupSaved, Refresh
+from qey.shared.vendor.status import Status
 from qey.shared.words import visible
 
 
@@ -35,8 +38,15 @@ class Saved(NamedTuple):
 
 
 def from_key(session: Session, file: Path | None = None) -> Saved:
-    """Save a backup, by default in the usual folder. The key counts it once it is on the disk."""
-    state = session.qey_status()
+    """Save a backup, by default in the usual folder. The key counts it once it is on the disk.
+
+    One in the usual folder earns this computer the right to refresh it. One in a named file does
+    not, since that is how an owner backs up on a computer that is not theirs.
+    """
+    return _with_pin_and_touch(session, session.qey_status(), file)
+
+
+def _with_pin_and_touch(session: Session, state: Status, file: Path | None = None) -> Saved:
     if state.mode is None:
         raise Failure(f"The key cannot read its secrets: {visible(state.fault or '')}")
     if not state.has_recovery:
@@ -45,13 +55,29 @@ def from_key(session: Session, file: Path | None = None) -> Saved:
         raise Failure("The key is empty, so there is nothing to back up.")
     if session.has_declined_pin:
         raise Failure("A backup takes the PIN.", Remedy.BACK_UP)
+    right = None
+    if file is None and session.identity:  # a secret whose right has ended is never used again
+        right = Right.held(session.identity, state) or Right.new(session.identity)
+    refresher = right.hash if right else None
     try:
-        backup = session.call(table.BACK_UP, lambda: BackUp(int(time.time())))
+        backup = session.call(table.BACK_UP, lambda: BackUp(int(time.time()), refresher))
     except CtapError as error:
         if error.code == ERR.OTHER:  # as when the TPM is what is out of order
             require_in_order(session.qey_status())
         raise
-    return keep(session, backup, file)
+    saved = keep(session, backup, file)
+    if right:
+        with contextlib.suppress(OSError):  # without it, the owner is told when a backup is due
+            right._replace(failed_at=0).save()
+    return saved
+
+
+def by_right(session: Session, right: Right) -> Saved:
+    """Save a backup of an unlocked key with neither the PIN nor a touch. Raises CtapError."""
+    request = Refresh(int(time.time()), right.secret)
+    # Not by ``session.call``, which would ask for the PIN if the key has just been locked.
+    backup = vendor.exchange(session.ctap, table.REFRESH_BACKUP, request, person=session.person)
+    return keep(session, backup)
 
 
 def keep(session: Session, backup: BackupFile, file: Path | None = None) -> Saved:
@@ -114,11 +140,14 @@ def is_due(session: Session) -> bool:
 def after_new_secret(session: Session, lacking: str = "no backup holds that yet") -> Path | None:
     """Back up in the session that has just made a secret, whose PIN and touch serve for this too.
 
-    That job has done its work, so a failure here is only told.
+    A computer that has the right to refresh needs neither. That job has done its work, so a
+    failure here is only told.
     """
     try:
         with refusals.explained_by(session.ctap):
-            saved = from_key(session)
+            state = session.qey_status()
+            right = None if state.locked or state.fault else Right.held(session.identity, state)
+            saved = by_right(session, right) if right else _with_pin_and_touch(session, state)
     except QeyError as error:
         remark = remark_of(error).after(f"Warning: {lacking}.")
         session.person.tell(remark._replace(remedy=remark.remedy or Remedy.BACK_UP))

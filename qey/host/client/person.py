@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from qey.host.client.failures import Cancelled, Failure, NoPin, Remark
 from qey.shared.recovery_code import RecoveryCode
+from qey.shared.vendor.status import Status
 
 PIN_QUESTION = "Enter the Qey's PIN:"
 _BUSY_ANSWERS_UNSAID = 10  # python-fido2 asks ten times a second
@@ -28,6 +29,8 @@ class Person:
 
     def __init__(self, gone: threading.Event | None = None) -> None:
         self.gone = gone or threading.Event()  # once set, each wait for the key ends
+        # Each Qey that their sessions have opened, by its identity, with its last known state
+        self.seen: dict[bytes, Status | None] = {}
         self._busy_answers = 0
 
     @property

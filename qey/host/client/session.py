@@ -24,6 +24,7 @@ from qey.host.client.features import has_pin, is_locked, is_qey
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR, PERMISSION, Grant, Token
 from qey.host.client.status import pin_state
+from qey.host.folders.rights import Right
 from qey.shared.kinds import NO_SITE
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Bytes, Nothing
@@ -70,6 +71,8 @@ class Session:
                 self.ctap = self._find(opened)
             opened.enter_context(refusals.explained_by(self.ctap))
             self._opened = opened.pop_all()
+        if self.identity:
+            self.person.seen.setdefault(self.identity, None)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -138,10 +141,13 @@ class Session:
     def prepare_backup(self, state: Status) -> None:
         """Ask for the PIN before a secret is made, so that its one touch serves for a backup too.
 
-        One who gives none can still make the secret, on a key that is unlocked. ``state`` is the
-        job's own reading. If the key has changed since, that costs at most another PIN or touch.
+        A computer that may refresh the backup needs none, and one who gives none can still make the
+        secret, if the key is unlocked. ``state`` is the job's own reading. If the key has changed
+        since, that costs at most another PIN or touch.
         """
         if not (state.has_recovery and has_pin(self.ctap)):
+            return
+        if not state.locked and Right.held(self.identity, state):
             return
         if not state.locked and pin_state(self.ctap)[0] != "set":  # no PIN can be tried just now
             self.has_declined_pin = True
@@ -216,7 +222,10 @@ class Session:
 
     def qey_status(self) -> Status:
         """Read a Qey's state. Raises NotAQey."""
-        return self.call(table.GET_STATUS, Nothing())
+        state = self.call(table.GET_STATUS, Nothing())
+        if self.identity:
+            self.person.seen[self.identity] = state
+        return state
 
     def working_qey(self) -> Status:
         """Read the state of a Qey that is in order, since one that is not can look empty."""

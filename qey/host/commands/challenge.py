@@ -7,6 +7,7 @@ from qey.host.backup import saving
 from qey.host.client.entries import patiently
 from qey.host.client.smart_card import SmartCard, challenge_secret, next_steps
 from qey.host.commands.arguments import NO_SET_UP, add_action, add_allow_weaker, add_yes
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.new_secret import session_for_new_secret
 from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.otp import CHALLENGE_SLOTS
@@ -55,3 +56,4 @@ def _delete(args: argparse.Namespace) -> None:
     with session_for(args) as session:
         SmartCard(session).delete_challenge(args.slot)
     print(f"Slot {args.slot} is empty.")
+    refresh_backup(session.person, args.udp)

@@ -6,6 +6,7 @@ from qey.host.client.features import is_qey
 from qey.host.client.management import Management
 from qey.host.commands.arguments import add_action, add_yes
 from qey.host.terminal import tell
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 
 _ONE_PIN_PER_PLUG_IN = (
@@ -33,6 +34,7 @@ def _always_uv(args: argparse.Namespace) -> None:
     print(f"Always-UV is {args.state}.")
     if args.state == "off" and is_qey(session.ctap):
         tell(_ONE_PIN_PER_PLUG_IN)
+    refresh_backup(session.person, args.udp)
 
 
 def _min_pin_length(args: argparse.Namespace) -> None:
@@ -42,9 +44,11 @@ def _min_pin_length(args: argparse.Namespace) -> None:
     print(f"The minimum PIN length is {args.length}.")
     if must_change:
         tell("The key accepts its PIN again only once you change it; run: qey pin change")
+    refresh_backup(session.person, args.udp)
 
 
 def _long_touch(args: argparse.Namespace) -> None:
     with session_for(args) as session:
         Management(session).enable_long_touch()
     print("A reset needs a long touch.")
+    refresh_backup(session.person, args.udp)

@@ -10,7 +10,9 @@ from qey.host.client import status
 from qey.host.client.failures import Remark, Remedy
 from qey.host.client.features import algorithm_name, device_of, is_locked, is_qey
 from qey.host.client.refusals import after_blocked_pin
+from qey.host.client.session import Session
 from qey.host.commands.arguments import add_json, add_key_argument
+from qey.host.folders.rights import Right
 from qey.host.folders.standing import Standing
 from qey.host.terminal import print_json, print_table, tell
 from qey.host.terminal.person import session_for
@@ -77,13 +79,20 @@ def _info(args: argparse.Namespace) -> None:
     elif state.empty and not (state.fault or args.json):
         session.person.tell(Remark("The key is empty.", Remedy.BEGIN))
     elif report.backed_up is False and state.has_recovery and not args.json:
-        tell(f"Make a backup with: {backup_command(args.udp)}")
+        tell(_how_to_back_up(session, state))
     for remark in [] if args.json else wording.of_standing(state, standing):
         session.person.tell(remark)
     if state.needs_new_pin:
         session.person.tell(status.NEEDS_NEW_PIN)
     if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
+
+
+def _how_to_back_up(session: Session, state: Status) -> str:
+    command = backup_command(session.udp_port)
+    if state.fault or not Right.held(session.identity, state):
+        return f"Make a backup with: {command}"
+    return f"This computer refreshes the backup as you use Qey's tools. To make one now: {command}"
 
 
 def _read(ctap: Ctap2, state: Status, standing: Standing) -> _Report:

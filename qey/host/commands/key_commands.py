@@ -18,6 +18,7 @@ from qey.host.commands.arguments import (
 )
 from qey.host.files import new_file
 from qey.host.terminal import tell
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.new_secret import session_for_new_secret
 from qey.host.terminal.person import AtTerminal
 from qey.shared.kinds import Purpose
@@ -77,7 +78,7 @@ class KeyCommands:
         return formats
 
     def _new(self, args: argparse.Namespace) -> None:
-        keys, name = self._keys(args), checked_name(args.name)
+        keys, name = self._keys(args, AtTerminal(args.udp)), checked_name(args.name)
         with session_for_new_secret(args) as session:
             key = keys.new(
                 session,
@@ -96,7 +97,8 @@ class KeyCommands:
 
     def _list(self, args: argparse.Namespace) -> None:
         word, noun = self.kind.word, self.kind.noun
-        keys = self._named(args)
+        person = AtTerminal(args.udp)
+        keys = self._named(args, person)
         none = f"The Qey holds no {noun}; make one with: qey {word} new NAME"
         if args.json:
             _put(json.dumps(self._described(keys), indent=2), args.output)
@@ -108,10 +110,11 @@ class KeyCommands:
             tell(none)
         if unsealed := [visible(key.name) for key in keys if key.sealed is False]:
             tell(f"Not sealed under the PIN, so readable from a card: {listed(unsealed)}.")
+        refresh_backup(person, args.udp, patient=True)
 
-    def _named(self, args: argparse.Namespace) -> list[Held]:
+    def _named(self, args: argparse.Namespace, person: AtTerminal) -> list[Held]:
         """List the keys of the name that was given, or else all of them."""
-        keys = self._keys(args)
+        keys = self._keys(args, person)
         if args.name is None:
             return list(keys.held())
         name = normalized(args.name)
@@ -120,10 +123,10 @@ class KeyCommands:
         missing = f"The Qey holds no {self.kind.noun} named {visible(args.name)}"
         raise QeyError(f"{missing}; see them all with: qey {self.kind.word} list")
 
-    def _keys(self, args: argparse.Namespace) -> Keys:
+    def _keys(self, args: argparse.Namespace, person: AtTerminal) -> Keys:
         if args.output:
             new_file.require_unused(args.output)
-        return Keys(self.kind, args.udp, AtTerminal(args.udp))
+        return Keys(self.kind, args.udp, person)
 
     def _described(self, keys: Sequence[Held]) -> list[dict[str, object]]:
         return [

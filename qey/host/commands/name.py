@@ -5,6 +5,7 @@ import argparse
 from qey.host.client import naming
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import harmless
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 
 
@@ -20,3 +21,4 @@ def _run(args: argparse.Namespace) -> None:
             naming.rename_key(session, args.name)
         name = session.working_qey().name or ""
     print(harmless(name))
+    refresh_backup(session.person, args.udp, patient=args.name is None)

@@ -6,6 +6,7 @@ from qey.crypto.openpgp import algorithm
 from qey.host.client.smart_card import SmartCard
 from qey.host.commands.arguments import add_action, add_json, touch_seconds
 from qey.host.terminal import print_json, print_table
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 from qey.shared.limits import MAX_TOUCH_LASTS
 from qey.shared.openpgp import Slot
@@ -30,6 +31,7 @@ def _list(args: argparse.Namespace) -> None:
         print_json([as_json(each) for each in slots])
     else:
         print_table([("Key", "Algorithm", "Fingerprint", "Touch"), *map(_row, slots)])
+    refresh_backup(session.person, args.udp, patient=True)
 
 
 def _row(held: OpenPgpSlot) -> tuple[str, ...]:
@@ -54,3 +56,4 @@ def _touch_lasts(args: argparse.Namespace) -> None:
     with session_for(args) as session:
         SmartCard(session).let_touch_last(args.seconds, _SLOTS.get(args.key))
     print(f"A touch lasts {args.seconds} seconds." if args.seconds else "Each use needs a touch.")
+    refresh_backup(session.person, args.udp)

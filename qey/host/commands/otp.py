@@ -17,6 +17,7 @@ from qey.host.commands.otp_choice import choose
 from qey.host.otp import adding, entries, exports, formatting, links, names
 from qey.host.otp.found import Found
 from qey.host.terminal import harmless, tell
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.new_secret import session_for_new_secret
 from qey.host.terminal.person import AtTerminal, agree_to_no_backup, session_for
 from qey.shared.limits import MAX_NAME_SIZE
@@ -130,6 +131,7 @@ def _list(args: argparse.Namespace) -> None:
         terminal.print_table([("Name", "Kind", "Digits", "Touch", ""), *map(_row, held)])
     else:
         print("The key holds no accounts.")
+    refresh_backup(session.person, args.udp, patient=True)
 
 
 def _row(listed: ListedAccount) -> tuple[str, ...]:
@@ -159,6 +161,7 @@ def _code(args: argparse.Namespace) -> None:
     with session_for(args) as session:
         code = Otp(session).code(args.name, choose)
     print(code.digits)
+    refresh_backup(session.person, args.udp, patient=True)
 
 
 def _rename(args: argparse.Namespace) -> None:
@@ -169,6 +172,7 @@ def _rename(args: argparse.Namespace) -> None:
     print(f"The account is named {harmless(renamed.name)}.")
     if warning := formatting.warning_of_rename(account, renamed):
         tell(warning)
+    refresh_backup(session.person, args.udp)
 
 
 def _delete(args: argparse.Namespace) -> None:
@@ -177,3 +181,4 @@ def _delete(args: argparse.Namespace) -> None:
         otp = Otp(session)
         otp.delete(account := otp.find(args.name, choose))
     print(f"Deleted {harmless(account.name)}.")
+    refresh_backup(session.person, args.udp)

@@ -11,9 +11,11 @@ from qey.host.client.keyring import Keyring, Passkey, checked_name
 from qey.host.client.session import Session, require_in_order
 from qey.host.commands.arguments import add_action, add_json, add_yes
 from qey.host.folders.standing import Standing
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
 from qey.shared.kinds import Purpose
+from qey.shared.vendor.status import Status
 from qey.shared.words import counted, folded
 
 _SHOWN_DIGITS = 12
@@ -47,8 +49,16 @@ def _list(args: argparse.Namespace) -> None:
     if state.needs_new_pin:
         session.person.tell(status.NEEDS_NEW_PIN)
     makes_backups = state.has_recovery or not (state.unsaved and state.unsaved.secrets)
-    if makes_backups and (standing := Standing(state)).backed_up is False:
-        command = backup_command(args.udp)
+    if makes_backups and Standing(state).backed_up is False:
+        _refresh_or_remind(session, state)
+
+
+def _refresh_or_remind(session: Session, state: Status) -> None:
+    if refresh_backup(session.person, session.udp_port):
+        return
+    standing = Standing(session.person.seen.get(session.identity or b"") or state)
+    if standing.backed_up is False:
+        command = backup_command(session.udp_port)
         terminal.tell(f"Last backup: {standing.last_backup}. Make one with: {command}")
 
 
@@ -63,6 +73,7 @@ def _delete(args: argparse.Namespace) -> None:
         terminal.confirm(f"Delete {_describe(passkey)} for good?", yes=args.yes)
         keyring.delete(passkey)
     print(f"Deleted {_describe(passkey)}.")
+    refresh_backup(session.person, args.udp)
 
 
 def _rename(args: argparse.Namespace) -> None:
@@ -80,6 +91,7 @@ def _rename(args: argparse.Namespace) -> None:
         )
         keyring.update(new)
     print(f"Renamed {_describe(new)}.")
+    refresh_backup(session.person, args.udp)
 
 
 def _keyring(session: Session, *, changing: bool = False, renaming: bool = False) -> Keyring:

@@ -10,6 +10,7 @@ from qey.host.client.management import Management
 from qey.host.commands.arguments import GUESSABLE_PIN, add_action, add_allow_weaker
 from qey.host.folders.shelf import File
 from qey.host.terminal import tell
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 from qey.host.terminal.wording import backup_command
 
@@ -49,3 +50,5 @@ def _run(action: Callable[..., None], done: str, args: argparse.Namespace) -> No
             "What you make from now on is sealed with a secret that no backup has yet; run: "
             + backup_command(args.udp)
         )
+    else:
+        refresh_backup(session.person, args.udp)

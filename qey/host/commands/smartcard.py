@@ -7,6 +7,7 @@ import subprocess
 from qey.host.client import libccid
 from qey.host.client.smart_card import SmartCard, next_steps
 from qey.host.commands.arguments import add_action
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 
 
@@ -26,6 +27,7 @@ def _switch(args: argparse.Namespace) -> None:
     print(f"The smart card is {'on' if args.on else 'off'}.")
     for step in steps:
         session.person.tell(step)
+    refresh_backup(session.person, args.udp)
 
 
 def _driver(args: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ import argparse
 from qey.host.client.management import Management
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import tell
+from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
 
 
@@ -20,3 +21,4 @@ def _unlock(args: argparse.Namespace) -> None:
     print("The key is unlocked until it is unplugged." if was_locked else "The key is not locked.")
     if always_uv:
         tell("It still wants the PIN at every use; to end that, run: qey config always-uv off")
+    refresh_backup(session.person, args.udp)

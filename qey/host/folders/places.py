@@ -17,6 +17,9 @@ from qey.host.files import new_file
 
 VARIABLE = "QEY_BACKUPS"
 SUFFIX = ".backup"
+# On Windows a folder inherits the profile's privacy. Qey runs as an administrator there, so 0o700
+# would shut out the owner's other programs (python/cpython 157876).
+PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 _NAME = "places.json"
 _MOST_NAMED = 100
@@ -72,11 +75,9 @@ def _whole_path(text: str) -> Path:
 
 
 def made_folder() -> Path:
-    # On Windows the folder inherits the profile's privacy. Qey runs as an administrator there, so
-    # 0o700 would shut out the owner's other programs (python/cpython 157876).
-    folder, mode = location(), 0o777 if sys.platform == "win32" else 0o700
+    folder = location()
     try:
-        folder.mkdir(mode, parents=True, exist_ok=True)
+        folder.mkdir(PRIVATE, parents=True, exist_ok=True)
     except OSError as error:
         raise QeyError(
             f"The folder for backups, {folder}, cannot be made: {error.strerror}."

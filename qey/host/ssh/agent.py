@@ -14,6 +14,7 @@ from qey.host.client.failures import Cancelled, NoKey, NoPin, OutOfOrder, Remark
 from qey.host.client.keys import Held, Keys
 from qey.host.client.person import Person
 from qey.host.ssh import identities, wire
+from qey.host.ssh.quiet import QuietRefresh
 from qey.host.ssh.route import Route
 from qey.host.ssh.wire import Identity, Malformed, Message
 from qey.host.terminal.wording import in_words
@@ -49,6 +50,7 @@ class Agent:
         self.udp_port = udp_port
         self.forwarding = forwarding
         self.turn = threading.Lock()
+        self.refresh = QuietRefresh(udp_port, self.turn)
         self.local_clients: set[Keys] = set()
         self.known: dict[bytes, list[Held]] = {}
         self.last_seen: list[Held] = []
@@ -226,7 +228,9 @@ class Connection(Person):
     def _turn(self, *, listing: bool, has_others: bool = False) -> Iterator[bool]:
         """Wait for the Qey. Yield False if the client has gone, or a listing would wait long."""
         agent, self._listing, self._busy_answers = self._agent, listing, 0
+        agent.refresh.give_way()
         while not agent.turn.acquire(timeout=_POLL_INTERVAL):
+            agent.refresh.give_way()
             slow = agent.held_up or time.monotonic() > self._arrival + _LISTING_PATIENCE
             if self.gone.is_set() or (listing and slow and not self._waits(has_others)):
                 yield False
@@ -235,6 +239,7 @@ class Connection(Person):
             yield not self.gone.is_set()
         finally:
             agent.held_up, agent.unlocking_since = False, None
+            agent.refresh.plan(self.seen, self._owner.log)
             agent.turn.release()
 
     def _waits(self, has_others: bool) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qey.errors import QeyError
+from qey.host.folders import places
 from qey.host.terminal import tell
 from qey.shared.words import visible
 
@@ -99,6 +100,8 @@ def turn_on(flags: Sequence[str], other_agent: Path | None) -> None:
     command += ["--other-agent", str(other_agent.absolute())] if other_agent else []
     askpass = shutil.which(os.environ.get("SSH_ASKPASS") or "ssh-askpass")
     environment = {"SSH_ASKPASS": os.path.abspath(askpass)} if askpass else {}
+    if os.environ.get(places.VARIABLE):  # where the agent is to refresh backups
+        environment[places.VARIABLE] = str(places.location())
 
     socket.parent.mkdir(0o700, exist_ok=True)
     for file, content in zip(manager.files, manager.contents(command, environment), strict=True):

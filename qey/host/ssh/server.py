@@ -60,6 +60,7 @@ def serve(agent: Agent, path: Path, other: str | None) -> None:
                     time.sleep(_PAUSE)
         finally:
             stopping.set()
+            agent.refresh.give_way()
             agent.turn.acquire(timeout=wire.MESSAGE_TIMEOUT)
 
 

@@ -12,6 +12,7 @@ from qey.key.screen.pages import Choice, Dark, Dialog, Menu, Question, ask, noti
 from qey.key.screen.screen import Screen
 from qey.key.screen.setup import SetUp
 from qey.shared.kinds import AGE, Purpose
+from qey.shared.words import counted
 from qey.storage.contents.credential import Found
 
 
@@ -72,6 +73,7 @@ class Home:
                 in_order and not self._store.recovery_codes.file_holds,
             ),
             ("Protection", self._set_up.change_protection, in_order and not empty),
+            ("Auto backups", self._refreshers, in_order and bool(self._store.backups.refreshers)),
             ("Lock", device.lock, in_order and not pin.locked and not empty),
         ]
         items = {label: activity for label, activity, applies in offered if applies}
@@ -94,6 +96,15 @@ class Home:
     def _new_recovery_code(self) -> Dialog[None]:
         if not self._store.pin.is_set or (yield from self._verify(Action.CONFIGURE)):
             yield from self._set_up.choose_recovery_code(self._device.keep_recovery)
+
+    def _refreshers(self) -> Dialog[None]:
+        """Show how many computers may refresh. To end that only takes away, so it needs no PIN."""
+        refreshers = self._store.backups.refreshers
+        some = counted(len(refreshers), "computer", "computers")
+        body = words.sentences(f"{some} may back up with no PIN or touch.", "End that?")
+        if (yield from ask(Question("Auto backups", body, destroys=True))) is True:
+            refreshers.end_all()
+            yield notice("Done", "A computer's next backup takes the PIN and a touch.")
 
     def _passkeys(self) -> Dialog[None]:
         if not (yield from self._verify(Action.LIST)):

@@ -22,6 +22,9 @@ class Refreshers:
     def __len__(self) -> int:
         return len(self._valid())
 
+    def hashes(self) -> list[bytes]:
+        return [each[_TERMS_SIZE:] for each in self._valid()]
+
     def admits(self, secret: bytes) -> bool:
         offered = self._terms() + hashlib.sha256(secret).digest()
         return any(hmac.compare_digest(offered, each) for each in self._valid())

@@ -233,3 +233,21 @@ def test_the_idle_page_tells_of_a_touch_that_lasts(make):
     assert "still lasts" in key.alone()
     key.now += 60
     assert "still lasts" not in key.alone()
+
+
+def test_the_menu_shows_how_many_computers_may_refresh_and_ends_that(make):
+    key = make(recovery=CODE.recipient())
+    key.alone("a", *["down"] * 8)
+    assert not any("Auto backups" in frame for frame in key.frames)
+    backups = key.store.backups
+    key.will("a", "a")
+    vendor.backup(key)
+    for secret_hash in (bytes(32), b"h" * 32):
+        backups.note(backups.take(vendor.NOW)[1], backups.last, secret_hash)
+    page = key.alone("a", key.pick("Auto backups"))
+    assert "2 computers" in page and "End that?" in page
+    key.alone("a", key.pick("Auto backups"), "b")
+    assert len(backups.refreshers) == 2
+    assert key.alone("a", key.pick("Auto backups"), "a").startswith("Done")
+    key.replug()
+    assert len(key.store.backups.refreshers) == 0
