@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qey.errors import QeyError
+from qey.host.backup import refreshing
 from qey.host.client import status
 from qey.host.client.failures import KeyLost, Remark
 from qey.host.client.features import has_pin
@@ -59,7 +60,7 @@ def _no_key(why: str) -> Json:
 
 
 def _described(session: Session) -> Json:
-    ctap, state = session.ctap, session.qey_status()
+    ctap, state = session.ctap, refreshing.fresh_status(session)
     advice = [each._replace(text=for_the_page(each.text)) for each in _advice(session, state)]
     shown = ["version", "empty", "locked", "has_recovery", "name"]
     shown += ["smart_card", "challenge_slots"]
