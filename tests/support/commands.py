@@ -1,7 +1,10 @@
 """The ``qey`` command as a process."""
 
+import shutil
 import subprocess
 import sys
+
+from qey.host.folders import rights
 
 
 def qey(*arguments, input="", env=None):
@@ -21,6 +24,11 @@ def refusal(result):
     assert result.returncode == 1, result
     assert len(lines) == 1, lines
     return lines[0]
+
+
+def forget_rights():
+    """From now on this is a computer that may refresh no backup."""
+    shutil.rmtree(rights.location())
 
 
 def snapshot(directory):

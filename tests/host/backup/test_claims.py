@@ -15,7 +15,7 @@ from qey.shared.recovery_code import RecoveryCode
 from tests.ctap.test_ssh_and_age import make
 from tests.fixtures.write_stores import STORES
 from tests.host.backup.test_over_usb import on
-from tests.support.commands import qey
+from tests.support.commands import forget_rights, qey
 from tests.support.rig import PIN, creation
 from tests.support.vendor import NEW_PIN
 
@@ -56,6 +56,7 @@ def test_counts_tell_the_kinds_apart_even_on_a_locked_key(emulate, paper, tmp_pa
     assert "secrets, 1 passkey and 1 SSH key" in saved
     for kind in SSH, AGE, AGE:
         make(key, kind)
+    forget_rights()
     assert "qey backup" in on(key, "passkeys", "list", input=PIN).stderr
     key.replug()
     warning = on(key, "reset").stderr.splitlines()[0]

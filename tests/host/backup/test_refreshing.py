@@ -150,6 +150,8 @@ ENDINGS = {
 def test_a_right_that_has_ended_never_comes_back_to_its_secret(home, key, end):
     old = right_of(key)
     end(home, key)
+    home.at("laptop").back_up(key)
+    home.at("desktop")
     make(key, "ada")
     assert not refreshes(home, key) and home.told == "" and is_refused(key, old)
     home.back_up(key)

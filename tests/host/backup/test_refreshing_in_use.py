@@ -68,10 +68,13 @@ def test_another_computer_is_only_reminded(key, tmp_path, monkeypatch):
     assert not (tmp_path / "other").exists()
 
 
-def test_the_answer_and_the_exit_status_stand_whatever_befalls_the_refresh(key, data_folder):
+def test_the_answer_and_the_exit_status_stand_whatever_befalls_the_refresh(
+    key, data_folder, monkeypatch
+):
     qey(key, "otp", "add", "bank", "--hotp", "--no-touch", typed=[SECRET, PIN]).output()
     shutil.rmtree(data_folder)
     data_folder.write_text("in the way")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     broken_off = (
         "import os, qey.host.backup.refreshing as it\ndef end(*_, **__): {}\nit.after_job = end"
     )

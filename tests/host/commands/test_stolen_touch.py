@@ -4,6 +4,7 @@ import pytest
 
 from tests.host.support import qey
 from tests.support import vendor
+from tests.support.commands import forget_rights
 from tests.support.rig import PERMISSION, PIN, RP
 
 SECRET = "JBSWY3DPEHPK3PXP"
@@ -15,6 +16,7 @@ def key(emulate):
     qey(key.emulator, "setup", typed=[PIN]).output()
     qey(key.emulator, "challenge", "new", typed=[PIN]).output()
     qey(key.emulator, "otp", "add", "bank", typed=[SECRET, PIN]).output()
+    forget_rights()
     key.replug()
     key.token(PERMISSION.GET_ASSERTION, RP)
     return key

@@ -12,6 +12,7 @@ from qey.host.commands.otp_choice import choose
 from qey.shared.otp import Account
 from tests.host.otp.samples import BASE_32, FILES, LINKS, google_page
 from tests.host.support import PIN, Terminal, needs_terminal, qey
+from tests.support.commands import forget_rights
 
 
 @pytest.fixture
@@ -174,6 +175,7 @@ def test_a_row_that_a_comma_has_shifted_is_named(new_key, tmp_path):
 
 def test_importing_again_makes_the_backup_that_the_first_import_missed(new_key, code, tmp_path):
     (file := tmp_path / "links.txt").write_text(LINKS[0])
+    forget_rights()
     assert "no backup holds that" in qey(new_key, "otp", "import", str(file)).err
     assert "A new backup" in otp(new_key, "import", file).err
     assert "backup" not in otp(new_key, "import", file).err
