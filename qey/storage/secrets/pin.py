@@ -78,10 +78,13 @@ class Unsealed(NamedTuple):
         return self.of(self.ring.plus(Secret.new(needs_pin=True)), self.leaked_pin)
 
     def for_second_factors(self, mode: Mode) -> "Unsealed":
-        """Add a secret in place of one that a weaker twin has left open, if there is room."""
+        """Add a secret in place of one that a weaker twin has left open, if there is room.
+
+        The master key stays: no twin has it, and a TPM's owner password is derived from it.
+        """
         if len(self.ring) >= MAX_SECRETS:
             return self
-        return self.of(self.ring.plus(Secret.new(needs_pin=False)).in_mode(mode), self.leaked_pin)
+        return self._replace(ring=self.ring.plus(Secret.new(needs_pin=False)).in_mode(mode))
 
     def __repr__(self) -> str:
         return "<the unsealed ring>"

@@ -336,6 +336,16 @@ def test_a_weaker_twin_uses_up_no_ring_and_ends_the_claim_to_be_sealed(home):
     assert not home.at("laptop").standing(main).seals
 
 
+def test_a_key_with_a_tpm_and_a_weaker_twin_can_change_its_pin(home, chip):
+    main = home.set_up(modes.TPM, tpm=chip.tcti)
+    home.carry(home.spare_of(main, Choices("file", allow_weaker=True)), main)
+    assert not main.store.pin.ring.seals_as(modes.TPM)
+    main.pin.change_pin(PIN, PIN + " again")
+    main.replug()
+    main.token(pin=PIN + " again")
+    assert main.store.pin.ring.seals_as(modes.TPM)
+
+
 def test_a_stronger_key_never_takes_to_a_weaker_twins_secret(home, main, spare):
     def protect(key, mode, pin, new_pin):
         def job(session):
