@@ -72,10 +72,8 @@ def for_a_twin(cautions: Cautions) -> Iterator[str | Remark]:
 
 def of_twins_behind(standing: Standing) -> list[str | Remark]:
     names = (visible(each.summary.key_name) for each in standing.behind() if each.summary)
-    return [
-        Remark(f"Its twin '{name}' lacks some of what this key has.", Remedy.UPDATE_TWIN, (name,))
-        for name in names
-    ]
+    lacks = "lacks some of what this key has, by its last backup here"
+    return [Remark(f"Its twin '{name}' {lacks}.", Remedy.UPDATE_TWIN, (name,)) for name in names]
 
 
 def of_standing(state: Status, standing: Standing) -> list[str | Remark]:
@@ -84,6 +82,7 @@ def of_standing(state: Status, standing: Standing) -> list[str | Remark]:
         return []
     said = of_twins_behind(standing)
     for name in (visible(each.summary.key_name) for each in standing.ahead() if each.summary):
-        said.append(Remark(f"Its twin '{name}' has something that this key lacks.", Remedy.UPDATE))
+        ahead = f"Its twin '{name}' may have something that this key lacks."
+        said.append(Remark(ahead, Remedy.UPDATE))
     said += [of_keys_aside(state.keys_aside)] if state.keys_aside else []
     return [*said, *(f"Warning: {each}" for each in standing.shelf.troubles)]

@@ -83,7 +83,7 @@ class Standing:
         return [each for each in self.twins if self.file and lacks(each, self.file, self._family)]
 
     def ahead(self) -> list[Listed]:
-        """List the twins whose last backup has something that this key has not taken in."""
+        """List the twins whose last backup this key is not known to have taken in."""
         return [each for each in self.twins if self.file and lacks(self.file, each, self._family)]
 
     @property
