@@ -36,7 +36,10 @@ def card(worn, tmp_path):
 
 @pytest.mark.parametrize(
     "kind",
-    ["header", "schema", "page_header", "anywhere", "garbage_sector", "cut_short", "cut_in_commit"],
+    [
+        *("header", "schema", "page_header", "anywhere", "note"),
+        *("garbage_sector", "cut_short", "cut_in_commit"),
+    ],
 )
 def test_seeded_damage(worn, kind):
     assert wear.run(worn, kind, count=16, seed=1) > 0

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import random
+import re
 import shutil
 import sqlite3
 import sys
@@ -144,6 +145,11 @@ class Worn:
     def anywhere(self, chance):
         at = chance.choice([at for at, byte in enumerate(self.data) if byte])
         return self.flip(at, chance.randrange(8))
+
+    def note(self, chance):
+        """In the note of a deletion, or in the index by which it is found."""
+        start = chance.choice([each.start() for each in re.finditer(b"history/", self.data)])
+        return self.flip(start + chance.randrange(len(self.note_places[0])), chance.randrange(8))
 
     def garbage_sector(self, chance):
         at = chance.randrange(0, len(self.data), 512)
