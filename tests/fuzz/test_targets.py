@@ -9,7 +9,7 @@ from tests.fuzz.registry import TARGETS
 INPUTS = {"ssh-age": 60, "agent": 300, "plugin": 500}
 INPUTS |= {"ccid": 500, "apdu-tlv": 3000, "card": 100}
 INPUTS |= {"otp-json": 2000, "otp-text": 2000, "otp-google": 2000, "otp-picture": 200}
-INPUTS |= {"summary": 3000, "header": 300, "large-blob-array": 2000}
+INPUTS |= {"vendor": 60, "summary": 3000, "header": 300, "large-blob-array": 2000}
 
 
 @pytest.mark.parametrize("name", INPUTS)

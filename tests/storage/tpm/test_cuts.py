@@ -11,6 +11,7 @@ import pytest
 from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare
 from qey.host.client.protecting import Protecting
+from qey.host.folders.shelf import File
 from qey.shared.modes import MODES
 from qey.storage.errors import StoreError
 from qey.storage.medium import disk
@@ -321,13 +322,14 @@ def test_the_update_of_a_spare(cuts, owner, paper, tmp_path):
         main.write_blob(100)
         (tmp_path / "backup").write_bytes(vendor.backup(rig))
     spare, owner.registrations = (
-        Spare(tmp_path / "backup", Choices(), Answers(PIN)),
+        Spare([File.read(tmp_path / "backup")], Choices(), Answers(PIN)),
         main.registrations,
     )
     found = live_through(
         cuts, owner, lambda: spare.bring_up_to_date(open_session(owner.rig, Answers(PIN)))
     )
-    assert found == [old, main.expected]
+    signs_for_bob = old._replace(credentials=frozenset(["bob"]))  # where the site names him
+    assert found == [signs_for_bob, main.expected]
 
 
 def test_a_second_cut_in_the_start_that_clears_up(cuts, owner):
