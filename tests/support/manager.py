@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+from tests.lab.rp.browser.rig import Tab
+
 _SCOPE = "(document.querySelector('dialog[open]') ?? document.body)"
 PATIENCE = 120
 
@@ -23,6 +25,16 @@ def manager(*flags):
         finally:
             process.kill()
         assert process.communicate() == ("", "")  # it logs nothing
+
+
+@contextlib.contextmanager
+def second_tab(devtools, address):
+    tab = devtools.send("Target.createTarget", url="about:blank")
+    try:
+        yield AtPage(Tab(f"{devtools.address.rpartition('/')[0]}/{tab['targetId']}"), address)
+    finally:
+        devtools.send("Target.closeTarget", **tab)
+        devtools.send("Page.bringToFront")
 
 
 class AtPage:
@@ -91,6 +103,36 @@ class AtPage:
         self.until(lambda: self.page.evaluate(f"Boolean({found})"))
         handle = self.page.send("Runtime.evaluate", expression=found)["result"]["objectId"]
         self.page.send("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=handle)
+        return self
+
+    def paste(self, *, text="", picture=b""):
+        self.page.evaluate(f"""{{
+            const clipboardData = new DataTransfer(), bytes = new Uint8Array({list(picture)});
+            if (bytes.length) clipboardData.items.add(new File([bytes], "image.png"));
+            else clipboardData.setData("text/plain", {json.dumps(text)});
+            const paste = new ClipboardEvent("paste", {{clipboardData, bubbles: true}});
+            document.activeElement.dispatchEvent(paste);
+        }}""")
+        return self
+
+    def value(self, label):
+        return self._with("label", label, "[e.control.value]")[0]
+
+    def place_of(self, label):
+        return self._with("button", label, "e.getBoundingClientRect().toJSON()")
+
+    def step(self):
+        """Wait until the dialog wants something of the owner or has closed, and name its step."""
+        found = "(e => e.open ? e.dataset.state : 'closed')(document.querySelector('dialog'))"
+        return self.until(lambda: (step := self.page.evaluate(found)) != "working" and step)
+
+    def looks_away(self, is_away=True):
+        """Hide the tab as far as the page can tell, or show it again."""
+        hidden = json.dumps({"value": is_away, "configurable": True})
+        self.page.evaluate(f"""
+            Object.defineProperty(document, "hidden", {hidden});
+            document.dispatchEvent(new Event("visibilitychange"));
+            import("/static/state.js").then(({{page}}) => page.look())""")
         return self
 
     def take_down_code(self):

@@ -10,7 +10,7 @@ from qey.errors import QeyError, Slip
 from qey.host.client import guessing
 from qey.host.client.failures import remark_of
 from qey.host.client.person import Person
-from qey.shared.limits import pin_flaw
+from qey.shared.limits import MAX_PIN_SIZE, pin_flaw
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import ALPHABET, GROUP, LENGTH, RecoveryCode, plain
 
@@ -44,6 +44,7 @@ def new_pin(
     """
 
     def ask() -> str:
+        person.state_rule(f"At least {min_length} characters, and at most {MAX_PIN_SIZE} bytes.")
         pin = person.ask_new_secret("new PIN")
         if flaw := pin_flaw(pin, min_length):
             raise Slip(f"The new PIN must have {flaw}.")

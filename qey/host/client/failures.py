@@ -37,6 +37,7 @@ class Remedy(Enum):
     RESET_PIN = auto()
     RESTORE_TO_CARD = auto()
     SEE_ALWAYS_UV = auto()
+    SEE_UNSEALED = auto()  # "passkeys", "ssh", "age" or "otp"
     SET_PIN = auto()
     SET_UP = auto()
     SET_UP_BEFORE_RESET = auto()

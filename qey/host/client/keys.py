@@ -288,7 +288,7 @@ def _identity(session: Session) -> Identity:
 
 def checked_name(name: str) -> str:
     name = normalized(name)
-    if not name.isprintable() or not name.strip():
+    if visible(name) != name or not name.strip():
         raise QeyError("A key's name must be one line of visible text.")
     if len(name.encode()) > MAX_NAME_SIZE:
         raise QeyError(f"A key's name has at most {MAX_NAME_SIZE} bytes.")

@@ -75,10 +75,23 @@ class Otp:
                     raise
             return self._code(self.find(query, choose).id)
 
-    def _code(self, id: str) -> OneTimeCode:
+    def lasting_code(self, id: str, seconds: float) -> OneTimeCode:
+        """Get a code that is good for so long: if the present one is not, wait for the next.
+
+        That takes only one touch, since the key is asked for the code of a moment ahead.
+        """
+        period = Account(id, b"").period
+        with refusals.meaning(_REFUSALS):
+            code = self._code(id, ahead := min(seconds, period / 2))
+        if code.seconds_left is None:
+            return code
+        time.sleep(max(code.seconds_left + ahead - period, 0))
+        return code._replace(seconds_left=min(code.seconds_left + ahead, period))
+
+    def _code(self, id: str, ahead: float = 0) -> OneTimeCode:
         touch = f"Touch the key for a code of {visible(id)}."
         reply = self._session.call(
-            table.GET_OTP, lambda: GetOtp(id, int(time.time() * 1000)), touch
+            table.GET_OTP, lambda: GetOtp(id, int((time.time() + ahead) * 1000)), touch
         )
         left = reply.milliseconds_left
         account = Account(id, b"", is_hotp=left is None, digits=reply.digits)
@@ -119,6 +132,6 @@ def checked_name(typed: str) -> str:
     if len(typed) > MAX_TYPED_LENGTH:
         raise QeyError(f"An account's name has at most {MAX_NAME_SIZE} bytes.")
     name = normalized(typed).strip()
-    if not name or not name.isprintable():
+    if not name or visible(name) != name:
         raise QeyError("An account's name must be one line of visible text.")
     return name

@@ -41,6 +41,9 @@ class Person:
     def tell(self, said: str | Remark) -> None:
         """Say something, if there is a way to."""
 
+    def state_rule(self, rule: str) -> None:
+        """Give the limits of the next answer, to one who has a place for them beside it."""
+
     def confirm(self, question: str) -> None:
         """Return only if they agree."""
         raise Failure("Nobody is there to agree to that; nothing was changed.")

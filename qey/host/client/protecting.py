@@ -6,19 +6,25 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Ctap2
 
 from qey.host.client import entries, guessing, status
-from qey.host.client.failures import Failure, Remark, Remedy
+from qey.host.client.failures import Cancelled, Failure, Remark, Remedy
 from qey.host.client.features import has_pin
 from qey.host.client.pin import ERR, require_attempt_left, worth_a_try
 from qey.host.client.session import Session
 from qey.shared.limits import hash_pin
-from qey.shared.modes import TPM, Mode, consequences
+from qey.shared.modes import DEFAULT, TPM, Mode, consequences
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Nothing, Protect, ProtectOnKey, SetUp, SetUpOnKey
 from qey.shared.vendor.status import Modes, Status
 from qey.shared.words import counted, visible
 
+VOID_SHEET = "The key does not have the recovery code that you were shown, so that sheet is void."
+_MAYBE_VOID = (
+    "If the key is still new when you plug it in again, the sheet with its recovery code is void. "
+    "Keep it until you know."
+)
 _GO_ON = "Go on with the key's screen."
+_NOT_APPROVED = (ERR.USER_ACTION_TIMEOUT, ERR.OPERATION_DENIED, ERR.KEEPALIVE_CANCEL)
 
 
 class InUse(Failure):
@@ -105,20 +111,25 @@ class Protecting:
             person.take_down(recovery_code)
         try:
             session.call(table.SET_UP, SetUp(mode, recovery_code, pin))
-        except CtapError as error:
-            if error.code != ERR.USER_ACTION_TIMEOUT:
-                raise
-            void = ", and that code is void" * (not existing_code)
-            raise Failure(f"The key was not touched in time; nothing was changed{void}.") from None
+        except BaseException as error:
+            was_refused = isinstance(error, CtapError) and error.code in _NOT_APPROVED
+            if not existing_code:
+                person.tell(
+                    VOID_SHEET if was_refused or isinstance(error, Cancelled) else _MAYBE_VOID
+                )
+            raise
         return mode
 
     def _best(self, modes: Modes) -> Mode:
-        """Choose the TPM if there is one. Without it, to seal more would stop git and sudo."""
+        """Choose the TPM if there is one. Without it, to seal more would stop git and sudo.
+
+        The protection that a reset has left behind does not count: it may be an earlier owner's.
+        """
         if modes.chosen:
             return modes.chosen
         if modes.tpm_obstacle and not modes.tpm_is_taken:
             self._person.tell(f"The TPM is not used. {visible(modes.tpm_obstacle)}")
-        return TPM if TPM in modes.min_pin_lengths or modes.tpm_is_taken else self._mode
+        return TPM if TPM in modes.min_pin_lengths or modes.tpm_is_taken else DEFAULT
 
     def protect(
         self, mode: Mode, *, allow_weaker: bool = False, allow_weak_pin: bool = False

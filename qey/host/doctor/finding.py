@@ -17,21 +17,38 @@ class Finding(NamedTuple):
     part: str
     said: Remark
     udp_port: int | None = None  # which a remedy's command then names
+    title: str = ""  # which sums up a problem
+
+    @property
+    def is_problem(self) -> bool:
+        """Say whether the owner has something to do, even if nothing has failed."""
+        return not self.ok or bool(self.title or self.said.remedy)
+
+    @property
+    def remark(self) -> Remark:
+        """Give all that there is to say. A fault's words stand without its title."""
+        return self.said.after(f"{self.title}.") if self.ok and self.title else self.said
 
     @property
     def text(self) -> str:
-        return in_words(self.said, self.udp_port)
+        return in_words(self.remark, self.udp_port)
 
     def __str__(self) -> str:
-        return f"{'ok' if self.ok else 'FAIL':<5} {self.part:<11} {harmless(self.text)}"
+        verdict = "FAIL" if not self.ok else "todo" if self.title else "ok"
+        return f"{verdict:<5} {self.part:<11} {harmless(self.text)}"
 
 
 def fine(part: str, state: str | Remark) -> Finding:
     return Finding(True, part, remark_of(state))
 
 
-def fault(part: str, cause_and_remedy: str | Remark) -> Finding:
-    return Finding(False, part, remark_of(cause_and_remedy))
+def due(part: str, title: str, said: Remark) -> Finding:
+    """Describe what leaves the key working, but not safe."""
+    return Finding(True, part, said, title=title)
+
+
+def fault(part: str, cause_and_remedy: str | Remark, title: str = "") -> Finding:
+    return Finding(False, part, remark_of(cause_and_remedy), title=title)
 
 
 def store_findings(health: Health) -> Iterator[Finding]:

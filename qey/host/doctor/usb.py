@@ -16,7 +16,8 @@ from qey.host.client import libccid, status
 from qey.host.client.failures import Remark, Remedy, remark_of
 from qey.host.client.features import device_of
 from qey.host.client.session import Session
-from qey.host.doctor.finding import Finding, fault, fine, store_findings, tpm_finding
+from qey.host.doctor import safety
+from qey.host.doctor.finding import Finding, due, fault, fine, store_findings, tpm_finding
 from qey.host.folders.standing import Standing
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Nothing
@@ -27,10 +28,13 @@ _PING_REPORTS, _PINGS = 30, 9
 
 def examine(session: Session) -> list[Finding]:
     with session:
-        return [each._replace(udp_port=session.udp_port) for each in _findings(session)]
+        found = [each._replace(udp_port=session.udp_port) for each in findings(session)]
+        pace = f"{_pace(session.ctap):.2f} ms a report, there and back; USB's best is 1 ms"
+    return [*found, fine("pace", pace)]
 
 
-def _findings(session: Session) -> Iterator[Finding]:
+def findings(session: Session) -> Iterator[Finding]:
+    """Judge a key. The manager's Home takes its verdict from here too."""
     ctap, diagnosis = session.ctap, session.call(table.DIAGNOSE, Nothing())
     state, troubles = diagnosis.status, diagnosis.troubles
     left = status.pin_tries(ctap) if state.mode else None
@@ -45,15 +49,21 @@ def _findings(session: Session) -> Iterator[Finding]:
         yield fault("key", f"It is out of order, and signs nothing. {state.fault}")
     if diagnosis.engine:
         yield fine("engine", diagnosis.engine)
-    if diagnosis.health:
-        yield from store_findings(diagnosis.health)
+    is_in_use = bool(state.mode and not state.empty and not state.fault)
+    if health := diagnosis.health:
+        # The PIN's own finding says that, with its remedy.
+        others = [it for it in health.problems if not (is_in_use and "PIN is blocked" in it)]
+        yield from store_findings(health._replace(problems=others))
     yield from (fault("store", problem) for problem in diagnosis.problems)
     standing = Standing(state)
     if weaker := standing.weaker_twin:
-        yield fine("seal", f"It is sealed only in part, since {weaker}.")
-    if state.needs_new_pin:
-        yield fine("seal", status.NEEDS_NEW_PIN)
-    if state.tpm and tries is not None and "tpm" not in troubles:
+        why = Remark(f"That is because {weaker}; give both the same protection.")
+        yield due("seal", "It is sealed only in part", why)
+    if is_in_use:
+        yield from safety.pin_findings(session, state)
+    if is_in_use and state.revision is not None:
+        yield from safety.seal_findings(session, state)
+    if state.tpm and tries and "tpm" not in troubles:
         yield tpm_finding(state.tpm, tries)
     yield from (fault(*trouble) for trouble in troubles.items())
     if state.smart_card and "smart card" not in troubles:
@@ -61,7 +71,6 @@ def _findings(session: Session) -> Iterator[Finding]:
     if state.mode:
         yield _backup(state, standing, tries)
         yield from (fine("backup", each) for each in wording.of_standing(state, standing))
-    yield fine("pace", f"{_pace(ctap):.2f} ms a report, there and back; USB's best is 1 ms")
 
 
 def _backup(state: Status, standing: Standing, tries: int | None) -> Finding:

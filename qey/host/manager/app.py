@@ -19,6 +19,7 @@ from qey.shared.envelope import MAX_BACKUP_SIZE
 
 _MOST_PAGES = 4  # each holds a connection, of which a browser allows six
 _FIRST_PAGE_WITHIN, _RELOAD_WITHIN = 600.0, 5.0
+_BRIEF_JOB = 1.0  # seconds that a look waits, before it calls the key busy
 
 
 class Pages:
@@ -104,20 +105,29 @@ class Manager:
         return _stream(self.pages.watch())
 
     def _look(self) -> Json:
+        part, known = (str(request.args.get(each, "")) for each in ("part", "known"))
+        if self._job:
+            self._job.ended.wait(_BRIEF_JOB)
         with self._starting:
-            return {"state": "busy"} if self._is_busy() else overview.look(self._udp_port)
+            if self._is_busy():
+                return overview.busy("Another tab is using it. Finish or cancel that first.")
+            unheard: list[str] = []
+            if self._job:
+                unheard, self._job.unheard = self._job.unheard, []
+            return overview.look(self._udp_port, part, known) | {"unheard": unheard}
 
     def _start(self) -> Response:
         if (action := ACTIONS.get(member("action", str))) is None:
             abort(404, "The manager has no such action.")
         given, identity = member("given", dict), _identity()
+        stamp = str(web.body().get("stamp"))
         with self._starting:
             if self._job and self._job.gone.is_set():
                 self._job.ended.wait(5)
             if self._is_busy():
                 abort(409, "The key is busy with something in another tab; finish that first.")
             job = self._job = Job(
-                lambda person: action(Request(self._udp_port, person, given, identity))
+                lambda person: action(Request(self._udp_port, person, given, identity, stamp))
             )
         return _stream(job.events())
 

@@ -9,14 +9,25 @@ from collections.abc import Callable, Generator, Iterator
 
 from qey.errors import QeyError, Slip
 from qey.host.client.entries import ask_recovery_code
-from qey.host.client.failures import Cancelled, Remark
+from qey.host.client.failures import Cancelled, Failure, Remark
 from qey.host.client.person import PIN_QUESTION, Person, Wanted
+from qey.host.client.protecting import VOID_SHEET
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
 from qey.shared.recovery_code import RecoveryCode
 
 HEARTBEAT = 0.5  # seconds; a closed page is noticed when a write to it fails
 _MAX_ANSWER_SIZE = 1000
+
+
+class Outdated(Failure):
+    """Reports that the page has acted on a list that is no longer true."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "What the key holds has changed since the page listed it, so nothing was done; look "
+            "at the list again."
+        )
 
 
 class Job(Person):
@@ -31,6 +42,11 @@ class Job(Person):
         super().__init__()
         self.id = secrets.token_hex(16)
         self.ended = threading.Event()
+        self.after_answer: Callable[[], None] = lambda: None
+        self.new_stamp: str | None = None  # of the key, if this job alone has changed it
+        self.unheard: list[str] = []  # what was said after the job's tab had closed
+        self._is_heard = True
+        self._rule = ""
         self._work = work
         self._events: queue.SimpleQueue[Json] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
@@ -50,6 +66,7 @@ class Job(Person):
                     event = {}
             yield event
         finally:
+            self._is_heard = False
             self.cancel()
 
     def answer(self, text: str) -> None:
@@ -64,7 +81,9 @@ class Job(Person):
     def _run(self) -> None:
         end: Json
         try:
-            end = {"done": self._work(self)}
+            end = {"done": self._work(self), "stamp": self.new_stamp}
+        except Outdated as error:
+            end = {"failed": str(error), "final": True}
         except (QeyError, OSError) as error:
             end = {"failed": for_the_page(error), "cancelled": self.gone.is_set()}
         except Exception as error:  # whose words might hold a secret
@@ -76,15 +95,25 @@ class Job(Person):
 
     def _ask(self, kind: str, text: str) -> str:
         self._question.release()
-        self._events.put({"ask": kind, "text": text})
+        self._events.put({"ask": kind, "text": text, "rule": self._rule})
+        self._rule = ""
         if self.gone.is_set() or (answer := self._answers.get()) is None:
             raise Cancelled
         if len(answer) > _MAX_ANSWER_SIZE:
             raise Slip(f"An answer has at most {_MAX_ANSWER_SIZE:,} characters.")
+        self.after_answer()
         return answer
 
     def tell(self, said: str | Remark) -> None:
-        self._events.put({"wanted" if isinstance(said, Wanted) else "say": for_the_page(said)})
+        if isinstance(said, Wanted):
+            self._events.put({"wanted": said})
+        elif self._is_heard:
+            self._events.put({"say": for_the_page(said)})
+        else:
+            self.unheard.append(for_the_page(said))
+
+    def state_rule(self, rule: str) -> None:
+        self._rule = rule
 
     def confirm(self, question: str) -> None:
         self._ask("confirm", question)
@@ -108,6 +137,13 @@ class Job(Person):
         return self._ask("text", what)
 
     def take_down(self, recovery_code: RecoveryCode) -> None:
+        try:
+            self._show_sheet(recovery_code)
+        except QeyError:
+            self.tell(VOID_SHEET)
+            raise
+
+    def _show_sheet(self, recovery_code: RecoveryCode) -> None:
         """Show the sheet, which comes back for as long as the paper does not have the code."""
         while True:
             self._ask("sheet", str(recovery_code))

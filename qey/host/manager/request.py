@@ -1,14 +1,16 @@
 """Gives an action of the manager what it works with."""
 
 import base64
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from qey.errors import QeyError
 from qey.host.client.failures import NoKey, Remark
 from qey.host.client.session import Session
-from qey.host.manager.job import Job
+from qey.host.manager import lists
+from qey.host.manager.job import Job, Outdated
 from qey.host.web import Json
 from qey.shared.modes import MODES, Mode
 from qey.shared.vendor.status import Status
@@ -22,12 +24,38 @@ class Request(NamedTuple):
     person: Job
     given: Json
     identity: bytes | None  # of the key that the page shows, if it shows one
+    stamp: str  # of that key's contents, as the page knows them
 
     def session(self) -> Session:
         """Make a session with the key that the page shows. It refuses any other."""
         if self.identity is None:
             raise NoKey("The page shows no key yet; plug in your Qey.")
         return Session(self.udp_port, self.person, only_qey=True, identity=self.identity)
+
+    @contextlib.contextmanager
+    def as_listed(self) -> Iterator[Session]:
+        """Open the key for an action on a row of a list, if that list is still true.
+
+        A name or a slot may by now be another thing's, so this checks after each answer too. The
+        action's own change is then the only one, and the page can keep its lists under a new stamp.
+        """
+
+        def require_unchanged() -> None:
+            if lists.stamp(session, session.working_qey()) != self.stamp:
+                raise Outdated
+
+        with self.session() as session:
+            require_unchanged()
+            self.person.after_answer = require_unchanged
+            yield session
+            with contextlib.suppress(QeyError):  # cancelled, too late to stop the change
+                self.person.new_stamp = lists.stamp(session)
+
+    def listed(self, read: Callable[[Session], list[Json]]) -> Json:
+        """Read a list, with the stamp that the key had before."""
+        with self.session() as session:
+            stamp = lists.stamp(session)
+        return {"stamp": stamp, "items": read(session)}
 
     def get(self, name: str, kind: type[T]) -> T:
         if not isinstance(value := self.given.get(name, kind()), kind):

@@ -3,11 +3,11 @@
 from qey.errors import QeyError
 from qey.host.client.failures import Remark, Remedy, remark_of
 
-_ALLOW_WEAKER = "to go on all the same, tick “Allow weaker protection”."
 _WORDS = {
     Remedy.ALLOW_NO_DEVICE_KEY: "to go on all the same, tick “Allow no device key”.",
-    Remedy.ALLOW_WEAKER: _ALLOW_WEAKER,
-    Remedy.ALLOW_WEAKER_RESTORE: _ALLOW_WEAKER,
+    Remedy.ALLOW_WEAKER: "to go on all the same, tick “Allow weaker protection”.",
+    Remedy.ALLOW_WEAKER_RESTORE: "to go on all the same, choose the protection “{1}” under “More "
+    "choices”, and tick “Allow weaker protection”.",
     Remedy.ALLOW_WEAKER_SPARE: "first choose “Change the protection”, or tick “Allow weaker "
     "protection”.",
     Remedy.BACK_UP: "choose “Make a backup”.",
@@ -32,6 +32,7 @@ _WORDS = {
     Remedy.RESET_PIN: "For that, choose “Replace a forgotten PIN”.",
     Remedy.RESTORE_TO_CARD: "the manual says how to restore it to a card in a reader.",
     Remedy.SEE_ALWAYS_UV: "see “Ask for the PIN at every use”.",
+    Remedy.SEE_UNSEALED: "Its list marks each.",
     Remedy.SET_PIN: "choose “Set a PIN”.",
     Remedy.SET_UP: "to give it one, choose “Get a recovery code”.",
     Remedy.SET_UP_BEFORE_RESET: "to keep that, choose “Get a recovery code” and “Make a backup” "

@@ -17,11 +17,18 @@ class Imported(NamedTuple):
     known: int
     remarks: list[str]
     is_whole: bool  # nothing was left behind in the other app
+    names: list[str]  # of those that were added
 
     def __str__(self) -> str:
+        return self._summary("")
+
+    def with_names(self) -> str:
+        return self._summary(f": {_first_few(list(map(visible, self.names)))}" * bool(self.names))
+
+    def _summary(self, names: str) -> str:
         known = f" {self.known:,} were on the key already." * (self.known > 1)
         known += " 1 was on the key already." * (self.known == 1)
-        return f"Added {counted(self.added, 'account', 'accounts')}.{known}"
+        return f"Added {counted(self.added, 'account', 'accounts')}{names}.{known}"
 
     def advice(self, files: int) -> str:
         """Say what to do with the files, which is to delete them only if nothing is missing."""
@@ -53,7 +60,8 @@ def add_all(otp: Otp, found: Found, *, touch: bool) -> Imported:
         )
     known = [each for each, outcome in outcomes if outcome is Outcome.KNOWN]
     missing = _counts_not_taken(otp, known) + _left_behind(found)
-    return Imported(len(new), len(accounts) - len(new), remarks + missing, is_whole=not missing)
+    names = [each.name for each in new]
+    return Imported(len(new), len(accounts) - len(new), remarks + missing, not missing, names)
 
 
 def _counts_not_taken(otp: Otp, known: list[Account]) -> list[str]:

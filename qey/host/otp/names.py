@@ -5,6 +5,7 @@ import re
 from qey.host.otp.formatting import STEAM
 from qey.shared.limits import MAX_NAME_SIZE, normalized
 from qey.shared.otp import MAX_TYPED_LENGTH, Account
+from qey.shared.words import visible
 
 _GAP = "..."
 
@@ -55,4 +56,4 @@ def _one_line(value: object) -> str:
         text = text[: MAX_TYPED_LENGTH // 2] + _GAP + text[-MAX_TYPED_LENGTH // 2 :]
     # A damaged link can leave its secret in the name, and names are shown.
     text = re.sub("(?is)[?&;]?secret=.*", "", text)
-    return normalized("".join(each if each.isprintable() else " " for each in text)).strip()
+    return normalized(visible(text, lambda hidden: " ")).strip()

@@ -32,6 +32,7 @@ _WORDS = {
     Remedy.RESET_PIN: "For that, run: qey pin reset",
     Remedy.RESTORE_TO_CARD: "restore it to the card's directory with --state.",
     Remedy.SEE_ALWAYS_UV: "see 'qey config always-uv'.",
+    Remedy.SEE_UNSEALED: "To see which, run: qey {0} list",
     Remedy.SET_PIN: "set one with: qey pin set",
     Remedy.SET_UP: "to give it one, run: qey setup",
     Remedy.SET_UP_BEFORE_RESET: "to keep that, run 'qey setup' before 'qey reset' empties it.",

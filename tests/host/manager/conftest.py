@@ -2,6 +2,7 @@ import pytest
 
 from tests.host.support import PIN, qey
 from tests.lab.rp.browser.rig import headless_chromium
+from tests.support.commands import forget_rights
 from tests.support.manager import AtPage, manager
 
 
@@ -25,8 +26,10 @@ def owner(devtools, server):
 
 @pytest.fixture
 def code(new_key):
-    """Of the key, which is set up."""
-    return qey(new_key, "setup", typed=[PIN]).output().strip()
+    """Of the key, which is set up. No backup refreshes itself until the owner has made another."""
+    shown = qey(new_key, "setup", typed=[PIN]).output().strip()
+    forget_rights()
+    return shown
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def test_passkeys_are_searched_renamed_and_deleted_and_names_stay_text(new_key, 
     assert MARKUP[:-1] + r"\u{202e}" in listed
     assert owner.page.evaluate("document.querySelectorAll('main img').length") == 0
     assert "shop" not in owner.type("Search", "ZOE").text()
-    owner.click("Rename").enter("User name", "Ann").enter("PIN", PIN).sees("Nothing matches")
+    owner.click("Rename").enter("User name", "Ann").enter("PIN", PIN).sees("Renamed the")
     owner.type("Search", "shop").click("Delete").sees("You can no longer sign in with it")
     owner.click("Delete").enter("PIN", PIN).sees("1 passkey, 1 post")
     [left] = qey(new_key, "passkeys", "list", "--json", typed=[PIN]).json()
@@ -53,18 +53,13 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     owner.click("Add an account").type("Link or secret", BASE_32).enter("Name", MARKUP[:-1])
     owner.enter("PIN", PIN).done("Added 1 account")
     owner.click("Add an account").sees("Paste a screenshot")
-    owner.page.evaluate(f"""{{
-        const bytes = new Uint8Array({list(picture(LINKS[1]))});
-        const clipboardData = new DataTransfer();
-        clipboardData.items.add(new File([bytes], "image.png"));
-        const paste = new ClipboardEvent("paste", {{clipboardData, bubbles: true}});
-        document.activeElement.dispatchEvent(paste);
-    }}""")
+    owner.paste(picture=picture(LINKS[1]))
     owner.enter("PIN", PIN).done("Added 1 account")
     (export := tmp_path / "export.json").write_text(FILES["2FAS"])
     (page := tmp_path / "page.png").write_bytes(picture(google_page(1, 2, "Mail")))
     owner.click("Import a file").choose_file(export, page)
-    said = owner.click("Import").enter("PIN", PIN).done("Added 3 accounts. 2 were on the key")
+    said = owner.click("Import").enter("PIN", PIN).done("2 were on the key")
+    assert "Added 3 accounts: Bänk:me@example.com, Steam:me and Mail." in said
     assert "Page 2 of the 2" in said and "files hold the secrets" in said
     assert MARKUP[:-1] in owner.sees("6 accounts")
     owner.click("Rename Steam").enter("Name", "Games:me").done("now digits")
@@ -83,9 +78,7 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
 def test_ssh_and_age_keys_are_made_and_what_is_public_is_the_commands(
     new_key, code, owner, downloads
 ):
-    owner.click("SSH, age", "Make an SSH key").enter("Name", "work").enter("PIN", PIN).done(
-        "is made"
-    )
+    owner.click("Keys", "Make an SSH key").enter("Name", "work").enter("PIN", PIN).done("is made")
     owner.click("Copy work").sees("Copied")
     assert f"{clipboard(owner)}\n" == qey(new_key, "ssh", "list").output()
     owner.click("Make an age key").enter("Name", "files").enter("PIN", PIN).done("A new backup")
@@ -94,7 +87,7 @@ def test_ssh_and_age_keys_are_made_and_what_is_public_is_the_commands(
     assert saved.read_text() == qey(new_key, "age", "list").output()
     owner.click("Delete files").sees("Every file that is encrypted only to it")
     owner.click("Delete").enter("PIN", PIN).is_back().until(
-        lambda: "Make an" in (t := owner.text()) and "files\n" not in t
+        lambda: "Deleted the age key files" in (t := owner.text()) and "files\n" not in t
     )
     assert qey(new_key, "age", "list", "--json").json() == []
 
@@ -103,7 +96,7 @@ def test_an_openpgp_keys_fingerprint_is_copied(new_key, owner, tmp_path):
     new_key.state = shutil.copytree(RECORDS / "state", tmp_path / "with-openpgp")
     new_key.replug()
     owner.sees("Locked")
-    owner.click("SSH, age", "Show the keys").sees("Signature key")
+    owner.click("Keys").sees("Signature key")
     owner.click("Copy the fingerprint").sees("Copied")
     assert clipboard(owner) == qey(new_key, "openpgp", "list", "--json").json()[0]["fingerprint"]
 
@@ -111,7 +104,7 @@ def test_an_openpgp_keys_fingerprint_is_copied(new_key, owner, tmp_path):
 @pytest.mark.parametrize("kind", ["ssh", "otp"])
 def test_a_new_key_is_set_up_first_and_with_no_guessable_pin(new_key, owner, kind):
     if kind == "ssh":
-        owner.click("SSH, age", "Make an SSH key").enter("Name", "work")
+        owner.click("Keys", "Make an SSH key").enter("Name", "work")
     else:
         owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2])
     owner.sees("Set up the key first?")

@@ -1,6 +1,5 @@
 """Waits, and what may come in the middle of one: a cancel, an unplug, another tab, a stop."""
 
-import contextlib
 import http.server
 import threading
 from urllib.parse import urlsplit
@@ -9,8 +8,7 @@ import pytest
 
 from tests.host.otp.samples import BASE_32
 from tests.host.support import PIN, qey
-from tests.lab.rp.browser.rig import Tab
-from tests.support.manager import AtPage, manager
+from tests.support.manager import AtPage, manager, second_tab
 from tests.support.screen import ScreenEmulator, willing
 
 
@@ -26,24 +24,14 @@ def waiting(new_key, code, owner):
     return owner
 
 
-@contextlib.contextmanager
-def second_tab(devtools, address):
-    tab = devtools.send("Target.createTarget", url="about:blank")
-    try:
-        yield AtPage(Tab(f"{devtools.address.rpartition('/')[0]}/{tab['targetId']}"), address)
-    finally:
-        devtools.send("Target.closeTarget", **tab)
-        devtools.send("Page.bringToFront")
-
-
 def test_a_wait_is_cancelled_by_the_keyboard_and_leaves_the_key_free(new_key, waiting):
     waiting.press("Escape").is_back()
     assert "HOTP, at 0" in qey(new_key, "otp", "list").output()
-    assert waiting.focused() == "Get a code for Bank"
+    assert waiting.focused() == "Get a code for Bank (HOTP)"
     waiting.press("Enter").sees("Touch the key")
     new_key.touch()
     waiting.sees("755224")
-    assert waiting.press("Tab").focused() == "Rename Bank"
+    assert waiting.press("Tab").focused() == "Rename Bank (HOTP)"
 
 
 def test_an_unplug_in_a_wait_is_named(new_key, waiting):
@@ -57,14 +45,8 @@ def test_a_job_belongs_to_its_tab_and_ends_with_it(new_key, code, owner, devtool
     with second_tab(devtools, server.address) as other:
         other.click("Settings", "Change the PIN").sees("Current PIN")
         devtools.send("Page.bringToFront")
-        assert "Current PIN" not in owner.click("Lock").sees("in another tab")
-
-    def is_locked():
-        if "Try again" in owner.text():
-            owner.click("Try again")
-        return "Locked" in owner.text()
-
-    owner.until(is_locked)
+        assert "Current PIN" not in owner.sees("Leave it plugged in. Another tab is using it")
+    owner.click("Lock").sees("Locked")
 
 
 def test_it_outlasts_a_reload_and_ends_with_its_page(owner, server):
@@ -80,7 +62,7 @@ def test_a_stopped_manager_takes_its_questions_along_and_no_successor_is_trusted
 
     class Successor(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            asked.append(self.path)
+            asked.append(self.path.partition("?")[0])
             self.send_response(200)
             self.end_headers()
             self.wfile.write(b'{"job": "1", "ask": "secret", "text": "PIN"}\n')
@@ -113,9 +95,17 @@ def test_with_a_screen_the_page_never_has_the_pin_or_the_code(devtools, tmp_path
             return "a" if text.startswith("The backup is whole") else willing(text)
 
         key.owner = at_the_screen
-        owner.click("Set up the key", "Go on").sees("Go on with the key's screen")
+        assert "button" not in owner.click("Set up the key").sees("Have paper at hand")
+        owner.click("Go on").sees("Go on with the key's screen")
         owner.done("The key is set up")
         owner.click("Backup", "Check a backup", "Go on").done("The backup is whole")
+        key.owner = lambda text: None
+        said = owner.click("Settings", "Turn on Smart card").sees("Approve on the key's screen to")
+        assert "Touch" not in said
+        owner.click("Cancel").is_back()
+        key.owner = lambda text: willing(text) if "<computer" in text else None
+        assert "button" not in owner.click("Backup", "Make a backup").sees("Approve that on the")
+        owner.click("Cancel").is_back()
         key.owner = lambda text: None
         owner.click("Passkeys", "Show the passkeys").sees("Enter the PIN on the key")
         owner.click("Cancel").is_back()

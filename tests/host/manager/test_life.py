@@ -5,6 +5,7 @@ import subprocess
 
 from qey.shared.recovery_code import BackupRecipient, RecoveryCode
 from tests.host.support import PIN, accepts, add_passkey, client_pin, info, qey
+from tests.support.commands import forget_rights
 from tests.support.swtpm import Swtpm
 
 
@@ -67,7 +68,7 @@ def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner,
     assert "no recovery code" in owner.sees("The key has no PIN")
     owner.click("Set a PIN").new_pin(PIN).done("The PIN is set")
     owner.click("Review them", "Show the passkeys").enter("PIN", PIN).sees("not sealed")
-    owner.click("Home").sees("1 passkey is worth registering again")
+    owner.click("Home").sees("1 passkey is not sealed")
 
     (drive := tmp_path / "QEY").mkdir()
     (drive / "qey-card.txt").touch()
@@ -79,7 +80,11 @@ def test_home_leads_a_key_that_was_only_used_to_a_pin_and_a_code(new_key, owner,
     new_key.flags = ["--recovery", str(drive / "qey-recovery.bin")]
     new_key.plug_in()
     owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")
-    owner.sees("This key is safe")
+    assert "A backup is due" not in owner.sees("needs a moment")
+    owner.click("Show them", "Show the passkeys").enter("PIN", PIN).click("Delete old.example")
+    owner.sees("for good")
+    owner.click("Delete").enter("PIN", PIN).is_back().click("Home")
+    owner.sees("This key is safe")  # since the backup has refreshed itself
 
 
 def test_a_key_in_use_gets_its_twins_new_code_by_its_card(code, owner, tmp_path):
@@ -103,7 +108,7 @@ def test_home_notices_a_key_that_goes_locks_is_blocked_or_is_out_of_order(new_ke
         new_key.replug()
         qey(new_key, "unlock", typed=["not the PIN"])
     blocked = owner.sees("The PIN is blocked")
-    assert "“Replace a forgotten PIN”" in blocked and "qey pin" not in blocked
+    assert "backed up" not in blocked and "qey pin" not in blocked
     owner.click("Replace a forgotten PIN", "Go on").enter("Recovery code", code)
     owner.new_pin("dove jilu pesu niko").done("The key has its new PIN")
     assert accepts(new_key, "dove jilu pesu niko")
@@ -122,7 +127,7 @@ def test_a_backup_is_made_checked_and_restored(new_key, code, owner, downloads):
     owner.sees("Plug in your Qey")
     owner.click("Backup", "Check a backup").choose_file(__file__).click("Go on")
     owner.sees("test_life.py is not a Qey backup")
-    owner.click("Close", "Check a backup", "Go on").enter("Recovery code", code).done("is whole")
+    owner.click("Cancel", "Check a backup", "Go on").enter("Recovery code", code).done("is whole")
     swap(new_key, "another")
     owner.click("Restore a backup").choose_file(copy).click("Go on")
     owner.enter("Recovery code", code).new_pin("the second PIN, and longer").done("Restored")
@@ -138,20 +143,11 @@ def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
     assert "spare" not in owner.sees("A backup is due")
     owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")
     owner.sees("Your spare is behind")
-    owner.click("Update the spare", "Go on").enter("PIN", PIN).sees(
-        "plug in the spare in its place"
-    )
+    owner.click("Update the spare").sees("The spare must be the key that is plugged in")
     swap(new_key, "spare")
-    owner.click("Try again").enter("PIN", PIN).done("1 added")
+    owner.click("Go on").enter("PIN", PIN).done("1 added")
     swap(new_key, "key")
     assert "spare" not in owner.sees("This key is safe")
-
-
-def test_what_one_key_holds_is_forgotten_however_the_spares_job_ends(new_key, code, owner):
-    add_passkey(new_key, "example.com", "ann")
-    owner.click("Passkeys", "Show the passkeys").enter("PIN", PIN).sees("example.com")
-    owner.click("Backup", "Update the spare", "Go on").type("PIN", PIN)
-    assert "example.com" not in owner.press("Escape").is_back().click("Passkeys").sees("Show the")
 
 
 def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
@@ -160,24 +156,30 @@ def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, ow
         "changed"
     )
     owner.click("Turn on Smart card").done("The smart card is on")
-    owner.click("Make a secret").enter("PIN", second).done("Slot 2 has its secret")
+    owner.click("Keys", "Make a secret in slot 2").enter("PIN", second).done(
+        "Slot 2 has its secret"
+    )
     owner.click("Replace the secret").sees("no longer opens")
     assert owner.focused() == "Cancel"
-    owner.press("Escape").is_back().click("Change the protection", "pin", "Go on")
+    owner.press("Escape").is_back().click("Settings", "Change the protection", "pin", "Go on")
     owner.sees("Second factors will need the PIN")
     owner.click("Go on").enter("Current PIN", second).new_pin(third).done("protection is pin")
     owner.click("Turn on Ask for the PIN").enter("PIN", third).sees("On. Even where")
     owner.click("Check the key").done("in order")
     shown = qey(new_key, "info", "--json").json()
     assert (shown["protect"], shown["challenge_slots"], shown["always_uv"]) == ("pin", [2], True)
+    forget_rights()
     qey(new_key, "otp", "add", "a", typed=["AAAA"], prelude=NO_BACKUP).output()
     owner.click("Lock").sees("Locked")
     assert "1 one-time code account" in owner.click("Reset the key").sees("Erase the key?")
     new_key.replug()
-    owner.click("Reset").done("The key is erased")
+    assert "keep or destroy its card" in owner.click("Reset").done("The key is erased")
     owner.click("Home", "Set up the key", "Go on").sees("Stop the emulator and start it again")
     new_key.replug()
-    owner.new_pin(PIN).sees("Qey recovery code")
+    owner.new_pin(PIN).take_down_code()
+    owner.done("The key is set up")
+    shown = qey(new_key, "info", "--json").json()  # a buyer has none of the seller's choices
+    assert (shown["protect"], shown["always_uv"], shown["smartcard"]) == ("file", False, False)
 
 
 NO_BACKUP = "import qey.host.backup.saving as s; s.after_new_secret = lambda *both: None"

@@ -3,6 +3,7 @@
 Each is as thin as its command, and uses the same session.
 """
 
-from qey.host.manager.actions import backups, holdings, settings
+from qey.host.manager.actions import backups, codes, keys, passkeys, settings
 
-ACTIONS = {each.__name__: each for part in (backups, holdings, settings) for each in part.ACTIONS}
+_PARTS = (backups, codes, keys, passkeys, settings)
+ACTIONS = {each.__name__: each for part in _PARTS for each in part.ACTIONS}

@@ -7,7 +7,6 @@ from qey.host.backup import pin_reset, saving
 from qey.host.card import drive
 from qey.host.card.setup import give_code
 from qey.host.client.erasing import Erasing
-from qey.host.client.first_secret import set_up_first
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.host.client.replugging import after_any_replug
@@ -19,6 +18,10 @@ from qey.host.manager.request import Request
 from qey.host.web import Json
 
 _KEEP_A_COPY = "Keep a copy of your backups somewhere else too, in case this computer is lost."
+_KEEP_THE_CARD = (
+    "If you sell the key or give it away, keep or destroy its card, because old secrets may stay "
+    "on it. The next owner flashes a new one."
+)
 
 
 def set_up(request: Request) -> Json:
@@ -96,9 +99,9 @@ def protect(request: Request) -> Json:
         raise QeyError("Choose a protection.")
     with request.session() as session:
         moved = Protecting(session).protect(mode, allow_weaker=True)
-        if moved and saving.is_due(session):
-            saving.after_new_secret(session)
         remarks = moved.remarks(mode, session.ctap) if moved else []
+        if moved and saving.is_due(session):
+            saving.after_new_secret(session)  # last, since the owner may cancel it
     return request.done(f"The key's protection is {mode.name}.", remarks)
 
 
@@ -109,25 +112,16 @@ def smart_card(request: Request) -> Json:
         return request.done(f"The smart card is {'on' if on else 'off'}.", next_steps(session))
 
 
-def challenge(request: Request) -> Json:
-    with set_up_first(request.session(), saving.after_new_secret, sealed=False) as session:
-        card = SmartCard(session)
-        request.agree_to_no_backup(card.state, "A database that needs it is lost with this key.")
-        card.put_challenge(2)
-        saving.after_new_secret(session)
-        return request.done("Slot 2 has its secret, and the smart card is on.", next_steps(session))
-
-
 def check(request: Request) -> Json:
-    faults = [each for each in examine(request.session()) if not each.ok]
+    faults = [each for each in examine(request.session()) if each.title or not each.ok]
     message = "The check has found this." if faults else "The key and its card are in order."
-    return request.done(message, [each.said for each in faults])
+    return request.done(message, [each.remark for each in faults])
 
 
 def reset(request: Request) -> Json:
     Erasing(request.session(), saving.after_new_secret).reset()
-    return request.done("The key is erased.")
+    return request.done("The key is erased.", [_KEEP_THE_CARD])
 
 
 ACTIONS = [set_up, code_by_card, set_pin, change_pin, unlock, lock, always_uv, protect]
-ACTIONS += [existing_code_by_card, smart_card, challenge, check, reset, reset_pin]
+ACTIONS += [existing_code_by_card, smart_card, check, reset, reset_pin]

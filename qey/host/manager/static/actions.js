@@ -1,11 +1,12 @@
 // The jobs that more than one view offers: each has the label of its button, and what that does.
 
-import { fill, run } from "./dialog.js";
-import { button, field, h, hint, option, p } from "./dom.js";
+import { button, card, field, h, hint, option, p, rows, setting } from "./dom.js";
 import { state } from "./state.js";
+import { run } from "./task.js";
 
-export function modes(chosen, usual) {
+function modes(chosen, usual) {
   const choices = [...(usual ? [["", usual]] : []), ...Object.entries(state.key.modes)];
+  /** @param {string[]} choice */
   const choice = ([value, text]) =>
     option(
       value || "Automatic",
@@ -37,11 +38,23 @@ function weaker() {
     { name: "without_device_key" },
     "although the key that made the backup had one.",
   );
-  return more(state.key.empty && modes("", "As strong as the backup's."), allow, unbound);
+  const choice = state.key.empty && modes("", "As strong as the backup's.");
+  const all = more(choice, allow, unbound);
+  // "Automatic" promises the backup's strength, so the owner has to name a weaker protection.
+  all.onchange = () => {
+    const isUnnamed = choice && allow.control.checked && !choice.querySelector(":checked").value;
+    allow.control.setCustomValidity(
+      isUnnamed ? "Choose above which protection that is to be." : "",
+    );
+  };
+  all.addEventListener("invalid", () => (all.open = true), true);
+  return all;
 }
 
 const SET_UP =
   "You choose a PIN, write a recovery code on paper, and hold the key's button. It takes a few minutes.";
+const SET_UP_ON_A_SCREEN =
+  "The key's screen leads you through its PIN and its recovery code. Have paper at hand.";
 const RESTORE =
   "You need the backup's recovery code. This key gets all that the backup holds, and a new PIN.";
 const SPARE =
@@ -49,7 +62,7 @@ const SPARE =
 
 const FORMS = {
   set_up: () => [
-    p(SET_UP),
+    p(state.key.has_screen ? SET_UP_ON_A_SCREEN : SET_UP),
     more(
       modes("", "The best for this key's hardware."),
       option("I have a recovery code already", { name: "existing_code" }),
@@ -86,11 +99,36 @@ const LABELS = {
   reset: "Reset the key",
 };
 
+// A spare's form asks for a swap of keys, and a check changes no key.
+const FOR_ANY_KEY = ["spare", "check_backup"];
+
 export function act(action, kind = "plain", label = LABELS[action]) {
-  const start = async () => {
-    const given = action in FORMS ? await fill(label, FORMS[action](), "Go on") : {};
-    if (given && ["restore", "spare", "reset"].includes(action)) state.held = {}; // keys get swapped
-    run(label, action, given);
+  const start = () => {
+    const form = action in FORMS ? { parts: FORMS[action]() } : undefined;
+    run(label, action, { form, anyKey: FOR_ANY_KEY.includes(action) });
   };
   return button(label, start, kind);
 }
+
+// The three things that an empty key can become.
+export const beginnings = () =>
+  card(
+    "",
+    rows([
+      setting(
+        "Your first Qey",
+        "Give it a PIN, a recovery code and a first backup.",
+        act("set_up", "primary"),
+      ),
+      setting(
+        "In place of a lost or dead one",
+        "You need its backup and its recovery code.",
+        act("restore"),
+      ),
+      setting(
+        "A spare for your Qey",
+        "It signs in wherever the main key does.",
+        act("spare", "plain", "Make it a spare"),
+      ),
+    ]),
+  );

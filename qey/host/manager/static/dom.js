@@ -1,5 +1,14 @@
 // Elements. Text enters the page only as text nodes, so no name can become markup.
 
+/** @typedef {Node | string | false | null | undefined | 0 | Children} Child */
+/** @typedef {Child[]} Children */
+
+/**
+ * @param {string} kind a tag and its classes, as in "p.hint"
+ * @param {object} properties
+ * @param {any[]} children
+ * @returns {any}
+ */
 export function h(kind, properties = {}, ...children) {
   const [tag, ...classes] = kind.split(".");
   const element = document.createElement(tag);
@@ -17,32 +26,63 @@ export const card = (title, ...children) =>
 export const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 
-// A name from a site or a file. It can neither reorder the words around it nor hide a part of itself.
-export const name = (text) =>
-  h(
-    "bdi",
-    {},
-    text.replace(/[\p{Cc}\p{Cf}]/gu, (each) => `\\u{${each.codePointAt(0).toString(16)}}`),
-  );
+// A joiner is spelling within a script from Arabic to Sinhala, such as Persian, and in an emoji.
+const SPELLING = String.raw`\p{RGI_Emoji}|(?<=[\u0620-\u0dff])[\u200c\u200d](?=[\u0620-\u0dff])`;
+const HIDDEN = new RegExp(String.raw`(${SPELLING})|[\p{Cc}\p{Cf}]`, "gv");
+
+/**
+ * Spell out what would hide a part of a name from a site or a file, or reorder the words around it.
+ * @param {string} text
+ */
+export const visible = (text) =>
+  text.replace(HIDDEN, (each, spelling) => spelling ?? `\\u{${each.codePointAt(0).toString(16)}}`);
+/** @param {string} text */
+export const name = (text) => h("bdi", {}, visible(text));
+/**
+ * Give a name as a part of a sentence, whose order a right-to-left name leaves alone.
+ * @param {string} text
+ */
+export const quoted = (text) =>
+  /[\p{sc=Arabic}\p{sc=Hebrew}]/u.test(text) ? `\u2068${visible(text)}\u2069` : visible(text);
 
 // `about` tells a screen reader which row it is for.
 export function button(text, onclick, kind = "plain", about = "") {
-  return h(
-    `button.${kind}`,
-    { type: "button", onclick, ariaLabel: about ? `${text} ${about}` : null },
-    text,
-  );
+  const ariaLabel = about ? `${text} ${about}` : null;
+  const made = h(`button.${kind}`, { type: "button", onclick, ariaLabel }, text);
+  made.dataset.name = text;
+  return made;
 }
 
 export const row = (words, ...controls) =>
   h("li.row", {}, h("div.words", {}, words), buttons(controls));
+/**
+ * Make the row of one thing that the key holds. Its id keeps the focus on it.
+ * @param {string} id
+ */
+export function item(id, words, ...controls) {
+  const made = Object.assign(row(words, controls), { tabIndex: -1 });
+  made.dataset.id = id;
+  return made;
+}
 export const rows = (items) => h("ul.rows", {}, items);
 export const setting = (title, text, ...controls) =>
-  row([h("h3", {}, title), hint(text)], controls);
+  item(title, [h("h3", {}, title), hint(text)], controls);
 
 export function field(label, properties, kind = "input") {
   const quiet = { autocomplete: "off", autocapitalize: "none", spellcheck: false };
   return h("label.field", {}, h("span", {}, label), h(kind, { ...quiet, ...properties }));
+}
+
+export const NAME_LIMIT = "A name has at most 64 bytes, which is 64 plain letters.";
+
+// A field for a name, which is not sent while it is longer than the key can store.
+export function nameField(label, properties) {
+  const made = field(label, properties);
+  made.oninput = ({ target }) => {
+    const size = new TextEncoder().encode(target.value.normalize()).length;
+    target.setCustomValidity(size > 64 ? `${NAME_LIMIT} This has ${size}.` : "");
+  };
+  return made;
 }
 
 export function option(label, properties, text) {
@@ -66,44 +106,4 @@ export function save(download, content) {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   h("a", { href, download }).click();
   setTimeout(URL.revokeObjectURL, 60_000, href);
-}
-
-const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-const PAGE = 50;
-
-// A list with a search box. Only a page of it is ever drawn, so its length costs nothing.
-export function searchable(label, items, kept, textOf, rowOf) {
-  const texts = items.map((item) => fold(textOf(item)));
-  const found = h("div");
-  function draw() {
-    const words = fold(kept.query ?? "").split(/\s+/);
-    const matches = items.filter((_, at) => words.every((word) => texts[at].includes(word)));
-    const shown = kept.shown ?? PAGE;
-    const more = () => {
-      kept.shown = shown + PAGE;
-      draw();
-      found.querySelectorAll(".row")[shown].querySelector("button").focus();
-    };
-    const rest = matches.length - shown;
-    found.replaceChildren(
-      matches.length ? rows(matches.slice(0, shown).map(rowOf)) : hint("Nothing matches that."),
-      rest > 0 ? buttons(button("Show more", more), hint(`${rest.toLocaleString("en")} more`)) : "",
-    );
-  }
-  const oninput = ({ target }) => {
-    Object.assign(kept, { query: target.value, shown: PAGE });
-    draw();
-  };
-  draw();
-  return [
-    h("input.search", {
-      type: "search",
-      ariaLabel: label,
-      placeholder: label,
-      value: kept.query ?? "",
-      oninput,
-      autocomplete: "off",
-    }),
-    found,
-  ];
 }

@@ -1,101 +1,87 @@
 // Home: whether this key is safe, and what to do next.
 
-import { act } from "./actions.js";
-import { button, card, count, h, hint, p, row, rows, setting } from "./dom.js";
-import { state } from "./state.js";
+import { act, beginnings } from "./actions.js";
+import { button, card, h, hint, p, rows, setting } from "./dom.js";
+import { NOT_SEALED } from "./lists.js";
+import { page, state } from "./state.js";
+
+/** @typedef {import("./state.js").Key} Key */
+/** @typedef {{level: string, title: string, text: string, action: string, unsealed?: string}} Advice */
+
+const VIEW_OF_KIND = { passkeys: "Passkeys", otp: "Codes", ssh: "Keys", age: "Keys" };
 
 const verdict = (level, title, text) =>
   h(`section.verdict.${level}`, {}, h("h1", {}, title), p(text));
 
-export const absent = ({ why }) => [
-  verdict("absent", "Plug in your Qey", why ?? "Looking for the key…"),
+/** @param {Key} key */
+export const absent = ({ why }) => [verdict("absent", "Plug in your Qey", why)];
+
+/** @param {Key} key */
+export const busy = ({ why }) => [
+  why
+    ? verdict("absent", "The key is in use", `Leave it plugged in. ${why}`)
+    : hint("Looking at the key…"),
 ];
 
-function welcome() {
-  return [
-    verdict("note", "This key is new", "It holds nothing yet. What is it to be?"),
-    card(
-      "",
-      rows([
-        setting(
-          "Your first Qey",
-          "Give it a PIN, a recovery code and a first backup.",
-          act("set_up", "primary"),
-        ),
-        setting(
-          "In place of a lost or dead one",
-          "You need its backup and its recovery code.",
-          act("restore"),
-        ),
-        setting(
-          "A spare for your Qey",
-          "It signs in wherever the main key does.",
-          act("spare", "plain", "Make it a spare"),
-        ),
-      ]),
-    ),
-  ];
-}
-
-function passkeyAdvice({ has_pin }) {
-  const weak = state.held.passkeys?.filter((each) => each.sealed === false).length;
-  if (!weak || !has_pin) return [];
-  const title = `${count(weak, "passkey is", "passkeys are")} worth registering again`;
-  const text =
-    "A copy of the card may give those away without the PIN. Make a new one at each site, and remove the old.";
-  return [
-    {
-      level: "due",
-      title,
-      text,
-      control: button("Show them", () => state.go("Passkeys", "not sealed")),
-    },
-  ];
-}
-
+/** @param {Key} key */
 function facts(key) {
   const fact = (title, value) => h("div", {}, h("dt", {}, title), h("dd", {}, value));
-  const { passkeys } = state.held;
+  const passkeys = state.held.passkeys?.items.length.toLocaleString("en");
   return h(
     "dl.facts",
     {},
     fact("PIN", key.has_pin ? "set" : "none"),
     fact("Last backup", key.last_backup),
     fact("Protection", key.protection),
-    fact(
-      "Passkeys",
-      passkeys
-        ? passkeys.length.toLocaleString("en")
-        : button("Review them", () => state.go("Passkeys"), "link"),
-    ),
+    fact("Passkeys", passkeys ?? button("Review them", () => page.go("Passkeys"), "link")),
   );
 }
 
-export function home(key) {
-  if (key.state === "ready" && key.empty) return welcome();
-  const advice = [...key.advice, ...passkeyAdvice(key)];
+/**
+ * @param {Advice} advice
+ * @param {number} at
+ */
+function line({ level, title, text, action, unsealed }, at) {
+  const kind = at || level === "note" ? "plain" : "primary";
+  const control = unsealed
+    ? button("Show them", () => page.go(VIEW_OF_KIND[unsealed], NOT_SEALED), kind, `(${title})`)
+    : act(action, kind);
+  const made = setting(title, text, control);
+  made.classList.add(level);
+  return made;
+}
+
+/**
+ * @param {Key} key
+ * @param {Advice[]} advice
+ */
+function summary(key, advice) {
   const has = (level) => advice.some((each) => each.level === level);
-  const item = ({ level, title, text, action, control }, at) => {
-    const made = row(
-      [h("h3", {}, title), hint(text)],
-      control ?? (action && act(action, at ? "plain" : "primary")),
-    );
-    made.classList.add(level);
-    return made;
-  };
   const next = advice.length > 1 ? "Begin with the first of these." : "Here is what to do.";
-  let top = verdict(
+  if (key.state === "fault")
+    return verdict("danger", "This key cannot be used", "It signs nothing until this is mended.");
+  if (has("danger")) return verdict("danger", "This key is not safe yet", next);
+  if (has("due")) return verdict("due", "This key needs a moment of your time", next);
+  return verdict(
     "safe",
     "This key is safe",
-    "It has a PIN and a recovery code, and its last backup holds all of it.",
+    "Its PIN seals its passkeys, keys and accounts, and its last backup holds all of it.",
   );
-  if (has("due")) top = verdict("due", "This key needs a moment of your time", next);
-  if (has("danger")) top = verdict("danger", "This key is not safe yet", next);
-  if (key.state === "fault")
-    top = verdict("danger", "This key cannot be used", "It signs nothing until this is mended.");
+}
+
+/** @param {Key} key */
+export function home(key) {
+  if (key.state === "ready" && key.empty)
+    return [
+      verdict("note", "This key is new", "It holds nothing yet. What is it to be?"),
+      beginnings(),
+    ];
+  /** @type {Advice[]} */
+  const advice = state.held.advice?.items;
+  if (!advice) return [hint("Checking the key…")];
   return [
-    top,
-    advice.length > 0 && card("", rows(advice.map(item))),
+    summary(key, advice),
+    advice.length > 0 && card("", rows(advice.map(line))),
     key.state === "ready" && card("", facts(key)),
   ];
 }

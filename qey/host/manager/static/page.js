@@ -1,90 +1,84 @@
 // The frame: which view is shown, and keeping up with the key and with the manager.
 
-import { codes, loadAccounts } from "./codes.js";
-import { close, dialogs } from "./dialog.js";
-import { button, h, hint, p } from "./dom.js";
-import { absent, home } from "./home.js";
-import { keys, loadKeys } from "./keys.js";
-import { passkeys, search } from "./passkeys.js";
+import { backup } from "./backup.js";
+import { codes, takePaste } from "./codes.js";
+import { close, isOpen, notice } from "./dialog.js";
+import { button, h, p } from "./dom.js";
+import { keepFocus } from "./focus.js";
+import { absent, busy, home } from "./home.js";
+import { keys } from "./keys.js";
+import { passkeys } from "./passkeys.js";
 import { Gone, events, post } from "./server.js";
-import { backup, settings } from "./settings.js";
-import { learn, state } from "./state.js";
+import { settings } from "./settings.js";
+import { learn, page, stampOf, state } from "./state.js";
+import { tasks } from "./task.js";
 
 const VIEWS = {
   Home: home,
   Passkeys: passkeys,
   Codes: codes,
-  "SSH, age and OpenPGP": keys,
+  Keys: keys,
   Backup: backup,
   Settings: settings,
 };
-// What an unlocked key lists without its PIN is fetched unasked.
-const LISTS = new Map([
-  [codes, ["accounts", loadAccounts]],
-  [keys, ["keys", loadKeys]],
-]);
+// What a look brings along for each view. The passkeys take the PIN, so the owner asks for those.
+const PARTS = { Home: "advice", Codes: "accounts", Keys: "keys" };
 const LOOK_EVERY = 1500;
-const [nav, main, presence] = ["nav", "main", "#presence"].map((each) =>
-  document.querySelector(each),
-);
+const [nav, main] = [document.querySelector("nav"), document.querySelector("main")];
+const presence = document.getElementById("presence");
 
 let hasEnded = false;
-let wasFetched = false;
+let lastLook = Promise.resolve();
+let isDrawDue = false;
+if (!(state.view in VIEWS)) state.view = "Home";
 
-const isIdle = () => !dialogs.isBusy && !document.querySelector("dialog").open;
-
+/** @param {import("./state.js").Key} key */
 function viewFor(key) {
   const view = VIEWS[state.view];
-  if (key.state === "busy" || (key.state === "absent" && view !== backup)) return absent;
+  if (key.state === "busy") return busy;
+  if (key.state === "absent" && view !== backup) return absent;
   return key.state === "fault" && view !== backup && view !== settings ? home : view;
-}
-
-// The keyboard's focus comes back to the control of the same name, after a dialog too.
-const nameOf = (control) => control.ariaLabel ?? control.textContent;
-let focused = null;
-main.addEventListener("focusin", ({ target }) => target === main || (focused = nameOf(target)));
-nav.addEventListener("focusin", () => (focused = null));
-
-function restoreFocus() {
-  if (focused === null || document.querySelector("dialog").open) return;
-  const controls = [...main.querySelectorAll("button, input")];
-  (controls.find((each) => nameOf(each) === focused) ?? main).focus({ preventScroll: true });
 }
 
 function draw() {
   if (hasEnded) return;
+  isDrawDue = main.matches(":active") && !isOpen(); // a click would be lost with its button
+  if (isDrawDue) return;
   const { key } = state;
-  const view = viewFor(key);
-  const [list, load] = LISTS.get(view) ?? [];
-  if (!list || state.held[list]) wasFetched = false;
-  else if (!wasFetched && !key.locked && isIdle()) wasFetched = Boolean(load());
-  const isReading = wasFetched && dialogs.isBusy;
-  main.replaceChildren(
-    ...(isReading
-      ? [h("h1", {}, state.view), hint("Reading the key…")]
-      : view(key).filter(Boolean)),
-  );
-  restoreFocus();
+  keepFocus(() => main.replaceChildren(...viewFor(key)(key).filter(Boolean)));
   for (const link of nav.children)
     link.ariaCurrent = link.textContent === state.view ? "page" : null;
-  const [level, words] =
-    { absent: ["absent", "No key"], fault: ["danger", "Out of order"], busy: ["absent", ""] }[
-      key.state
-    ] ?? (key.locked ? ["due", "Locked"] : ["safe", "Plugged in"]);
-  Object.assign(presence, { className: level, textContent: words });
+  const [className, textContent] = {
+    absent: ["absent", "No key"],
+    fault: ["danger", "Out of order"],
+    busy: ["absent", key.why ? "In use" : ""],
+    ready: key.locked ? ["due", "Locked"] : ["safe", "Plugged in"],
+  }[key.state];
+  Object.assign(presence, { className, textContent });
 }
 
-async function look() {
-  const key = await post("look").catch(() => state.key);
-  const isNew = key.state !== "busy" && JSON.stringify(key) !== JSON.stringify(state.key);
-  if (!isNew || main.matches(":active")) return; // a click would be lost with its button
+// Looks take turns, so that none is answered after a later one.
+const look = () => (lastLook = lastLook.then(lookNow));
+
+async function lookNow() {
+  if (tasks.isRunning) return;
+  const part = viewFor(state.key) === home ? "advice" : (PARTS[state.view] ?? "");
+  const query = new URLSearchParams({ part, known: state.held[part]?.stamp ?? "" });
+  const { started } = tasks;
+  const reply = await post(`look?${query}`).catch(() => null);
+  if (!reply || hasEnded) return;
+  const { part: items, unheard, ...key } = reply;
+  if (unheard?.length) notice("A job ended with its tab", unheard);
+  if (started !== tasks.started) return; // that job ends with a look of its own
+  const isNew = items !== undefined || JSON.stringify(key) !== JSON.stringify(state.key);
   learn(key);
-  draw();
+  if (items !== undefined) state.held[part] = { stamp: stampOf(part), items };
+  if (isNew || isDrawDue) draw();
 }
 
 async function keepLooking() {
   while (!hasEnded) {
-    if (!document.hidden && isIdle()) await look();
+    if (!document.hidden) await look();
     await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY));
   }
 }
@@ -95,18 +89,21 @@ async function stayOpen() {
   for (;;) {
     let hasWorked = false;
     try {
-      for await (const _ of events("watch")) hasWorked = true;
+      for await (const beat of events("watch")) hasWorked = Boolean(beat);
     } catch (error) {
       if (!(hasWorked && error instanceof Gone)) return end(error.message);
     }
   }
 }
 
+/** @param {string} why */
 function end(why) {
   hasEnded = true;
   state.held = {};
-  const wasBusy = dialogs.isBusy && " What was under way may not have finished.";
-  close();
+  const wasBusy = tasks.isRunning && " What was under way may not have finished.";
+  const sheet =
+    tasks.hasShownSheet && " Unless the key turns out to be set up, its recovery sheet is void.";
+  close({ forGood: true });
   nav.replaceChildren();
   presence.replaceChildren();
   main.replaceChildren(
@@ -114,20 +111,35 @@ function end(why) {
       "section.verdict.absent",
       { role: "alert" },
       h("h1", {}, "This page has ended"),
-      p(why, wasBusy),
+      p(why, wasBusy, sheet),
     ),
   );
 }
 
-state.go = (view, query = "") => {
-  Object.assign(search, { query, shown: undefined });
+function go(view, query = "") {
   state.view = view;
-  wasFetched = false;
+  state.places[view] = { query };
+  delete state.held.advice; // it also depends on this computer
   history.replaceState({ ...history.state, view }, "");
   draw();
-};
-Object.assign(dialogs, { look, draw });
-nav.append(...Object.keys(VIEWS).map((view) => button(view, () => state.go(view))));
+  look();
+}
+
+Object.assign(page, { look, draw, go });
+nav.append(...Object.keys(VIEWS).map((view) => button(view, () => go(view))));
+// The key may have been swapped while the tab was hidden, so it shows nothing until it has looked.
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden || tasks.isRunning) return;
+  main.classList.add("unsure");
+  look().then(() => {
+    main.classList.remove("unsure");
+    draw();
+  });
+});
+document.addEventListener("paste", (event) => {
+  if (viewFor(state.key) === codes && !isOpen()) takePaste(event);
+});
+addEventListener("pointerup", () => isDrawDue && setTimeout(draw));
 draw();
 stayOpen();
 keepLooking();

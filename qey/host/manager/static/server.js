@@ -27,6 +27,7 @@ async function send(path, body = {}) {
   return response;
 }
 
+/** @returns {never} */
 function gone() {
   throw new Gone(STOPPED);
 }
@@ -53,7 +54,7 @@ export function upload(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () =>
-      resolve({ file_name: file.name, file: reader.result.split("base64,")[1] ?? "" });
+      resolve({ file_name: file.name, file: String(reader.result).split("base64,")[1] ?? "" });
     reader.onerror = () => reject(new Error("That file cannot be read."));
     reader.readAsDataURL(file);
   });

@@ -1,0 +1,91 @@
+"""Turns the findings of ``qey doctor`` into Home's list of what to do, each with its button."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qey.host.client.failures import Remedy
+from qey.host.client.session import Session
+from qey.host.doctor import usb
+from qey.host.doctor.finding import Finding
+from qey.host.folders.standing import Standing
+from qey.host.manager.wording import for_the_page
+from qey.host.web import Json
+from qey.shared.vendor.status import Status
+from qey.shared.words import listed
+
+_LEVELS = ("danger", "due", "note")
+_TITLES = {  # of a fault that has none of its own, by its part
+    "backup": "The key cannot be backed up",
+    "key": "This key is out of order",
+    "smart card": "The smart card needs one more step",
+    "store": "The key's card has a fault",
+    "tpm": "The TPM has a fault",
+}
+_BUTTONS = {  # the action of the page that does what a remedy says
+    Remedy.BACK_UP: "backup",
+    Remedy.CHANGE_PIN: "change_pin",
+    Remedy.RESET_PIN: "reset_pin",
+    Remedy.SET_PIN: "set_pin",
+    Remedy.UNLOCK: "unlock",
+}
+
+
+class Advice(NamedTuple):
+    level: str  # one of _LEVELS; only a note leaves the key safe
+    title: str
+    text: str
+    action: str = "check"  # what no button can mend, the owner mends by hand and checks again
+    unsealed: str | None = None  # in place of an action: the kind whose unsealed ones to show
+
+
+def gather(session: Session) -> list[Json]:
+    """List what the owner should do, the most pressing first. This reads the whole store."""
+    advice = sorted(_advice(session), key=lambda each: _LEVELS.index(each.level))
+    return [each._asdict() for each in advice]
+
+
+def _advice(session: Session) -> Iterator[Advice]:
+    state = session.qey_status()
+    if state.empty and not state.fault:
+        return
+    problems = [each for each in usb.findings(session) if each.is_problem]
+    if any(each.part in ("key", "pin", "tpm") and not each.ok for each in problems):
+        problems = [each for each in problems if each.part != "backup"]  # which follows from that
+    yield from (_from_finding(each, state) for each in problems)
+    if state.fault:
+        return
+    if state.locked and all(each.ok and each.said.remedy is not Remedy.UNLOCK for each in problems):
+        yield Advice("note", "The key is locked", "What is sealed opens with the PIN.", "unlock")
+    if state.smart_card != state.has_smart_card:
+        yield Advice("note", _TITLES["smart card"], "Unplug the key and plug it in again.")
+
+
+def _from_finding(finding: Finding, state: Status) -> Advice:
+    said = finding.said
+    title = finding.title or _TITLES.get(finding.part, "The key has a fault")
+    level = "due" if finding.ok and said.remedy is not Remedy.SET_PIN else "danger"
+    if finding.part == "smart card":
+        level = "note"
+    if said.remedy is Remedy.SEE_UNSEALED:
+        return Advice(level, title, said.text, unsealed=str(said.details[0]))
+    if said.remedy is Remedy.BACK_UP and finding.ok:
+        return Advice(level, "A backup is due", _why_a_backup_is_due(state), "backup")
+    if said.remedy is Remedy.UPDATE_TWIN:
+        how = "Plug it in, in place of this key."
+        return Advice(level, "Your spare is behind", f"{said.text} {how}", "spare")
+    if said.remedy is Remedy.UPDATE:
+        return Advice(level, "This key is behind its twin", said.text, "spare")
+    if said.remedy is Remedy.CHOOSE_KEY:
+        return Advice("note", "Two keys are meant for one slot", for_the_page(said))
+    if said.remedy is Remedy.SET_UP:
+        risk = "Without one it has no backup, and a dead card takes your accounts with it."
+        return Advice(level, "The key has no recovery code", risk, "code_by_card")
+    if said.remedy in _BUTTONS:
+        return Advice(level, title, said.text.removeprefix(f"{title}. "), _BUTTONS[said.remedy])
+    return Advice(level, title, for_the_page(said))
+
+
+def _why_a_backup_is_due(state: Status) -> str:
+    if state.unsaved and (lacking := state.unsaved.parts()):
+        return f"No backup holds {listed(lacking)}."
+    return f"The last backup: {Standing(state).last_backup}."

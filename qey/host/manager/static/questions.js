@@ -1,0 +1,59 @@
+// How the dialog shows each thing that a job can ask or wait for.
+
+import { field, h, hint, p } from "./dom.js";
+
+// A browser's password manager leaves a field for a one-time code alone.
+const hidden = (label, name, value = "") =>
+  field(label, { name, value, type: "password", autocomplete: "one-time-code", required: true });
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** @param {string} code */
+function sheet(code) {
+  const groups = code.split(" ").map((group) => h("span", {}, `${group} `));
+  return [
+    h(
+      "div.sheet",
+      {},
+      h("h3", {}, "Qey recovery code"),
+      h("p.recovery", {}, groups),
+      p(
+        "With this code and a backup, a new key takes the place of this one, and needs no PIN for it.",
+      ),
+      p("Keep it on paper, away from the key and from your backups. It is not shown again."),
+      hint(`Made on ${new Date().toLocaleDateString("en-GB", { dateStyle: "long" })}`),
+    ),
+    hint("The key does not have this code yet. If you stop before the end, the sheet is void."),
+  ];
+}
+
+/**
+ * What each kind of question shows, and the label of its button. `value` is an answer that was
+ * refused, which the owner can now mend. A wrong PIN is not kept, since each try counts.
+ * @type {Record<string, (text: string, value: string) => [import("./dom.js").Child, string]>}
+ */
+export const QUESTIONS = {
+  confirm: (text) => [p(text), "Go on"],
+  retry: (text) => [p(text), "Try again"],
+  text: (text, value) => [field(capital(text), { name: "answer", value, required: true }), "Go on"],
+  code: (text, value) => [
+    field(capital(text), { name: "answer", value, required: true, className: "typed-code" }),
+    "Go on",
+  ],
+  secret: (text) => [hidden(capital(text), "answer"), "Go on"],
+  new: (text, value) => [
+    [hidden(capital(text), "answer", value), hidden("Once more", "again", value)],
+    "Go on",
+  ],
+  sheet: (code) => [sheet(code), "I have it on paper"],
+};
+
+/**
+ * Word a request for a touch for a key with a screen, whose wired button does not count.
+ * @param {string} wanted
+ */
+export const onAScreen = (wanted) =>
+  wanted
+    .replace(/^Touch the key's button\./, "Approve that on the key's screen.")
+    .replace(/^Touch the key, or approve on its screen,/, "Approve on the key's screen")
+    .replace(/^Touch the (key|Qey) /, "Approve on the key's screen ")
+    .replace(/^Hold the key's button/, "Hold the button that the key's screen names");
