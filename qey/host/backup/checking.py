@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from qey.host.backup.restoring import UNJOINED
 from qey.host.client import refusals
+from qey.host.client.failures import Failure
 from qey.host.client.session import Session
 from qey.host.folders.shelf import File, Shelf, covered_by
 from qey.host.folders.standing import Standing
+from qey.shared import envelope
 from qey.shared.summary import Summary
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Files
@@ -26,6 +28,13 @@ def check_on_key(session: Session, files: Sequence[File]) -> Summary | None:
         request, enter = Files([each.data for each in files]), "Enter the recovery code on the key."
         checked = session.on_the_screen(table.CHECK_ON_KEY, request, enter)
     return checked and checked.summary
+
+
+def require_code_of_a_key(files: Sequence[File], states: Sequence[Status]) -> None:
+    """Fail a check whose code is of no key that is plugged in: it has not proved their paper."""
+    names = {each.code_name for each in states if each.code_name and not each.empty}
+    if names and envelope.code_name(files[0].data) not in names:
+        raise Failure("The key that is plugged in has another recovery code than that one.")
 
 
 def compared(summary: Summary, files: Sequence[File], state: Status) -> str | None:

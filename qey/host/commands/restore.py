@@ -103,6 +103,8 @@ def _check(named: Sequence[File], args: argparse.Namespace) -> None:
         summary = found.backup.summary
     for verdict in filter(None, (checking.compared(summary, files, each) for each in states)):
         print(f"\n{verdict}")
+    if not named:
+        checking.require_code_of_a_key(files, states)
 
 
 def _report(restored: Restored, where: str) -> None:

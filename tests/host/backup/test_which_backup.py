@@ -85,6 +85,16 @@ def test_a_dry_run_compares_the_backup_with_the_key(home, main, office):
         assert "'main', and lacks 1 passkey" in dry_run(home, key, away)
 
 
+def test_a_dry_run_does_not_pass_an_old_paper_for_the_keys(home, main, paper):
+    old = home.back_up(main)
+    with plugged_in(main, "--recovery", paper.file) as key:
+        qey(key, "backup", typed=[PIN]).output()
+        done = qey(key, "restore", "--dry-run", typed=[home.code])
+        assert done.status == 1 and "has another recovery code" in done.err
+        assert "is whole" in dry_run(home, key, old)
+        assert "holds all" in qey(key, "restore", "--dry-run", typed=[paper.code]).output()
+
+
 def test_a_dry_run_calls_a_partial_backup_so_and_joins_it_with_the_whole(home, main):
     make(main, "ada"), home.back_up(main)
     make(main, "bob")

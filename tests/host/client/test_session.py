@@ -10,6 +10,7 @@ import pytest
 from fido2.ctap import CtapError
 
 import qey.host
+from qey.host.backup import saving
 from qey.host.client import vendor as wire
 from qey.host.client.erasing import Erasing
 from qey.host.client.failures import AnotherKey, Failure, Remark, Remedy
@@ -83,7 +84,7 @@ def test_a_reset_that_fails_after_erasing_says_that_the_key_is_erased(blank_core
     blank_core.register()
     monkeypatch.setattr(blank_core.store._files, "clear_database_if_empty", fail)
     with pytest.raises(Failure, match="is erased, but"):
-        Erasing(Session(None, Answers(), device=blank_core)).reset()
+        Erasing(Session(None, Answers(), device=blank_core), saving.after_new_secret).reset()
     blank_core.faults.clear()
 
 
