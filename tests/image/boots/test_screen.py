@@ -94,6 +94,7 @@ def test_a_backup_is_restored_with_the_code_never_on_usb(first, passkey, flash, 
             owner.answer("Restore a backup")
             owner.enter_pin("New PIN\n", NEW_PIN)
             owner.enter_pin("New PIN again", NEW_PIN)
+            owner.answer("Back up the whole key")
         restored.result()
         require_unseen(pi, code)
         allowed = token(pi, owner, NEW_PIN, PERMISSION.GET_ASSERTION)
