@@ -21,7 +21,7 @@ _WORDS = {
     Remedy.CHOOSE_BACKUP: "choose its file, or “Make a backup”.",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, choose its file. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words.",
-    Remedy.CHOOSE_KEY: "To see or to use them, run: qey choose",
+    Remedy.CHOOSE_KEY: "To see or to use them, run this in a terminal: qey choose",
     Remedy.GIVE_EXISTING_CODE: "For the card, choose “Enter a recovery code”.",
     Remedy.GIVE_NEW_CODE: "choose “Get a recovery code”.",
     Remedy.INSTALL_DRIVER: "in a terminal, run: sudo qey smartcard driver",

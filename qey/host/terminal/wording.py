@@ -18,7 +18,7 @@ _WORDS = {
     Remedy.CHANGE_PIN: "run: qey pin change",
     Remedy.CHECK_KEY: "to find it, run: qey doctor",
     Remedy.CHOOSE_BACKUP: "name its file, or make one: qey backup",
-    Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file. {0}",
+    Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file after 'qey pin reset'. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words, or add --allow-weaker.",
     Remedy.CHOOSE_KEY: "to see or to use them, run: qey choose",
     Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
