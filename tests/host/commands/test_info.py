@@ -57,7 +57,7 @@ def test_an_upgraded_key_says_that_it_needs_a_new_pin(tmp_path):
     with Emulator(tmp_path / "key") as key:
         for words in (["info"], ["doctor"], ["passkeys", "list"]):
             result = qey(key, *words, typed=[OLD_PIN])
-            assert "needs a new PIN to be sealed" in result.out + result.err
+            assert re.search("needs a new PIN.* seal", result.out + result.err)
         assert result.out.count("not sealed") == 2
         assert "must differ" in qey(key, "pin", "change", typed=[OLD_PIN, OLD_PIN]).refusal()
         qey(key, "pin", "change", typed=[OLD_PIN, "another long PIN"]).output()
