@@ -14,6 +14,14 @@ class Effect(IntEnum):
     SET_ASIDE = 3  # it is added, and another key has its slot
 
 
+class Keeps(IntEnum):
+    """Says what a restore keeps for good, so that no deletion made so far on a twin takes it."""
+
+    NOTHING = 0
+    KEYS = 1  # SSH, age and OpenPGP keys and challenge secrets, which nothing can replace
+    ALL = 2  # passkeys and accounts too
+
+
 class Change(NamedTuple):
     effect: Effect
     item: bytes  # by which the owner can keep it as it is

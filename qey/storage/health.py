@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qey.shared.advice import after_blocked_pin
 from qey.shared.health import Damage, Health
+from qey.shared.words import counted
 from qey.storage.backups import snapshot
 from qey.storage.contents.counter import COUNTER_MAX, MAX_STEP
 from qey.storage.errors import RESCUE
@@ -30,8 +31,8 @@ def examine(directory: Path, device_key: bytes | None) -> Health:
 def _damage(damage: Damage) -> Iterator[str]:
     if count := damage.passkeys:
         yield (
-            f"{count} damaged {'passkey' if count == 1 else 'passkeys'} cannot be used; "
-            "register again with the site, or restore a backup."
+            f"{counted(count, 'passkey, key or account is', 'passkeys, keys or accounts are')} "
+            "damaged; an update, as of a spare, brings back what a backup holds."
         )
     if damage.database:
         yield f"The database is damaged; {RESCUE}."

@@ -27,6 +27,7 @@ from typing import Any
 import cbor2
 
 from qey.crypto.symmetric import KdfParameters, Seal, derive
+from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.modes import MODES
 from qey.shared.recovery_code import BackupRecipient
 from qey.storage.backups.snapshot import Contents, Serials
@@ -37,7 +38,7 @@ from qey.storage.history.items import LAST_NUMBERED, Item, Version
 from qey.storage.medium import notes
 from qey.storage.medium.members import Extent, KeptRecipient, LastBackup
 from qey.storage.medium.row import Row
-from qey.storage.medium.vital import FIRST_NAME, VitalRecord
+from qey.storage.medium.vital import VitalRecord
 from qey.storage.secrets.guard import Guard
 from qey.storage.secrets.pin import Unsealed
 from qey.storage.secrets.ring import Ring, Secret, level_of
@@ -63,7 +64,7 @@ def vital_fields(stored: dict[str, Any], version: int) -> dict[str, Any]:
     fields |= {
         "ring": _ranked(Ring(Secret(*each) for each in old["ring"]), old["protect"]),
         "stretch": old["stretch"] and KdfParameters(*old["stretch"]),
-        "name": "" if serial or allowed else FIRST_NAME,
+        "name": "" if serial or allowed else FIRST_KEY_NAME,
         "allowed_weakening": allowed,
         "policy_items": _always_uv_item(old),
     }

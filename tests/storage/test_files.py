@@ -172,7 +172,7 @@ def test_doctor_reports_a_damaged_row(core):
     core.passkey()
     sql(core.directory, "UPDATE passkey SET packed = x'00'")
     result = commands.qey("doctor", "--state", core.directory)
-    assert result.returncode == 1 and "1 damaged passkey" in result.stdout
+    assert result.returncode == 1 and "1 passkey, key or account is damaged" in result.stdout
 
 
 def test_whichever_database_sector_is_damaged_the_rest_can_be_saved(blank_core, tmp_path):

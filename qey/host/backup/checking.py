@@ -52,4 +52,4 @@ def compared(summary: Summary, files: Sequence[File], state: Status) -> str | No
         return f"It is of {key}, or of a twin, but may lack some of what that holds.{last}"
     if lacking := state.unsaved.parts():
         return f"It is of {key}, and lacks {listed(lacking)}."
-    return f"It holds all of {key}."
+    return f"It holds all {'that can still be read ' * summary.partial}of {key}."

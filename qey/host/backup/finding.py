@@ -18,7 +18,6 @@ from qey.host.folders.shelf import (
     Shelf,
     covered_by,
     families,
-    in_order,
     last_of_each_key,
     likely_last,
 )
@@ -58,7 +57,8 @@ class Finder:
 
     @property
     def where(self) -> str:
-        return " or ".join(str(it) for it in (places.location(), self.shelf.places.second) if it)
+        folders = places.location(), self.shelf.places.second, *self.shelf.also
+        return " or ".join(str(each) for each in folders if each)
 
     def rescue(self) -> File | None:
         """Find a rescue's passphrase backup, if its dated name is the last in the folders.
@@ -113,6 +113,8 @@ class Finder:
         if chosen.backup.summary.twins in known:
             chosen = self._with_older(chosen, in_doubt)
         self._tell_of_other_codes(chosen.backup.summary.twins, name)
+        for each in (it for it in self.shelf.files if it.code_name is None):
+            self._person.tell(f"{each.path} needs a passphrase, so it was left out.")
         return chosen
 
     def _heads(self, family: list[Listed], recovery_code: RecoveryCode) -> list[_Open]:
@@ -129,12 +131,13 @@ class Finder:
             family = [each for each in family if each.id not in left_out]
 
     def _worth_joining(self, family: Sequence[Listed]) -> list[Listed]:
-        """List the heads, after the last backup of the key whose name and slots a restore takes."""
-        heads = self.shelf.heads(family)
-        whole = [each for each in family if self.shelf.is_whole(each)]
-        lasts, given_up = last_of_each_key(whole).values(), self.shelf.places.dismissed
-        first = in_order(each for each in lasts if each.id.hex() not in given_up)[:1]
-        return [*{each.id: each for each in (*first, *heads)}.values()]
+        """List the last backup of each key, which says how that is protected, and the heads.
+
+        A restore takes its name and its slots from the first.
+        """
+        lasts = last_of_each_key([each for each in family if self.shelf.is_whole(each)])
+        in_use = [each for each in lasts if each.id.hex() not in self.shelf.places.dismissed]
+        return [*{each.id: each for each in (*in_use, *self.shelf.heads(family))}.values()]
 
     def _opened(self, files: Iterable[Listed], recovery_code: RecoveryCode) -> list[_Open]:
         opened = []

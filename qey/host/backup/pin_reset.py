@@ -25,6 +25,7 @@ from qey.shared.wire import Refused
 
 DONE = "The key has its new PIN, and all that it held."
 
+_LAST_RESORT = " After that, a reset and a restore bring back what the backups do hold."
 _FLAWS: dict[int, str] = {
     ERR.INTEGRITY_FAILURE: "has been altered or cut short",
     Refused.LACKS_A_SECRET: "lacks a secret of this key, so it is another key's, or from before "
@@ -79,7 +80,7 @@ class PinReset:
         raise Failure(
             f"{refusal} No other backup here serves." if refusal else none,
             Remedy.FETCH_BACKUP,
-            (saved_from_the_card(self._mode),),
+            (saved_from_the_card(self._mode) + _LAST_RESORT * bool(refusal),),
         )
 
     def _require_for_the_key(self, file: File) -> None:

@@ -63,6 +63,8 @@ def after_job(
     person = _Unattended(give_way)
     person.seen = seen  # so the caller learns the state after the refresh
     for identity, state in [*seen.items()]:
+        if patient and state:
+            saving.catch_up(state)
         if Right.read(identity) is None:
             continue
         if patient and state and not _due(identity, state, patient=True):
@@ -78,6 +80,7 @@ def after_job(
 def fresh_status(session: Session, *, patient: bool = False) -> Status:
     """Read a Qey's state, after refreshing its backup if that is due and this computer may."""
     state = session.qey_status()
+    saving.catch_up(state)
     right = None if state.locked else _due(session.identity, state, patient=patient)
     if right is None:
         return state

@@ -13,9 +13,10 @@ from qey.host.client.failures import Failure, Remark, Remedy
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Listed, Shelf
+from qey.host.folders.standing import Standing, lacks
 from qey.shared import envelope
-from qey.shared.changes import Cautions
+from qey.shared.changes import Cautions, Keeps
 from qey.shared.kinds import Tally
 from qey.shared.modes import MODES, Mode
 from qey.shared.recovery_code import RecoveryCode
@@ -65,6 +66,7 @@ class Restored(NamedTuple):
     partial: bool
     kept_pin: bool = False
     summary: Summary | None = None
+    ahead: Sequence[Remark] = ()  # other backups here have what was not restored
 
     def remarks(self) -> list[str | Remark]:
         said: list[str | Remark] = []
@@ -92,7 +94,7 @@ class Restored(NamedTuple):
             )
         if self.kept_pin:
             said.append("The PIN is the one that the key had when the backup was made.")
-        return said
+        return [*said, *self.ahead]
 
 
 class Restore:
@@ -101,11 +103,13 @@ class Restore:
     All is checked, and every question asked, before anything is changed.
     """
 
-    def __init__(self, named: Sequence[File], choices: Choices, person: Person) -> None:
+    def __init__(
+        self, named: Sequence[File], choices: Choices, person: Person, shelf: Shelf | None = None
+    ) -> None:
         self._named = named
         self._choices = choices
         self._person = person
-        self._finder = Finder(person)
+        self._finder = Finder(person, shelf)
         self._code: RecoveryCode | None = None  # so that a replug does not cost it
 
     def require_fit_for_a_key(self) -> None:
@@ -145,10 +149,10 @@ class Restore:
                 self._warn_of_clock(now)
         if not spare_name and (self._named or saving.is_due(session)):
             saving.after_new_secret(session, "this computer has no backup of the restored key yet")
-        summary, renewed = reply.summary, session.qey_status().has_unsaved_secret
-        return Restored(
-            summary.held, now, renewed, asks_once, reply.cautions, summary.partial, summary=summary
-        )
+        summary, state = reply.summary, session.qey_status()
+        renewed, ahead = state.has_unsaved_secret, wording.of_twins_ahead(Standing(state))
+        told = reply.cautions, summary.partial
+        return Restored(summary.held, now, renewed, asks_once, *told, summary=summary, ahead=ahead)
 
     def _filling(
         self,
@@ -157,8 +161,30 @@ class Restore:
         mode: Mode | None,
         spare_name: SpareName | None,
     ) -> messages.Filling:
-        name, keep_all = spare_name(of) if spare_name else None, bool(self._named)
-        return messages.Filling(files, int(time.time()), mode, name, keep_all and not spare_name)
+        name, keeps = (spare_name(of), Keeps.NOTHING) if spare_name else (None, self._keeps())
+        return messages.Filling(files, int(time.time()), mode, name, keeps)
+
+    def _keeps(self, rescued: Summary | None = None) -> Keeps:
+        """Decide what to keep. An owner who names a file, and has a later one, wants it all back.
+
+        Otherwise the file stands for the key as it was last, and a twin's deletions still count.
+        """
+        if not self._named:
+            return Keeps.NOTHING
+        shelf, first = self._finder.shelf, self._named[0]
+        if rescued:
+            family = (each.summary for each in shelf.of_twins(rescued.twins))
+            has_later = any(each and each.created > rescued.created for each in family)
+        elif first.summary:
+            named = [Listed(each.path, None, each.summary, each.id) for each in self._named]
+            family_files = [*shelf.of_twins(first.summary.twins), *named]
+            has_later = any(
+                all(lacks(it, each, family_files) for it in named) for each in family_files
+            )
+        else:
+            others = (each for each in shelf.files if each.path.name != first.path.name)
+            has_later = any(each.code_name == envelope.code_name(first.data) for each in others)
+        return Keeps.ALL if has_later else Keeps.KEYS
 
     def _from_the_computer(
         self, session: Session, state: Status, spare_name: SpareName | None

@@ -1,6 +1,7 @@
 """Makes a backup of a running key, and writes it to each of the places."""
 
 import contextlib
+import itertools
 import os
 import time
 from pathlib import Path
@@ -18,7 +19,7 @@ from qey.host.files import new_file
 from qey.host.folders import places
 from qey.host.folders.places import Places
 from qey.host.folders.rights import Right
-from qey.host.folders.shelf import File, Shelf
+from qey.host.folders.shelf import File, Listed, Shelf
 from qey.host.folders.standing import Standing
 from qey.shared import envelope
 from qey.shared.health import Damage
@@ -66,6 +67,7 @@ def _with_pin_and_touch(session: Session, state: Status, file: Path | None = Non
             require_in_order(session.qey_status())
         raise
     saved = keep(session, backup, file)
+    catch_up(state)
     if right:
         with contextlib.suppress(OSError):  # without it, the owner is told when a backup is due
             right._replace(failed_at=0).save()
@@ -119,10 +121,29 @@ def copy_to(folder: Path) -> None:
     """Make a folder the second place, and give it the backups that together hold all here."""
     places.set_second(folder)
     shelf = Shelf()
-    for each in shelf.heads(it for it in shelf.files if it.summary):
-        target = folder / each.path.with_suffix(places.SUFFIX).name
-        if not os.path.lexists(target) and (file := shelf.load(each)):
-            _write(target, file.data)
+    there = {each.id for each in shelf.files if each.path.parent == shelf.places.second}
+    heads = shelf.heads(each for each in shelf.files if each.summary)
+    _copy(shelf, [each for each in heads if each.id not in there])
+
+
+def catch_up(state: Status) -> None:
+    """Give the second place the backups of a key that were made while it was away.
+
+    If that fails, ``Standing`` goes on saying that it lacks them.
+    """
+    with contextlib.suppress(QeyError, OSError):
+        if Places.read().second:
+            standing = Standing(state)
+            _copy(standing.shelf, standing.uncopied())
+
+
+def _copy(shelf: Shelf, files: list[Listed]) -> None:
+    assert shelf.places.second is not None
+    for each in files:
+        stems = (each.path.stem + "-copy" * number for number in itertools.count())
+        targets = (shelf.places.second / (stem + places.SUFFIX) for stem in stems)
+        if file := shelf.load(each):
+            _write(next(it for it in targets if not os.path.lexists(it)), file.data)
 
 
 def _write(file: Path, data: bytes) -> None:

@@ -225,8 +225,8 @@ class Spare:
 
 def forget(name: str) -> None:
     """Stop reporting on each twin of this name, as when it is lost. No backup is deleted."""
-    found = (last_of_each_key(family).get(name) for family in families(Shelf().files))
-    if not (lasts := list(filter(None, found))):
+    found = (each for family in families(Shelf().files) for each in last_of_each_key(family))
+    if not (lasts := [each for each in found if each.about.key_name == name]):
         raise Failure(f"No backup on this computer is of a key named '{visible(name)}'.")
     for each in lasts:
         places.dismiss(each.id)

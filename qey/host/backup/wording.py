@@ -76,13 +76,21 @@ def of_twins_behind(standing: Standing) -> list[str | Remark]:
     return [Remark(f"Its twin '{name}' {lacks}.", Remedy.UPDATE_TWIN, (name,)) for name in names]
 
 
+def of_twins_ahead(standing: Standing) -> list[Remark]:
+    names = dict.fromkeys(visible(each.about.key_name) for each in standing.ahead())
+    more = "may have something that this key lacks"
+    return [Remark(f"A backup here of '{name}' {more}.", Remedy.UPDATE) for name in names]
+
+
 def of_standing(state: Status, standing: Standing) -> list[str | Remark]:
     """List what the owner can mend of a key's twins, slots and places for backups."""
     if state.empty or state.mode is None:
         return []
-    said = of_twins_behind(standing)
-    for name in (visible(each.summary.key_name) for each in standing.ahead() if each.summary):
-        ahead = f"Its twin '{name}' may have something that this key lacks."
-        said.append(Remark(ahead, Remedy.UPDATE))
+    said = [*of_twins_behind(standing), *of_twins_ahead(standing)]
+    if standing.is_partial:
+        said.append(Remark("Earlier backups may hold what its card has lost.", Remedy.UPDATE))
+    if standing.uncopied():
+        lacking = f"The second place for backups, {standing.shelf.places.second}, lacks the latest."
+        said.append(Remark(lacking, Remedy.BACK_UP))
     said += [of_keys_aside(state.keys_aside)] if state.keys_aside else []
     return [*said, *(f"Warning: {each}" for each in standing.shelf.troubles)]

@@ -92,7 +92,8 @@ class Erasing:
             return Remark("Warning: the key cannot say whether it has a backup.")
         standing, sentences = Standing(state), []
         if standing.file and standing.backed_up:
-            whole = f"The key's last backup holds all of it: {visible(str(standing.file.path))}"
+            held = "all that its damaged card still has" if standing.is_partial else "all of it"
+            whole = f"The key's last backup holds {held}: {visible(str(standing.file.path))}"
             opener = "passphrase" if standing.file.code_name is None else "recovery code"
             return Remark(f"{whole}. Its {opener} restores that.")
         if standing.backed_up:

@@ -49,6 +49,7 @@ def _backup(args: argparse.Namespace) -> None:
     if damage.database:
         tell("The database is damaged, so some passkeys may be missing.")
     if damage.passkeys:
-        tell(f"Left out as damaged: {counted(damage.passkeys, 'passkey', 'passkeys')}.")
+        lost = counted(damage.passkeys, "passkey, key or account", "passkeys, keys or accounts")
+        tell(f"Left out as damaged: {lost}.")
     if damage.large_blob:
         tell("Left out as unreadable: the large-blob array.")

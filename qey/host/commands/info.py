@@ -86,6 +86,8 @@ def _info(args: argparse.Namespace) -> None:
         session.person.tell(status.NEEDS_NEW_PIN)
     if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
+    elif state.mode and state.unsaved is None:
+        tell("The key cannot read all that it holds; to learn why, run: qey doctor")
 
 
 def _how_to_back_up(session: Session, state: Status) -> str:

@@ -150,7 +150,7 @@ class RestoreToDirectory(Restore):
                 now,
                 recipient,
                 new_pin,
-                keep_all=bool(self._named),
+                keeps=self._keeps(None if recipient else summary),
                 kept_recovery=kept_recovery,
             )
             renewed = len(store.pin.ring) > len(history.ring)
@@ -162,7 +162,7 @@ class RestoreToDirectory(Restore):
         now, record, readable = int(time.time()), rescued.contents.record, rescued.opened()
         self.brings_recovery_code = bool(record.own_recovery or record.file_recovery)
         with target.opened(record.mode) as store:
-            store.restorer.restore_card(rescued, now)
+            store.restorer.restore_card(rescued, now, self._keeps(readable.summary))
             renewed = len(store.pin.ring) > len(record.ring)
         told = cautions(readable.history, readable.layout())
         told = told._replace(has_hotp=told.has_hotp or has_sealed_accounts(rescued))

@@ -16,7 +16,7 @@ from qey.host.client.session import every_qey
 from qey.host.commands import listing, target
 from qey.host.commands.rescue import RestoreToDirectory
 from qey.host.folders import places
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Shelf
 from qey.host.terminal import has_piped_input, tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
@@ -24,7 +24,7 @@ from qey.shared.summary import Summary
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    summary = "use only this backup (default: all that this computer has for the key)"
+    summary = "a backup to use alone, or one more folder to look in (default: all that are here)"
     parser.add_argument("files", type=Path, nargs="*", metavar="file", help=summary)
     target.add_arguments(parser)
     parser.add_argument(
@@ -44,37 +44,40 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
-    named = [File.read(each) for each in args.files]
+    folders = [each for each in args.files if each.is_dir()]
+    named, shelf = [File.read(each) for each in args.files if each not in folders], Shelf(folders)
+    if named and folders:
+        raise QeyError("Name either files, or folders to find them in.")
     if args.dry_run:
-        _check(named or last_rescue(), args)
+        _check(named or last_rescue(shelf), shelf, args)
         return
     choices = Choices._make(getattr(args, flag) for flag in Choices._fields)
     if target.is_running_key(args):
-        restore = RestoreToDirectory(named, choices, AtTerminal())
+        restore = RestoreToDirectory(named, choices, AtTerminal(), shelf)
         restore.require_fit_for_a_key()
         _report(after_any_replug(session_for(args), restore.to_key), "the key")
     else:
         settings = config.from_arguments(args)
-        restore = RestoreToDirectory(named or last_rescue(), choices, AtTerminal())
+        restore = RestoreToDirectory(named or last_rescue(shelf), choices, AtTerminal(), shelf)
         restored = restore.to_directory(settings, config.tpm_for_tools(args, settings))
         _report(restored, str(settings.state))
-        for each in args.files:
-            places.remember(each)
+        for each in named:
+            places.remember(each.path)
         if not (restore.brings_recovery_code or settings.recovery):
             tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
-def last_rescue() -> list[File]:
+def last_rescue(shelf: Shelf | None = None) -> list[File]:
     """Find the passphrase backup that is meant if none is named: one that is the latest of all."""
-    if (file := Finder(AtTerminal()).rescue()) is None:
+    if (file := Finder(AtTerminal(), shelf).rescue()) is None:
         return []
     tell(f"The newest backup is {file.path}")
     return [file]
 
 
-def _check(named: Sequence[File], args: argparse.Namespace) -> None:
+def _check(named: Sequence[File], shelf: Shelf, args: argparse.Namespace) -> None:
     """Open backups and list them. A key with a screen takes the code, unless a script pipes it."""
-    person, finder = AtTerminal(), Finder(AtTerminal())
+    person, finder = AtTerminal(), Finder(AtTerminal(), shelf)
     if not all(each.needs_code for each in named):
         rescued = opened.with_passphrase(opened.the_only(named), person)
         listing.describe_rescued(rescued, named[0])

@@ -13,6 +13,7 @@ from qey.errors import QeyError
 from qey.host.folders import places
 from qey.host.folders.places import Places
 from qey.shared import envelope
+from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.summary import ID_SIZE, Summary
 
 PASSPHRASE_MAGIC = b"QEYBACKUP"
@@ -27,6 +28,12 @@ class Listed(NamedTuple):
     code_name: bytes | None  # None for a passphrase backup
     summary: Summary | None  # None for that too, and for a backup of another release
     id: bytes = b""  # known only with a summary
+
+    @property
+    def about(self) -> Summary:
+        """Give the summary of a file that is known to have one."""
+        assert self.summary is not None
+        return self.summary
 
     @property
     def old_writer(self) -> str:
@@ -71,14 +78,16 @@ class File(NamedTuple):
 class Shelf:
     """Holds the backups of all the places. ``troubles`` says which of them could not be read."""
 
-    def __init__(self) -> None:
+    def __init__(self, also: Sequence[Path] = ()) -> None:
+        """List the places, and ``also`` these folders, for this once."""
+        self.also = also
         self.troubles: list[str] = []
         try:
             self.places = Places.read()
         except QeyError as error:
             self.places = Places()
             self.troubles.append(str(error))
-        folders, second = [places.location()], self.places.second
+        folders, second = [places.location(), *also], self.places.second
         if second and os.path.isdir(second):
             folders.append(second)
         elif second:
@@ -133,8 +142,8 @@ class Shelf:
 
     def find(self, ids: Collection[bytes], file_name: str) -> Listed | None:
         """Find a whole file that has one of these ids. One with no summary is found by name."""
-        for each in self.files:
-            if each.summary and each.id in ids and self.is_whole(each):
+        for each in (it for id in ids for it in self.files if it.id == id):
+            if self.is_whole(each):
                 return each
         for each in self.files if ids else ():
             may_be_it = not each.summary and file_name in ("", each.path.name)
@@ -164,17 +173,8 @@ def families(files: Iterable[Listed]) -> list[list[Listed]]:
 
 
 def in_order(files: Iterable[Listed]) -> list[Listed]:
-    """Sort files so that the first is the best to take a key's name and slots from.
-
-    That is the latest by its date that is whole and not a spare's. Nothing is lost by this order.
-    """
-
-    def rank(listed: Listed) -> tuple[bool, bool, int]:
-        assert listed.summary is not None
-        name, partial = listed.summary.key_name, listed.summary.partial
-        return name.startswith("spare"), partial, -listed.summary.created
-
-    return sorted(files, key=rank)
+    """Sort files by their dates, the latest first and partial ones last. That loses nothing."""
+    return sorted(files, key=lambda each: (each.about.partial, -each.about.created))
 
 
 def covered_by(ids: Iterable[bytes], files: Sequence[Listed]) -> set[bytes]:
@@ -188,22 +188,31 @@ def covered_by(ids: Iterable[bytes], files: Sequence[Listed]) -> set[bytes]:
     return found
 
 
-def last_of_each_key(files: Sequence[Listed]) -> dict[str, Listed]:
-    """Map each key's name to its last backup, among the backups of one key and its twins."""
+def last_of_each_key(files: Sequence[Listed]) -> list[Listed]:
+    """List the last backup of each key, among those of one key and its twins, the main key first.
 
-    def last(group: list[Listed]) -> Listed:
-        earlier = covered_by((id for it in group if it.summary for id in it.summary.covers), files)
-        return in_order([each for each in group if each.id not in earlier] or group)[0]
-
+    A key is left out once another of its name has taken in all of it, as its restore has.
+    """
     by_writer: dict[bytes, list[Listed]] = defaultdict(list)
-    by_name: dict[str, list[Listed]] = defaultdict(list)
     for each in files:
-        assert each.summary is not None
-        by_writer[each.summary.writer].append(each)
-    for each in map(last, by_writer.values()):  # so a key that was renamed has only its new name
-        assert each.summary is not None
-        by_name[each.summary.key_name].append(each)
-    return {name: last(group) for name, group in by_name.items()}
+        by_writer[each.about.writer].append(each)
+
+    def uncovered(group: list[Listed]) -> list[Listed]:
+        earlier = covered_by((id for each in group for id in each.about.covers), files)
+        return [each for each in group if each.id not in earlier] or group
+
+    by_name: dict[str, list[Listed]] = defaultdict(list)
+    for each in (in_order(uncovered(group))[0] for group in by_writer.values()):
+        by_name[each.about.key_name].append(each)  # so a renamed key has only its new name
+    lasts = [each for group in by_name.values() for each in in_order(uncovered(group))]
+
+    def rank(last: Listed) -> tuple[bool, bool, int]:
+        """Go by the names that Qey gives. Failing those, the main key makes the most backups."""
+        name = last.about.key_name
+        made = sum(len(by_writer[each.about.writer]) for each in by_name[name])
+        return name != FIRST_KEY_NAME, name.startswith("spare"), -made
+
+    return sorted(lasts, key=rank)
 
 
 def likely_last(older: Sequence[Listed]) -> list[Listed]:

@@ -5,10 +5,10 @@ Every command, and the manager, takes its words about backups from here.
 """
 
 import functools
+import os
 from collections.abc import Sequence
 
 from qey.host.folders.shelf import Listed, Shelf, covered_by, last_of_each_key
-from qey.shared.summary import Summary
 from qey.shared.vendor.status import Status
 from qey.shared.words import dated, listed, visible
 
@@ -34,6 +34,22 @@ class Standing:
         return self._state.noted is not None and self.file is None
 
     @property
+    def is_partial(self) -> bool:
+        """Say whether the last backup lacks what the key's damaged card has lost."""
+        return bool(self.file and self.file.summary and self.file.summary.partial)
+
+    def uncopied(self) -> list[Listed]:
+        """List the backups of this key and its twins that the second place, if present, lacks."""
+        second = self.shelf.places.second
+        if second is None or not os.path.isdir(second):
+            return []
+        last = self.file and self.file.id
+        there = [each for each in self._family if each.path.parent == second]
+        whole = (each.id for each in there if each.id != last or self.shelf.is_whole(each))
+        copied = covered_by(whole, self._family)
+        return self.shelf.heads(each for each in self._family if each.id not in copied)
+
+    @property
     def last_backup(self) -> str:
         """Describe the last backup, in words that follow "Last backup:"."""
         state, unsaved = self._state, self._state.unsaved
@@ -47,7 +63,7 @@ class Standing:
             return "nothing to save yet"
         said = [self.whereabouts] if self.is_elsewhere else []
         said += [f"lacks {listed(unsaved.parts())}"] if unsaved.parts() else []
-        if self.file and self.file.summary and self.file.summary.partial:
+        if self.is_partial:
             said = [*(said or ["has all that can be read"]), "partial, since the card is damaged"]
         return "; ".join(said) or "up to date"
 
@@ -70,17 +86,23 @@ class Standing:
     @functools.cached_property
     def twins(self) -> list[Listed]:
         """List the last backup of each twin that the owner has not given up."""
+        state, given_up = self._state, self.shelf.places.dismissed
+        own = covered_by(state.noted.ids if state.noted else (), self._family)
         return [
             each
-            for name, each in sorted(last_of_each_key(self._family).items())
-            if name != self._state.name
-            and _summary(each).writer != self._state.writer
-            and each.id.hex() not in self.shelf.places.dismissed
+            for each in last_of_each_key(self._family)
+            if each.about.writer != state.writer
+            and not (each.about.key_name == state.name and each.id in own)  # this key replaces it
+            and each.id.hex() not in given_up
         ]
 
     def behind(self) -> list[Listed]:
-        """List the twins that have not taken in what this key's last backup holds."""
-        return [each for each in self.twins if self.file and lacks(each, self.file, self._family)]
+        """List the twins that have not taken in what this key's last backup holds.
+
+        One of the same name is taken for the key that this one was restored in place of.
+        """
+        others = (each for each in self.twins if each.about.key_name != self._state.name)
+        return [each for each in others if self.file and lacks(each, self.file, self._family)]
 
     def ahead(self) -> list[Listed]:
         """List the twins whose last backup this key is not known to have taken in."""
@@ -95,7 +117,7 @@ class Standing:
     def weaker_twin(self) -> str | None:
         """Say in a clause how a twin gives away what this key seals, if one does."""
         mode = self._state.mode
-        for summary in map(_summary, self.twins):
+        for summary in (each.about for each in self.twins):
             if mode and mode.outranks(summary.mode):
                 name = visible(summary.key_name)
                 return f"its twin '{name}' has the weaker protection {summary.mode.name}"
@@ -109,10 +131,5 @@ def lacks(one: Listed, other: Listed, family: Sequence[Listed]) -> bool:
     if not (one.summary and other.summary):
         return False
     known = covered_by([one.id], family)
-    digests = {_summary(each).digest for each in family if each.id in known}
+    digests = {each.about.digest for each in family if each.id in known}
     return other.id not in known and other.summary.digest not in digests
-
-
-def _summary(listed: Listed) -> Summary:
-    assert listed.summary is not None
-    return listed.summary

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cbor2
 
 from qey.crypto.symmetric import derive
+from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.summary import LATEST_TIME, Summary
 from qey.shared.words import counted
 from qey.storage.backups import reading
@@ -18,7 +19,6 @@ from qey.storage.history import keys, layout, policy
 from qey.storage.history.items import Item
 from qey.storage.history.layout import Layout
 from qey.storage.history.merging import History, merge
-from qey.storage.medium.vital import FIRST_NAME
 from qey.storage.secrets.ring import Ring, Secret
 
 _LEAST_STEP = 1024  # by which the body's size grows
@@ -58,7 +58,7 @@ class Backup(NamedTuple):
         summary = Summary(
             twins=history.ring.twins,
             writer=writer,
-            key_name=record.name or writer[:2].hex() or FIRST_NAME,
+            key_name=record.name or writer[:2].hex() or FIRST_KEY_NAME,
             created=min(created, LATEST_TIME),
             mode=record.mode,
             partial=partial,
@@ -147,7 +147,7 @@ def join(backups: Sequence[Backup]) -> Backup:
         return backups[0]
     backups = _one_of_each_older_key(backups)
     if all(each.serials for each in backups):  # which the computer cannot order unopened
-        backups.sort(key=lambda each: each.summary.key_name != FIRST_NAME)
+        backups.sort(key=lambda each: each.summary.key_name != FIRST_KEY_NAME)
     first, summaries = backups[0], [each.summary for each in backups]
     history = functools.reduce(merge, (each.history for each in backups))
     shown = layout.lay_out(history.items, first.history.items.keys() - first.aside)

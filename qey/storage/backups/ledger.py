@@ -132,7 +132,7 @@ class Backups:
             held=snapshot.tally_rows(record, newer),
             large_blob=blob != saved_blob,
             newest_secret=len(record.ring) > secrets,
-            changes=self._state(position) != state
+            changes=not self._state(position).startswith(state)
             or any(row.rp == record_site(Purpose.SETTING) for row in newer),
         )
 
@@ -144,4 +144,4 @@ class Backups:
 
     def _state(self, position: int) -> bytes:
         rows = self._database.count_up_to(position)
-        return snapshot.state_digest(self._vital.record, rows, self._database.last_rename())
+        return snapshot.state_digest(self._vital.record, rows, self._database.last_edit())

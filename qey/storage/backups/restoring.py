@@ -1,8 +1,9 @@
 """Fills an empty store, from a recovery backup or from a rescued card."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from qey.shared.kinds import Purpose
+from qey.shared.changes import Keeps
+from qey.shared.kinds import IN_SLOTS, KEYS, Purpose
 from qey.shared.limits import PIN_RETRIES
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
@@ -12,9 +13,8 @@ from qey.storage.backups.backup import Backup
 from qey.storage.backups.snapshot import Guarded
 from qey.storage.backups.writing import Writer
 from qey.storage.contents import counter, labels
-from qey.storage.contents.ids import record_site
+from qey.storage.contents.ids import own_site, record_site
 from qey.storage.history import keys, policy
-from qey.storage.history.items import Item
 from qey.storage.medium.database import Entry, Intake
 from qey.storage.medium.files import Files
 from qey.storage.medium.members import Extent, KeptRecipient, LastBackup
@@ -46,14 +46,13 @@ class Restorer:
         mode: Mode | None = None,
         *,
         name: str = "",
-        keep_all: bool = False,
+        keeps: Keeps = Keeps.NOTHING,
         kept_recovery: KeptRecipient | None = None,
     ) -> None:
         """Restore a backup whose ring is open. The key takes its name, unless it gets another.
 
         ``recipient`` is that of the recovery code which has opened the backup, and becomes the
-        store's. With ``keep_all``, no deletion made so far on a twin takes anything from it.
-        Without a recipient, a rescued card brings its own as ``kept_recovery``.
+        store's. Without a recipient, a rescued card brings its own as ``kept_recovery``.
         """
         self._vital.require_empty()
         history, summary, mode = backup.history, backup.summary, mode or self._protection.mode
@@ -75,11 +74,12 @@ class Restorer:
         else:
             record = self._recovery_codes.carried_into(record._replace(own_recovery=kept_recovery))
         if recipient and len(backup.ids) == 1:  # or no one file holds all of it
-            record = self._noting(record, intake, recipient.name, backup.ids, summary.created)
-        intake = _keeping_all(intake) if keep_all else intake
-        self._fill(record, intake, backup.guarded, summary.created, now, new_pin)
+            then = record._replace(protect=summary.mode.name, name=summary.key_name)
+            noted = self._noted(then, intake, recipient.name, backup.ids, summary.created)
+            record = record._replace(last_backup=noted)
+        self._fill(record, _keeping(intake, keeps), backup.guarded, summary.created, now, new_pin)
 
-    def restore_card(self, rescued: Rescued, now: int) -> None:
+    def restore_card(self, rescued: Rescued, now: int, keeps: Keeps = Keeps.NOTHING) -> None:
         """Put a rescued card's contents on this one as they are, under the PIN that they had."""
         self._vital.require_empty()
         contents, power_up_key = rescued.contents, self._vital.power_up_key
@@ -92,13 +92,14 @@ class Restorer:
         blob = contents.large_blob and power_up_key.seal_large_blob(contents.large_blob)
         intake = Intake(entries, [], contents.notes, blob, [])
         record = self._recovery_codes.carried_into(contents.record)._replace(refreshers=())
-        record = self._noting(record, intake, BY_PASSPHRASE, (rescued.id,), rescued.created)
-        self._fill(record, _keeping_all(intake), contents.guarded, rescued.created, now, None)
+        noted = self._noted(record, intake, BY_PASSPHRASE, (rescued.id,), rescued.created)
+        record = record._replace(last_backup=noted)
+        self._fill(record, _keeping(intake, keeps), contents.guarded, rescued.created, now, None)
 
-    def _noting(
+    def _noted(
         self, record: VitalRecord, intake: Intake, opened_by: bytes, ids: Sequence[bytes], made: int
-    ) -> VitalRecord:
-        """Note the file that is being restored as the key's last backup."""
+    ) -> LastBackup:
+        """Describe the file that is being restored, which counts as the key's last backup."""
         blob = self._vital.power_up_key.open_large_blob(intake.large_blob)
         extent = Extent(
             max((each.row.position for each in intake.entries), default=0),
@@ -106,7 +107,7 @@ class Restorer:
             len(record.ring),
             snapshot.state_digest(record, len(intake.entries), b""),
         )
-        return record._replace(last_backup=LastBackup(extent, opened_by, tuple(ids), "", made))
+        return LastBackup(extent, opened_by, tuple(ids), "", made)
 
     def _fill(
         self,
@@ -163,11 +164,11 @@ class Restorer:
         return self._pin.guarded(record, held, new), held
 
 
-def _keeping_all(intake: Intake) -> Intake:
-    """Keep each passkey, key and account, as the owner does who restores one file on purpose."""
+def _keeping(intake: Intake, keeps: Keeps) -> Intake:
+    """Give new versions to the things that are to be kept."""
+    of_keys = {own_site(each.rp_id_hash) for each in (*KEYS, *IN_SLOTS)}
+    least = dict.fromkeys(of_keys, Keeps.KEYS)
     rows = (each.row for each in intake.entries if each.row.rp != record_site(Purpose.SETTING))
-    kept: Mapping[bytes, Item] = {
-        key: intake.notes.get(key, UNEDITED).kept()
-        for key in (keys.of_row(row.credential) for row in rows)
-    }
+    items = (keys.of_row(row.credential) for row in rows if keeps >= least.get(row.rp, Keeps.ALL))
+    kept = {key: intake.notes.get(key, UNEDITED).kept() for key in items}
     return intake._replace(notes={**intake.notes, **kept})

@@ -62,12 +62,12 @@ class Snapshot(NamedTuple):
     contents: Contents
     damage: Damage
     stale_files: list[Path]
-    last_rename: bytes
+    last_edit: bytes
 
     def extent(self) -> Extent:
         record, rows, large_blob = self.contents[:3]
         last = max((each.position for each in rows), default=0)
-        state = state_digest(record, len(rows), self.last_rename)
+        state = state_digest(record, len(rows), self.last_edit)
         return Extent(last, blob_digest(large_blob), len(record.ring), state)
 
 
@@ -75,15 +75,17 @@ def blob_digest(array: bytes | None) -> bytes:
     return b"" if array is None else hashlib.sha256(array).digest()
 
 
-def state_digest(record: VitalRecord, rows: int, last_rename: bytes) -> bytes:
+def state_digest(record: VitalRecord, rows: int, last_edit: bytes) -> bytes:
     """Hash the settings, deletions and renames that a restore would undo.
 
-    ``rows`` counts the rows that are no newer than the backup.
+    ``rows`` counts the rows that are no newer than the backup. The key's protection and its name
+    come after the first 16 bytes, which are all that 2.0 has noted.
     """
     settings = record.always_uv, record.min_pin_length, record.long_touch_for_reset
     chosen = [] if record.smart_card is None else [record.smart_card]
-    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_rename, *chosen])
-    return hashlib.sha256(state).digest()[:16]
+    state = cbor2.dumps([*settings, record.min_pin_length_rps, rows, last_edit, *chosen])
+    summary = cbor2.dumps([record.protect, record.name])
+    return hashlib.sha256(state).digest()[:16] + hashlib.sha256(summary).digest()[:8]
 
 
 def tally(record: VitalRecord, sites: list[bytes]) -> Tally:
@@ -151,14 +153,14 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
     site = record_site(Purpose.OPENPGP)
     spoilt = sum(each.rp == site and each.credential not in intact for each in found.rows)
     damage = found.damage._replace(passkeys=found.damage.passkeys + spoilt)
-    return Snapshot(contents, damage, vital.behind, found.last_rename)
+    return Snapshot(contents, damage, vital.behind, found.last_edit)
 
 
 class _Found(NamedTuple):
     rows: list[Row]
     large_blob: bytes | None
     damage: Damage
-    last_rename: bytes = b""
+    last_edit: bytes = b""
     notes: Mapping[bytes, Item] = {}
     labels: bytes = b""  # in which they lie
 
@@ -170,9 +172,9 @@ def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: Powe
     with contextlib.closing(source.sql):
         source.sql.open_copy(image.data)
         source.sql.require_sound()
-        listed, sealed_blob, last_rename = source.rows(), source.large_blob(), source.last_rename()
+        listed, sealed_blob, last_edit = source.rows(), source.large_blob(), source.last_edit()
         notes = list(source.notes)
-        more = last_rename, dict(filter(None, notes)), source.labels()
+        more = last_edit, dict(filter(None, notes)), source.labels()
     rows = [each for each in listed if each]
     damage = Damage(not image.faithful or None in notes, listed.count(None))
     try:

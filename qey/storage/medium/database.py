@@ -23,7 +23,7 @@ MOST_ROWS = 4 * CAPACITY  # which only merges can reach, and the Pi's memory sti
 
 # A deletion needs room for its journal, so a file keeps some for when the card is full.
 _RESERVE_NAME, _RESERVE_SIZE = "reserve", 128 * 1024
-_LABEL = "label/"
+_LABEL, _LAST_EDIT = "label/", "last rename"
 _OTHER_EPOCHS = "WHERE epoch < ?1 OR epoch > ?1"
 _NOT_ASIDE = (
     f"substr(account, {SHARED_INDEX_SIZE + 1}) != substr(credential, 1, {SHARED_INDEX_SIZE})"
@@ -199,8 +199,8 @@ class Database:
                 self._remove(entry.row.credential)
             for entry in entries:
                 self._insert(entry)
-            if rewritten:
-                self._set_item("last rename", os.urandom(16))
+            if rewritten or any(each.replaces for each in entries):
+                self._set_item(_LAST_EDIT, os.urandom(16))
         self._count = count
 
     def take_in(self, intake: Intake, *, is_update: bool) -> None:
@@ -219,8 +219,8 @@ class Database:
                 notes.set(key, note)
             if intake.large_blob is not None:
                 self._set_item("large blob", intake.large_blob)
-            if is_update and (intake.notes or intake.removed):
-                self._set_item("last rename", os.urandom(16))
+            if is_update:
+                self._set_item(_LAST_EDIT, os.urandom(16))
             self._set_item("last position", last.to_bytes(8))
             self._cover(intake.covers)
 
@@ -265,8 +265,7 @@ class Database:
                 for credential in credentials:
                     (self.notes.delete if for_twins else self.notes.forget)(keys.of_row(credential))
                     self._remove(credential)
-                if not for_twins:
-                    self._set_item("covers", os.urandom(ID_SIZE))
+                self._set_item(_LAST_EDIT if for_twins else "covers", os.urandom(ID_SIZE))
 
         try:
             drop()
@@ -291,9 +290,9 @@ class Database:
         """Return a random value that changes whenever a row does."""
         return self._item("revision") or b""
 
-    def last_rename(self) -> bytes:
-        """Return a random value that changes whenever a row is rewritten in its position."""
-        return self._item("last rename") or b""
+    def last_edit(self) -> bytes:
+        """Return a random value that changes at each edit, deletion and update."""
+        return self._item(_LAST_EDIT) or b""
 
     def covers(self) -> tuple[bytes, list[bytes]]:
         """List the backups whose every version this store holds or has retired, the latest first.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import cbor2
 
 from qey.crypto.symmetric import SEAL_OVERHEAD, KdfParameters, Seal, derive, pad, unpad
-from qey.shared.limits import MIN_PIN_LENGTH, PIN_RETRIES
+from qey.shared.limits import FIRST_KEY_NAME, MIN_PIN_LENGTH, PIN_RETRIES
 from qey.shared.modes import MODES, Mode
 from qey.storage.errors import StoreDamaged, StoreError, require_known_format
 from qey.storage.history.items import Item
@@ -22,7 +22,6 @@ from qey.storage.secrets.ring import Ring
 VERSION = 5
 NAMES = ("vital.0", "vital.1")
 BY_PASSPHRASE = b"passphrase"  # in place of the name of a recovery code
-FIRST_NAME = "main"
 
 _MAGIC = b"QEYVITAL"
 _HEADER = struct.Struct(">8sH?Q32s")  # magic, version, needs a device key, generation, root
@@ -68,7 +67,7 @@ class VitalRecord(NamedTuple):
     policy_items: Mapping[bytes, Item] = {}  # the history of these settings: see ``history.policy``
     has_counting_ids: bool = False
     knows_deletions: bool = True  # see ``History``
-    name: str = FIRST_NAME  # empty on a key that 2.0 has restored, which may be a spare
+    name: str = FIRST_KEY_NAME  # empty on a key that 2.0 has restored, which may be a spare
     # See ``RecoveryCodes`` for these three.
     own_recovery: KeptRecipient | None = None  # for a code that came over USB or by the screen
     file_recovery: KeptRecipient | None = None  # a copy of the recovery file, for a rescue

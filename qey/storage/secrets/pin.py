@@ -17,7 +17,7 @@ from qey.storage.medium.power import PowerUp
 from qey.storage.medium.vital import VitalRecord
 from qey.storage.secrets import recovery_codes
 from qey.storage.secrets.guard import CardGuard, Guard, with_new_pin
-from qey.storage.secrets.ring import MAX_SECRETS, Ring, Secret
+from qey.storage.secrets.ring import Ring, Secret
 
 
 class NewPin(NamedTuple):
@@ -76,15 +76,6 @@ class Unsealed(NamedTuple):
         if self.ring.seals_new_passkeys or self.has_leaked(pin_hash):
             return self
         return self.of(self.ring.plus(Secret.new(needs_pin=True)), self.leaked_pin)
-
-    def for_second_factors(self, mode: Mode) -> "Unsealed":
-        """Add a secret in place of one that a weaker twin has left open, if there is room.
-
-        The master key stays: no twin has it, and a TPM's owner password is derived from it.
-        """
-        if len(self.ring) >= MAX_SECRETS:
-            return self
-        return self._replace(ring=self.ring.plus(Secret.new(needs_pin=False)).in_mode(mode))
 
     def __repr__(self) -> str:
         return "<the unsealed ring>"
@@ -170,8 +161,6 @@ class Pin:
         self._files.clear_database_if_empty()
         record, new = self._vital.record, NewPin.of(pin)
         held = self.held(record.mode).for_new_pin(new.hash)
-        if not held.ring.seals_as(record.mode) and held.ring.seals_new_passkeys:
-            held = held.for_second_factors(record.mode)
         if record.mode.uses_tpm:
             self.lock()  # if this fails midway, only an attempt can tell which PIN the chip has
         self.put(record, held, new)

@@ -7,11 +7,13 @@ import pytest
 from fido2.ctap2.blob import LargeBlobs
 
 from qey.errors import QeyError
-from qey.host.backup.restoring import Choices
+from qey.host.backup import refreshing, saving
+from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import forget
 from qey.host.client.otp import Otp
 from qey.host.client.protecting import Protecting
 from qey.host.folders import places
+from qey.host.folders.shelf import Shelf
 from qey.shared import modes
 from qey.shared.changes import Effect
 from qey.shared.kinds import AGE, Purpose
@@ -336,14 +338,13 @@ def test_a_weaker_twin_uses_up_no_ring_and_ends_the_claim_to_be_sealed(home):
     assert not home.at("laptop").standing(main).seals
 
 
-def test_a_key_with_a_tpm_and_a_weaker_twin_can_change_its_pin(home, chip):
+def test_a_change_of_pin_adds_no_secret_that_a_pin_reset_would_lack(home, chip):
     main = home.set_up(modes.TPM, tpm=chip.tcti)
     home.carry(home.spare_of(main, Choices("file", allow_weaker=True)), main)
-    assert not main.store.pin.ring.seals_as(modes.TPM)
     main.pin.change_pin(PIN, PIN + " again")
     main.replug()
     main.token(pin=PIN + " again")
-    assert main.store.pin.ring.seals_as(modes.TPM)
+    assert home.standing(main).backed_up and not home.standing(main).seals
 
 
 def test_a_stronger_key_never_takes_to_a_weaker_twins_secret(home, main, spare):
@@ -441,3 +442,89 @@ def test_more_backups_than_one_update_takes_are_taken_in_turn(home, main, spare)
 def test_a_restore_takes_no_name_from_a_key_that_was_given_up(home, main, spare):
     forget("main")
     assert home.standing(spare).twins == [] and home.restore().store.name == "spare"
+
+
+def test_a_passkey_that_is_made_and_deleted_between_two_backups_makes_one_due(home, main, spare):
+    delete(main, made := make(main, "ada"))
+    assert home.standing(main).backed_up is False
+    home.carry(main, spare)
+    with fails(ERR.NO_CREDENTIALS):
+        spare.sign_in(made, uv=True)
+
+
+def test_a_weaker_protection_or_a_new_name_makes_a_backup_due(home):
+    key = home.set_up(modes.PIN)
+    vendor.call(key, table.RENAME_KEY, "drawer")
+    assert home.standing(key).backed_up is False
+    home.back_up(key)
+    key.store.protection.move(modes.FILE, PIN)
+    assert home.standing(key).backed_up is False
+
+
+def test_what_only_the_former_main_key_had_is_pointed_out(home, main):
+    old = home.at("laptop").back_up(main)
+    make(main, "ada")
+    home.at("desktop").back_up(main)
+    restored = home.restore(old)
+    assert "'main' may have something that this key lacks" in str(home.restored.remarks())
+    assert len(home.standing(restored).ahead()) == 1 and home.standing(restored).behind() == []
+    home.update(restored)
+    assert passkeys(restored) == ["ada"] and home.standing(restored).twins == []
+
+
+@pytest.mark.parametrize("names", [("main", "drawer"), ("blue", "drawer")])
+def test_a_restore_takes_the_main_keys_name_and_protection_whatever_the_spares(home, names):
+    main = home.set_up(modes.PIN)
+    spare = home.spare_of(main, Choices("file", allow_weaker=True))
+    for key, name in zip((main, spare), names, strict=True):
+        vendor.call(key, table.RENAME_KEY, name)
+    home.carry(main, spare)
+    store = home.restore().store
+    assert (store.name, store.protection.mode) == (names[0], modes.PIN)
+
+
+def test_the_second_place_catches_up_and_is_reported_until_it_has(home, main, tmp_path):
+    (stick := tmp_path / "stick").mkdir()
+    saving.copy_to(stick)
+    stick.rename(away := tmp_path / "away")
+    make(main, "ada")
+    file = home.back_up(main)
+    away.rename(stick)
+    for _ in ("missing", "damaged"):
+        assert [each.path for each in home.standing(main).uncopied()] == [file]
+        home.do(main, refreshing.fresh_status)
+        assert home.standing(main).uncopied() == []
+        data = file.read_bytes()
+        (stick / file.name).write_bytes(data[:-40] + data[-32:])
+    home.at("a new computer")
+    key = home.empty_key()
+    home.do(key, lambda it: Restore([], Choices(), it.person, Shelf([stick])).to_key(it))
+    assert passkeys(key) == ["ada"]
+
+
+def test_a_restore_of_the_latest_file_keeps_only_keys_from_a_twins_deletion(home, main, spare):
+    passkey, key = make(main, "ada"), AGE_KEYS.make(main, PIN, "files")
+    home.carry(main, spare)
+    restored = home.restore(home.back_up(main))
+    delete(spare, passkey)
+    AGE_KEYS.delete(spare, PIN, "files", key)
+    home.carry(spare, restored)
+    assert passkeys(restored) == ["files"]
+
+
+def test_a_restore_of_an_earlier_file_brings_a_deleted_passkey_back_for_good(home, main):
+    made = make(main, "ada")
+    old = home.back_up(main)
+    delete(main, made)
+    make(main, "bob")
+    home.back_up(main)
+    home.update(restored := home.restore(old))
+    assert passkeys(restored) == passkeys(home.restore()) == ["ada", "bob"]
+
+
+def test_an_update_brings_back_a_damaged_row_from_the_keys_own_backup(home, main):
+    make(main, "ada")
+    home.back_up(main)
+    damage_a_row(main, 1)
+    home.update(main)
+    assert passkeys(main) == ["ada"] and not home.standing(main).is_partial

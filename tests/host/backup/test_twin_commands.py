@@ -97,7 +97,7 @@ def test_info_and_the_doctor_say_which_twin_is_behind(main, behind):
     with plugged_in(behind) as key:
         shown = qey(key, "info")
         assert re.search(r"Name +spare\n(?s:.*)Brought up to +the backup of 'main' of", shown.out)
-        assert "Its twin 'main' may have something that this key lacks" in shown.err
+        assert "A backup here of 'main' may have something that this key lacks" in shown.err
         qey(key, "spare", typed=[PIN]).output()
         assert qey(key, "info").err == ""
 
