@@ -34,14 +34,19 @@ class Advice(NamedTuple):
     level: str  # one of _LEVELS; only a note leaves the key safe
     title: str
     text: str
-    action: str = "check"  # what no button can mend, the owner mends by hand and checks again
+    action: str | None = "check"  # what no button mends, the owner mends and checks again
     unsealed: str | None = None  # in place of an action: the kind whose unsealed ones to show
 
 
 def gather(session: Session) -> list[Json]:
     """List what the owner should do, the most pressing first. This reads the whole store."""
-    advice = sorted(_advice(session), key=lambda each: _LEVELS.index(each.level))
+    advice = sorted(_advice(session), key=_urgency)
     return [each._asdict() for each in advice]
+
+
+def _urgency(advice: Advice) -> tuple[int, bool]:
+    """Put what is not sealed last of its level, since that takes days and a backup does not."""
+    return _LEVELS.index(advice.level), advice.unsealed is not None
 
 
 def _advice(session: Session) -> Iterator[Advice]:
@@ -57,7 +62,7 @@ def _advice(session: Session) -> Iterator[Advice]:
     if state.locked and all(each.ok and each.said.remedy is not Remedy.UNLOCK for each in problems):
         yield Advice("note", "The key is locked", "What is sealed opens with the PIN.", "unlock")
     if state.smart_card != state.has_smart_card:
-        yield Advice("note", _TITLES["smart card"], "Unplug the key and plug it in again.")
+        yield Advice("note", _TITLES["smart card"], "Unplug the key and plug it in again.", None)
 
 
 def _from_finding(finding: Finding, state: Status) -> Advice:

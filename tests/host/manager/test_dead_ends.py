@@ -44,7 +44,7 @@ def test_set_up_keeps_its_suggestion_and_says_when_its_sheet_is_void(new_key, ow
     assert owner.focused() == "Go on"
     suggested = re.search(r"(\w{4} ){4}\w{4}\n", owner.press("Enter").sees("At least 8 char"))[0]
     assert suggested in owner.new_pin("short").sees("must have")
-    assert owner.value("New PIN") == "short"
+    assert (owner.value("New PIN"), owner.value("Once more")) == ("short", "")
     owner.new_pin(PIN).click("I have it on paper")
     owner.enter("Recovery code", other := str(RecoveryCode.new())).sees("another recovery code")
     assert owner.value("Recovery code") == other

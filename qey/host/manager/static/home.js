@@ -31,9 +31,9 @@ function facts(key) {
     "dl.facts",
     {},
     fact("PIN", key.has_pin ? "set" : "none"),
-    fact("Last backup", key.last_backup),
     fact("Protection", key.protection),
     fact("Passkeys", passkeys ?? button("Review them", () => page.go("Passkeys"), "link")),
+    fact("Last backup", key.last_backup),
   );
 }
 
@@ -45,7 +45,7 @@ function line({ level, title, text, action, unsealed }, at) {
   const kind = at || level === "note" ? "plain" : "primary";
   const control = unsealed
     ? button("Show them", () => page.go(VIEW_OF_KIND[unsealed], NOT_SEALED), kind, `(${title})`)
-    : act(action, kind);
+    : action && act(action, kind);
   const made = setting(title, text, control);
   made.classList.add(level);
   return made;

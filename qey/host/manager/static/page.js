@@ -2,7 +2,7 @@
 
 import { backup } from "./backup.js";
 import { codes, takePaste } from "./codes.js";
-import { close, isOpen, notice } from "./dialog.js";
+import { announce, close, isOpen, notice } from "./dialog.js";
 import { button, h, p } from "./dom.js";
 import { keepFocus } from "./focus.js";
 import { absent, busy, home } from "./home.js";
@@ -117,6 +117,7 @@ function end(why) {
 }
 
 function go(view, query = "") {
+  announce("");
   state.view = view;
   state.places[view] = { query };
   delete state.held.advice; // it also depends on this computer

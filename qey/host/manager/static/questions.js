@@ -28,7 +28,8 @@ function sheet(code) {
 
 /**
  * What each kind of question shows, and the label of its button. `value` is an answer that was
- * refused, which the owner can now mend. A wrong PIN is not kept, since each try counts.
+ * refused, which the owner can now mend. A wrong PIN is not kept, since each try counts. A new
+ * PIN is typed once more in full, so that it cannot have a forgotten beginning.
  * @type {Record<string, (text: string, value: string) => [import("./dom.js").Child, string]>}
  */
 export const QUESTIONS = {
@@ -41,7 +42,7 @@ export const QUESTIONS = {
   ],
   secret: (text) => [hidden(capital(text), "answer"), "Go on"],
   new: (text, value) => [
-    [hidden(capital(text), "answer", value), hidden("Once more", "again", value)],
+    [hidden(capital(text), "answer", value), hidden("Once more", "again")],
     "Go on",
   ],
   sheet: (code) => [sheet(code), "I have it on paper"],

@@ -96,6 +96,7 @@ class Job {
       danger,
       more: kind === "sheet" && button("Print", () => print()),
     });
+    if (kind === "new") document.querySelector("dialog").querySelector("input")?.select();
   }
 
   /** @returns {Promise<Ending>} */
