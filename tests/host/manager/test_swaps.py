@@ -116,7 +116,7 @@ ASKS_NOTHING = ("lock", "check")  # so the swap comes before the click
 # These are not for the key that was there when they began, and go on.
 GO_ON_TO = {
     "check_backup": "Recovery code",
-    "spare": "PIN\\s+Cancel",
+    "spare": "plug in its spare",
     "code_by_card": "Drive named",
     "existing_code_by_card": "Drive named",
 }
