@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from qey.host.client.otp import Otp
 from qey.host.client.smart_card import SmartCard
-from qey.shared.kinds import AGE, SSH, Output, Purpose, client_data_hash
+from qey.shared.kinds import AGE, SSH, Output, client_data_hash
 from qey.shared.otp import Account
 from tests.support.card import OATH, PW1_SIGN, PW3, SIGN, InReader, tlv
 from tests.support.rig import HASH, PERMISSION, RP, descriptor, verify
@@ -24,11 +24,11 @@ class Passkeys(NamedTuple):
     algorithm: int = -7
     extension: str | None = None
 
-    def make(self, rig, pin, name):
+    def make(self, rig, pin, name, user=None):
         return rig.register(
             self.algorithm,
             self.rp,
-            {"id": name.encode(), "name": name},
+            user or {"id": name.encode(), "name": name},
             rk=True,
             token=token(rig, pin, PERMISSION.MAKE_CREDENTIAL, self.rp),
             extensions={self.extension: True} if self.extension else None,
@@ -97,15 +97,6 @@ class OpenPgpKey:
 
     def delete(self, rig, pin, name, made):
         InReader(rig).verify().send(0xE6)
-
-
-def names_in(store):
-    names = {each.passkey.user.name for each in store.credentials.vault().passkeys()}
-    names |= {record.name for record, _ in store.records(Purpose.OTP)}
-    secrets = [
-        each for kind in (Purpose.CHALLENGE, Purpose.OPENPGP) for each in store.records(kind)
-    ]
-    return frozenset(names | {record.data.strip(b"\0 ").decode() for record, _ in secrets})
 
 
 KINDS = [Passkeys(), *(Passkeys(each.rp_id, each.algorithm, each.extension) for each in (SSH, AGE))]

@@ -4,11 +4,11 @@ import contextlib
 import random
 
 import pytest
-from qey.storage.backups.open_row import open_rows
 
 from qey.shared.kinds import KEYS
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.backups import archive
+from qey.storage.history import policy
 from tests.ctap.test_ssh_and_age import make
 from tests.support import vendor
 from tests.support.rig import BS, PIN, CoreRig, descriptor
@@ -37,11 +37,9 @@ class Life:
 
     def make_credential(self):
         self.set_pin()
-        kind, user = (
-            self.chance.choice([None, *KEYS]),
-            {"id": self.chance.randbytes(8), "name": "a"},
-        )
-        made = make(self.key, kind, "a", user["id"]) if kind else self.key.passkey(user=user)
+        kind, handle = self.chance.choice([None, *KEYS]), self.chance.randbytes(8)
+        user = {"id": handle, "name": handle.hex()}
+        made = make(self.key, kind, user["name"], handle) if kind else self.key.passkey(user=user)
         self.held[descriptor(made)["id"]] = user
 
     def delete_credential(self):
@@ -96,15 +94,15 @@ class Life:
         """What the newest backup holds, if the present code opens it."""
         if not any(each[:2] == (self.newest, self.code) for each in self.backups):
             return None
-        return archive.open_backup(self.newest, self.code, "").contents
+        return archive.open_backup(self.newest, self.code, "")
 
     def is_whole(self, saved):
         record = self.key.store._files.vital.record
         return (
-            {each.found.id: each.content.user.name for each in open_rows(saved)}
+            {each.thing.id: each.thing.name for each in saved.layout().values()}
             == {id: user["name"] for id, user in self.held.items()}
-            and [each.name for each in saved.record.ring] == [each.name for each in record.ring]
-            and saved.record.always_uv == record.always_uv
+            and [each.name for each in saved.history.ring] == [each.name for each in record.ring]
+            and policy.value_of(saved.history.items, policy.ALWAYS_UV) == record.always_uv
         )
 
 
