@@ -51,6 +51,9 @@ int fstat(int fd, struct stat *status) {
     return is_key(fd) ? stat("/dev/null", status) : REAL(fstat)(fd, status);
 }
 
+/* What a library calls if it was built for a C library before 2.33, as conda-forge's are. */
+int __fxstat(int version, int fd, struct stat *status) { return fstat(fd, status); }
+
 int ioctl(int fd, unsigned long request, ...) {
     void *argument = OPTIONAL(void *, request);
     if ((request != HIDIOCGRDESCSIZE && request != HIDIOCGRDESC) || !is_key(fd))

@@ -5,11 +5,15 @@ import sys
 
 import pytest
 
+from tests.support import needs
+from tests.support.computer import PROGRAMS
 from tests.support.rig import HASH, RP
+
+DEBIANS, NEWEST = "libfido2.so.1", str(PROGRAMS.with_name("lib") / "libfido2.so.1")
 
 SIGN_IN = """
 import ctypes, glob, sys
-fido = ctypes.CDLL("libfido2.so.1")
+fido = ctypes.CDLL(sys.argv.pop())
 def call(name, *arguments, gives=ctypes.c_int):
     function = getattr(fido, f"fido_{name}")
     function.restype = gives
@@ -33,17 +37,24 @@ print(member("authdata")[2:].hex(), member("sig").hex())
 """
 
 
-def sign_in(computer, made):
+def sign_in(computer, library, made):
     credential = made.auth_data.credential_data.credential_id
-    command = [sys.executable, "-c", SIGN_IN, RP, HASH.hex(), credential.hex()]
+    command = [sys.executable, "-c", SIGN_IN, RP, HASH.hex(), credential.hex(), library]
     return computer.run(shlex.join(command), check=False)
 
 
-@pytest.mark.parametrize("systemd", [252, 257], ids=["1.12", "1.15"])
-def test_it_signs_in_with_a_passkey_from_elsewhere_unless_that_is_ml_dsa(computer, new_key):
+@pytest.mark.parametrize(
+    ("systemd", "library"),
+    [(252, DEBIANS), (257, DEBIANS), (252, NEWEST)],
+    ids=["1.12", "1.15", "conda-forge"],
+)
+def test_it_signs_in_with_a_passkey_from_elsewhere_unless_that_is_ml_dsa(
+    computer, new_key, library
+):
     """It reads at most 2,048 bytes of a reply, and an ML-DSA signature has 2,420 or more."""
+    needs.programs(PROGRAMS / "fido2-token")
     key = new_key("file")
     classical, post_quantum = (key.passkey(alg=each) for each in (-7, -48))
-    assert sign_in(computer, post_quantum).screen.strip() == "FIDO_ERR_RX"
-    data, signature = map(bytes.fromhex, sign_in(computer, classical).screen.split())
+    assert sign_in(computer, library, post_quantum).screen.strip() == "FIDO_ERR_RX"
+    data, signature = map(bytes.fromhex, sign_in(computer, library, classical).screen.split())
     classical.auth_data.credential_data.public_key.verify(data + HASH, signature)
