@@ -18,22 +18,25 @@ from qey.errors import QeyError
 MOUNT, FAILURE = Path("/run/qey-ccid"), Path("/run/qey-ccid.failed")
 
 _EVENT = struct.Struct("<BBHHHB3x")  # a control request, if it is one, and the event's type
-_UNBIND, _ENABLE, _DISABLE, _SETUP = 1, 2, 3, 4
+_UNBIND, _ENABLE, _DISABLE, _SETUP, _RESUME = 1, 2, 3, 4, 6
 _ABORT_REQUEST = (0x21, 0x01)
 _ENDPOINT_DESCRIPTOR = 0x80096782  # an ioctl
 _PAUSE = 0.05
+_ENDPOINT = struct.Struct("<BBBBHB")  # length, type, address, kind, packet size, polling interval
+_BULK, _INTERRUPT = 2, 3
 
 
 def _descriptors() -> bytes:
-    """Describe one interface with two bulk endpoints, at full speed and at high speed."""
+    """Describe one interface with two bulk endpoints and an interrupt one, at both speeds."""
 
     def at_speed(packet_size: int) -> bytes:
-        interface = bytes([9, 4, 0, 0, 2, 0x0B, 0, 0, 0])
-        bulk = (struct.pack("<BBBBHB", 7, 5, each, 2, packet_size, 0) for each in (0x01, 0x82))
-        return interface + CLASS_DESCRIPTOR + b"".join(bulk)
+        interface = bytes([9, 4, 0, 0, 3, 0x0B, 0, 0, 0])
+        bulk = (_ENDPOINT.pack(7, 5, each, _BULK, packet_size, 0) for each in (0x01, 0x82))
+        interrupt = _ENDPOINT.pack(7, 5, 0x83, _INTERRUPT, 8, 4)
+        return interface + CLASS_DESCRIPTOR + b"".join(bulk) + interrupt
 
     body = at_speed(64) + at_speed(512)
-    return struct.pack("<5I", 3, 20 + len(body), 0b11, 4, 4) + body
+    return struct.pack("<5I", 3, 20 + len(body), 0b11, 5, 5) + body
 
 
 _NO_STRINGS = struct.pack("<4I", 2, 16, 0, 0)
@@ -57,6 +60,7 @@ class UsbReader(Reader):
         self._outgoing: queue.SimpleQueue[tuple[int, bytes | None]] = queue.SimpleQueue()
         self._connection = 0  # which counts the beginnings and the ends of connections
         self._connected = threading.Event()
+        self._slot_changed = threading.Event()
         self._events = threading.Lock()  # taken before the other lock
         if not (MOUNT / "ep0").exists():
             raise QeyError(self.trouble() or "The system has not prepared it; replug the key.")
@@ -64,12 +68,12 @@ class UsbReader(Reader):
             self._control = failure.enter_context((MOUNT / "ep0").open("r+b", buffering=0))
             self._control.write(_descriptors())
             self._control.write(_NO_STRINGS)
-            self._out, self._in = (
+            self._out, self._in, self._interrupt = (
                 failure.enter_context(open(MOUNT / name, "r+b", 0, opener=_without_blocking))
-                for name in ("ep1", "ep2")
+                for name in ("ep1", "ep2", "ep3")
             )
             failure.pop_all()
-        self._start(self._watch, self._read, self._write)
+        self._start(self._watch, self._read, self._write, self._notify)
 
     @property
     def session(self) -> int:
@@ -82,6 +86,7 @@ class UsbReader(Reader):
     def take_card_out(self) -> None:
         with self._lock:
             self._send(self._ccid.take_card_out(time.monotonic()))
+        self._slot_changed.set()
 
     def trouble(self) -> str | None:
         with contextlib.suppress(OSError):
@@ -119,6 +124,10 @@ class UsbReader(Reader):
             os.read(control, 0)  # which accepts a request to the key, and stalls any other
         elif event == _SETUP:
             os.write(control, b"")
+        if event in (_ENABLE, _RESUME):
+            with self._lock:
+                self._ccid.announce_card()
+            self._slot_changed.set()
 
     def _read(self) -> None:
         while self._connected.wait():
@@ -153,15 +162,28 @@ class UsbReader(Reader):
                     connection, message = self._connection, self._ccid.ask_for_time()
             with contextlib.suppress(OSError):
                 if message:
-                    self._transfer(message, connection)
+                    self._transfer(self._in.fileno(), message, connection)
                 if message and len(message) % _packet_size(self._in.fileno()) == 0:
-                    self._transfer(b"", connection)
+                    self._transfer(self._in.fileno(), b"", connection)
 
-    def _transfer(self, message: bytes, connection: int) -> None:
+    def _notify(self) -> None:
+        """Tell the host whenever the card leaves or comes back."""
+        while self._connected.wait():
+            self._slot_changed.clear()
+            with self._lock:
+                connection, now = self._connection, time.monotonic()
+                notice, seconds_out = self._ccid.next_notice(now), self._ccid.seconds_out(now)
+            if notice:
+                with contextlib.suppress(OSError):
+                    self._transfer(self._interrupt.fileno(), notice, connection)
+            else:
+                self._slot_changed.wait(seconds_out or None)
+
+    def _transfer(self, endpoint: int, message: bytes, connection: int) -> None:
         """Send a message, unless its connection ends first."""
         while self._catch_up() == connection and self._connected.is_set():
             try:
-                os.write(self._in.fileno(), message)
+                os.write(endpoint, message)
                 return
             except BlockingIOError:  # An unpatched dwc2 takes nothing while the bus is suspended.
                 time.sleep(_PAUSE)

@@ -13,7 +13,7 @@ _HEADER = struct.Struct("<BIBB3s")  # type, length, slot, sequence, and three by
 MAX_MESSAGE = _HEADER.size + 9 + MAX_DATA_SIZE  # with an extended APDU's own nine bytes
 EXTENSION_INTERVAL = 0.5  # hosts wait some seconds for each reply
 _MESSAGE_TIMEOUT = 2.0
-_OUT_FOR = 2.0  # pcscd and gpg look twice a second
+_OUT_FOR = 2.0  # through PC/SC, gpg looks twice a second
 
 CLASS_DESCRIPTOR = struct.pack(
     "<BBHBBIIIBIIBIIIIIBBHBB",
@@ -61,6 +61,9 @@ class Error(IntEnum):
     MUTE = 0xFE
 
 
+# NotifySlotChange, for the interrupt endpoint. Bit 0 says that a card is in, and bit 1 is a change.
+REMOVED, INSERTED = b"\x50\x02", b"\x50\x03"
+
 _ACTIVE, _INACTIVE, _ABSENT = 0, 1, 2
 _FAILED, _MORE_TIME = 0x40, 0x80
 _PARAMETER_COMMANDS = (Command.SET_PARAMETERS, Command.GET_PARAMETERS, Command.RESET_PARAMETERS)
@@ -82,6 +85,7 @@ class Ccid:
         self.session = 0
         self._powered = False
         self._absent_until = 0.0
+        self._last_notice = REMOVED
         self._received = b""
         self._last_packet = 0.0
         self._is_too_long = False
@@ -105,7 +109,7 @@ class Ccid:
         self._cancel()
         if size != len(message) or size > MAX_MESSAGE:
             self._is_too_long = is_full
-            return self._failure(command, sequence, Error.LENGTH)
+            return self._failure(command, sequence, Error.LENGTH, now)
         if slot:
             return _message(command, sequence, _FAILED | _ABSENT, Error.SLOT, slot=slot)
         return self._run(command, sequence, own, message[_HEADER.size :], now)
@@ -115,22 +119,19 @@ class Ccid:
     ) -> bytes | None:
         if command in (Command.POWER_ON, Command.POWER_OFF):
             self.session += 1
-            self._powered = command == Command.POWER_ON
-        if command == Command.GET_SLOT_STATUS and now < self._absent_until:
-            self.disconnect()
-            return _message(command, sequence, _ABSENT)
+            self._powered = command == Command.POWER_ON and not self.seconds_out(now)
         if command in (Command.GET_SLOT_STATUS, Command.POWER_OFF, Command.ABORT):
-            return _message(command, sequence, self._status)
+            return _message(command, sequence, self._status(now))
         if command in _PARAMETER_COMMANDS:
-            return _message(command, sequence, self._status, data=_T1_PARAMETERS, last=1)
+            return _message(command, sequence, self._status(now), data=_T1_PARAMETERS, last=1)
         if command not in (Command.POWER_ON, Command.TRANSFER_BLOCK):
-            return self._failure(command, sequence, Error.NOT_SUPPORTED)
+            return self._failure(command, sequence, Error.NOT_SUPPORTED, now)
         if not self._powered:
-            return self._failure(command, sequence, Error.MUTE)
+            return self._failure(command, sequence, Error.MUTE, now)
         if command == Command.POWER_ON:
             return _message(command, sequence, _ACTIVE, data=ATR)
         if any(own[1:]):  # a part of a chain, which no APDU that the card takes is long enough for
-            return self._failure(command, sequence, Error.LEVEL)
+            return self._failure(command, sequence, Error.LEVEL, now)
         self.exchange = Exchange(data, self.session, sequence)
         return None
 
@@ -146,17 +147,34 @@ class Ccid:
         return _message(Command.TRANSFER_BLOCK, self.exchange.sequence, _MORE_TIME, error=1)
 
     def take_card_out(self, now: float) -> bytes | None:
-        """Cut the card's power, and for a moment tell a host that polls that the card is absent.
-
-        The reader has no interrupt endpoint, so nothing would tell any other host that the card is
-        back. Such a host finds the card without power, and may power it again at once.
-        """
+        """Take the card out for a moment, and return the failure of a command that is under way."""
         waiting = self.exchange
         self.disconnect()
         self._absent_until = now + _OUT_FOR
         if waiting is None:
             return None
-        return self._failure(Command.TRANSFER_BLOCK, waiting.sequence, Error.MUTE)
+        return self._failure(Command.TRANSFER_BLOCK, waiting.sequence, Error.MUTE, now)
+
+    def seconds_out(self, now: float) -> float:
+        """Say how long it is until the card is back, which is 0 while it is in."""
+        return max(0.0, self._absent_until - now)
+
+    def next_notice(self, now: float) -> bytes | None:
+        """Return the interrupt endpoint's next message, if the slot has changed since the last.
+
+        A message waits until a host collects it. No later program acts on an old one: gpg begins
+        by setting the interface, which drops it, and libccid asks for the slot's status.
+        """
+        notice = REMOVED if self.seconds_out(now) else INSERTED
+        last, self._last_notice = self._last_notice, notice
+        return None if notice == last else notice
+
+    def announce_card(self) -> None:
+        """Report the card anew, to a host that has configured the reader or resumed the bus.
+
+        Such a host presumes that the slot is empty (section 6.3.1).
+        """
+        self._last_notice = REMOVED
 
     def disconnect(self) -> None:
         self._cancel()
@@ -167,12 +185,13 @@ class Ccid:
         if self.exchange:
             self.exchange.cancelled, self.exchange = True, None
 
-    @property
-    def _status(self) -> int:
+    def _status(self, now: float) -> int:
+        if self.seconds_out(now):
+            return _ABSENT
         return _ACTIVE if self._powered else _INACTIVE
 
-    def _failure(self, command: int, sequence: int, error: Error) -> bytes:
-        return _message(command, sequence, _FAILED | self._status, error)
+    def _failure(self, command: int, sequence: int, error: Error, now: float) -> bytes:
+        return _message(command, sequence, _FAILED | self._status(now), error)
 
 
 def _message(

@@ -28,7 +28,7 @@ class Endpoint(NamedTuple):
 class Interface:
     def __init__(self, number):
         self.number = number
-        self.to_key = self.from_key = None
+        self.to_key = self.from_key = self.notices = None
 
 
 class Stall(Exception):
@@ -222,9 +222,12 @@ def _interfaces(descriptors):
             interface = found[descriptors[5]] = Interface(descriptors[2])
         elif descriptors[1] == _ENDPOINT:
             address, size, interval = struct.unpack_from("<2xBxHB", descriptors)
-            if address & _IN:  # a reader's interrupt endpoint would follow its bulk one
-                interface.from_key = interface.from_key or Endpoint(address ^ _IN, size, interval)
+            endpoint = Endpoint(address & ~_IN, size, interval)
+            if not address & _IN:
+                interface.to_key = endpoint
+            elif interface.from_key:  # A reader's interrupt endpoint follows its bulk one.
+                interface.notices = endpoint
             else:
-                interface.to_key = Endpoint(address, size, interval)
+                interface.from_key = endpoint
         descriptors = descriptors[descriptors[0] :]
     return found

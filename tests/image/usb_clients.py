@@ -65,6 +65,11 @@ class Slot:
         self._host.write(endpoint, *packets, then_suspend=then_suspend)
         return number
 
+    def notice(self):
+        """Wait for a message from the interrupt endpoint."""
+        endpoint, size, _ = self._interface.notices
+        return self._host.read(endpoint, size)
+
     def flush(self):
         self._host.flush(self._interface.to_key.number)
 

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from qey.ccid.protocol import MAX_MESSAGE, Ccid
+from qey.ccid.protocol import INSERTED, MAX_MESSAGE, REMOVED, Ccid
 from qey.shared.smart_card import ATR
 
 POWER_ON, POWER_OFF, STATUS, TRANSFER = 0x62, 0x63, 0x65, 0x6F
@@ -70,19 +70,32 @@ def test_a_card_that_is_taken_out_comes_back_without_power(ccid):
     assert send(ccid, message(POWER_ON), 3.0).endswith(ATR)
 
 
-def test_a_host_that_does_not_poll_is_never_told_that_the_card_is_out(ccid):
-    """With no interrupt endpoint, nothing would tell it that the card is back."""
-    ccid.take_card_out(0.0)
-    assert send(ccid, message(TRANSFER, bytes(4)), 0.1)[7:9].hex() == "41fe"
-    assert send(ccid, message(POWER_ON), 0.2).endswith(ATR)
-    assert send(ccid, message(STATUS), 3.0)[7:9].hex() == "0000"
+def test_a_card_that_is_out_fails_the_command_under_way_and_takes_no_power(ccid):
+    send(ccid, message(TRANSFER, bytes(4)))
+    assert ccid.take_card_out(0.0)[7:9].hex() == "42fe"
+    assert send(ccid, message(POWER_ON), 0.1)[7:].hex() == "42fe00"
+    assert send(ccid, message(TRANSFER, bytes(4)), 0.2)[7:9].hex() == "42fe"
+    assert send(ccid, message(STATUS), 3.0)[7:9].hex() == "0100"
 
 
-def test_a_host_that_polls_sees_the_card_leave_even_if_it_has_just_powered_it(ccid):
+def notices(ccid, now):
+    return list(iter(lambda: ccid.next_notice(now), None))
+
+
+def test_a_host_that_listens_hears_the_card_leave_and_come_back(ccid):
+    assert notices(ccid, 0.0) == [INSERTED]
     ccid.take_card_out(0.0)
-    send(ccid, message(POWER_ON), 0.1)
-    assert send(ccid, message(STATUS), 0.2)[7:9].hex() == "0200"
-    assert send(ccid, message(TRANSFER, bytes(4)), 3.0)[7:9].hex() == "41fe"
+    assert notices(ccid, 0.1) == [REMOVED]
+    assert notices(ccid, 0.5 + ccid.seconds_out(0.5)) == [INSERTED]
+
+
+def test_a_host_that_presumes_an_empty_slot_hears_of_the_card_once_it_is_in(ccid):
+    notices(ccid, 0.0)
+    ccid.announce_card()
+    assert notices(ccid, 0.0) == [INSERTED]
+    ccid.take_card_out(0.0)
+    ccid.announce_card()
+    assert (notices(ccid, 0.1), notices(ccid, 3.0)) == ([], [INSERTED])
 
 
 def test_half_a_message_is_forgotten_in_time(ccid):

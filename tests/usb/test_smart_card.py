@@ -1,6 +1,8 @@
 """The smart card on USB, under the service's own sandbox: by libccid, and by gpg's own driver."""
 
 import contextlib
+import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -73,16 +75,69 @@ def test_ykman_reads_a_code_while_a_fido_client_signs_in():
             assert reading.result().stdout == "287082\n"
 
 
-def test_gpg_works_by_its_own_driver_on_either_side_of_a_replug():
+@pytest.fixture(scope="module")
+def computer():
+    """gpg, by its own driver, with keys on the card."""
     run("systemctl", "stop", "pcscd.socket", "pcscd.service")
     with key.connect() as device, pins.touching():
         ClientPin(Ctap2(device)).set_pin(PIN)
-    with tempfile.TemporaryDirectory() as home, WithGpg(Path(home)) as computer, pins.touching():
+    with tempfile.TemporaryDirectory() as home, WithGpg(Path(home)) as computer:
         computer.set_up_gpg(scdaemon="")
         computer.callback(computer.run, "gpgconf", "--kill", "all")
-        computer.generate_on_card()
-        key.power_cycle()
+        with pins.touching():
+            computer.generate_on_card()
+        yield computer
+
+
+def sign(computer):
+    with pins.touching():
+        computer.sign_with_gpg()
+
+
+def ask_scdaemon(computer, command):
+    return computer.run("gpg-connect-agent", f"SCD {command}", "/bye").stdout
+
+
+def lock():
+    run("qey", "lock")
+    time.sleep(4)  # The card is out for two seconds.
+
+
+def require_one_pin_after_a_lock(computer):
+    asked = computer.read("asked").count("\n")
+    lock()
+    sign(computer)
+    assert computer.read("asked").count("\n") == asked + 1
+
+
+def test_gpg_works_by_its_own_driver_on_either_side_of_a_replug(computer):
+    key.power_cycle()
+    with pins.touching():
         computer.use_gpg_keys()
+
+
+def test_gpgs_own_driver_hears_the_card_leave_at_a_lock(computer):
+    sign(computer)
+    require_one_pin_after_a_lock(computer)
+
+
+def test_gpg_does_not_hear_of_a_lock_that_came_before_it_started(computer):
+    sign(computer)
+    scdaemon = ask_scdaemon(computer, "GETINFO pid").split()[1]
+    os.kill(int(scdaemon), signal.SIGKILL)  # which leaves the card powered, and nobody listening
+    lock()
+    assert "SERIALNO" in ask_scdaemon(computer, "SERIALNO")
+    time.sleep(2)  # in which it collects what has waited at the interrupt endpoint
+    assert "SERIALNO" in ask_scdaemon(computer, "GETINFO card_list")
+
+
+def test_libccid_hears_the_card_leave_at_a_lock_and_come_back(computer):
+    computer.run("gpgconf", "--kill", "all")
+    computer.write(".gnupg/scdaemon.conf", "disable-ccid\n")
+    run("qey", "smartcard", "driver")
+    run("systemctl", "start", "pcscd.socket")
+    sign(computer)
+    require_one_pin_after_a_lock(computer)
 
 
 def test_a_smart_card_that_cannot_start_leaves_a_fido_key():
