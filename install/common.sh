@@ -10,6 +10,7 @@ settings=/etc/qey/qey.toml
 state=/var/lib/qey
 units=/etc/systemd/system
 boot_config=/boot/firmware/config.txt
+overlay=/boot/firmware/overlays/qey-role-switch.dtbo
 # The units that the installer masked, so that uninstalling unmasks those and no others.
 masked=$prefix/masked
 # While this exists, each boot looks whether the key has come into use, and if so locks down.
@@ -25,6 +26,7 @@ declare -A links=(
     [/etc/rpi/swap.conf.d/qey.conf]=install/swap.conf
     [$units/qey.service]=systemd/qey.service
     [$units/qey-gadget.service]=systemd/qey-gadget.service
+    [$units/qey-ignore-suspend.service]=systemd/qey-ignore-suspend.service
     [$units/qey-device-key.service]=systemd/qey-device-key.service
     [$units/qey-tpm.service]=systemd/qey-tpm.service
     [$units/qey-maintenance.service]=systemd/qey-maintenance.service
@@ -74,7 +76,7 @@ point() {
 boot_config_without_qey() {
     awk '
         /^# Qey begins/ { ours = 1 }
-        ours && /^(# Qey |\[all\]|dtoverlay=(dwc2|tpm-slb9670)|dtparam=i2c_arm=on,i2c_arm_baudrate=400000)/ { ours = !/^# Qey ends/; after = 1; next }
+        ours && /^(# Qey |\[all\]|dtoverlay=(dwc2|qey-role-switch|tpm-slb9670)|dtparam=i2c_arm=on,i2c_arm_baudrate=400000)/ { ours = !/^# Qey ends/; after = 1; next }
         after { print "[all]"; ours = after = 0 }
         { print }' "$boot_config"
 }

@@ -31,6 +31,7 @@ def build(path, modules=TPM):
         busybox().unpack(Path(scratch))
         shutil.copy(Path(scratch, "usr/bin/busybox"), root)
         shutil.copy(Path(__file__).with_name("start"), root)
+        shutil.copy(PROJECT / "gadget/ignore-suspend", root)
         for module in modules:
             shutil.copy(kernel_directory() / f"{module}.ko", root)
         files = [_record(each.name, 0o100755, each.read_bytes()) for each in sorted(root.iterdir())]

@@ -43,15 +43,19 @@ def switching(pin, *, down):
 
 
 class Pi(Rig):
-    def __init__(self, card, initramfs, *, screen=False, tpm=None, one_core=True, speed=HIGH):
-        """``tpm`` is the directory that holds a chip's state."""
+    def __init__(
+        self, card, initramfs, *, screen=False, tpm=None, one_core=True, speed=HIGH, overlay=None
+    ):
+        """``tpm`` is the directory that holds a chip's state, and ``overlay`` is a .dts file."""
         self._directory = Path(tempfile.mkdtemp(prefix="qey-pi-"))
         self.display = Display(self._directory) if screen else None
         self._add_ons = [self.display] * screen + ([Chip(tpm)] if tpm else [])
         options = [option for each in self._add_ons for option in each.options]
         modules = " ".join(kit.TPM * bool(tpm))
         arguments = f'modules="{modules}" {_ARGUMENTS}'
-        self._qemu = Qemu(card, initramfs, self._directory, arguments, _SOCKETS, options, one_core)
+        self._qemu = Qemu(
+            card, initramfs, self._directory, arguments, _SOCKETS, options, one_core, overlay
+        )
         self.usb, self.speed = self._qemu.usb, speed
         self._reports = None
         self._bus_is_lent, self._bus_is_free = False, threading.Event()

@@ -12,6 +12,7 @@ from tests.image.usb import PATIENCE, Host
 
 # QEMU has no model of the power domains. Their driver starts only if it finds the name "asb" here.
 _FOR_QEMU = ("/soc/watchdog@7e100000", "reg-names", "pm", "none")
+_USB = "/soc/usb@7e980000"
 _FOR_TESTS = "rdinit=/start systemd.log_level=info"
 # Cores that Linux leaves alone spin in QEMU's boot code. This makes them sleep.
 _PARK_CORES = "writel 0x30c 0xd503207f"
@@ -25,8 +26,12 @@ class Qemu:
     after each event on the bus, until that host waits for another.
     """
 
-    def __init__(self, card, kit, directory, arguments, sockets, options=(), one_core=True):
+    def __init__(
+        self, card, kit, directory, arguments, sockets, options=(), one_core=True, overlay=None
+    ):
         card.copy_out(directory)
+        if overlay:
+            _apply(overlay, directory / DEVICE_TREE)
         run("fdtput", "--type=s", directory / DEVICE_TREE, *_FOR_QEMU)
         cmdline = (directory / "cmdline.txt").read_text().strip()
         arguments = f"{cmdline} {_FOR_TESTS} {'nr_cpus=1 ' * one_core}{arguments}"
@@ -75,6 +80,15 @@ class Qemu:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def _apply(overlay, tree):
+    """Apply an overlay for Raspberry Pi OS, whose tree has a label for the USB controller."""
+    compiled = tree.with_name("overlay.dtbo")
+    run("dtc", "--out-format", "dtb", "--out", compiled, overlay)
+    run("fdtput", "--auto-path", "--type=s", tree, "/__symbols__", "usb", _USB)
+    run("fdtput", "--type=u", tree, _USB, "phandle", 1000)
+    run("fdtoverlay", "--input", tree, "--output", tree, compiled)
 
 
 def eventually(condition, failure=lambda: "It did not happen."):

@@ -27,6 +27,13 @@ def test_the_overlay_is_under_all_despite_the_stock_dwc2_line():
     assert overlay.startswith("dtoverlay=dwc2,dr_mode=peripheral")
 
 
+def test_the_firmware_finds_the_overlay_that_adds_a_role_switch():
+    assert "\ndtoverlay=qey-role-switch\n" in Path("/boot/firmware/config.txt").read_text()
+    compiled = "/boot/firmware/overlays/qey-role-switch.dtbo"
+    mode = run("fdtget", compiled, "/fragment@0/__overlay__", "role-switch-default-mode").stdout
+    assert mode == "peripheral\n"
+
+
 def test_the_key_sees_the_locked_packages_and_of_the_system_only_gpio(plugged_in):
     (site,) = CURRENT.glob("lib/python3*/site-packages")
     found = {f"{each.name.lower()}=={each.version}" for each in distributions(path=[str(site)])}

@@ -149,14 +149,14 @@ def test_uninstalling_keeps_the_keys_and_undoes_the_rest():
     assert not key.USB_DEVICE.exists()
     assert BOOT_CONFIG.read_text() == Path("tests/usb/machine/config.txt").read_text()
     assert unit_property("LoadState", "apt-daily.timer") == "loaded"
-    left = run("find", "/etc", "/opt", "/usr/local", "-name", "*qey*").stdout.split()
+    left = run("find", "/boot", "/etc", "/opt", "/usr/local", "-name", "*qey*").stdout.split()
     assert set(left) == {"/etc/qey", str(key.SETTINGS), "/etc/qey-test-machine"}
 
 
 def move_the_boot_files_to_a_partition_with_a_slow_check():
     """Mounted as on Raspberry Pi OS. At the next boot only, fsck waits for the key to be ready."""
     run("mkfs.vfat", "/dev/vdb")
-    run("sh", "-ec", "mount /dev/vdb /mnt; cp /boot/firmware/* /mnt; umount /mnt")
+    run("sh", "-ec", "mount /dev/vdb /mnt; cp -r /boot/firmware/* /mnt; umount /mnt")
     with open("/etc/fstab", "a") as fstab:
         fstab.write("/dev/vdb /boot/firmware vfat defaults 0 2\n")
     Path("/usr/local/sbin/fsck.vfat").write_text(SLOW_FSCK)

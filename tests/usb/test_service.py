@@ -13,7 +13,7 @@ from fido2.ctap2 import ClientPin, Ctap2
 
 from tests.usb import key, pins
 from tests.usb.relying_party import ML_DSA_44, Site
-from tests.usb.system import run, unit_property
+from tests.usb.system import run, unit_property, wait_for
 
 pytestmark = pytest.mark.usefixtures("plugged_in")
 
@@ -83,6 +83,34 @@ def test_the_usb_identity_is_a_setting():
     key.erase(usb_vendor_id=0x1209, usb_product_id=0x0002, usb_serial="blue", usb_interval=1)
     identity = [(key.USB_DEVICE / name).read_text().strip() for name in ("idProduct", "serial")]
     assert identity == ["0002", "blue"]
+
+
+def test_the_controllers_role_is_set_while_the_bus_is_suspended():
+    """dummy_hcd has no role switch, so files stand in for sysfs. The image's tests have dwc2's."""
+    unit, classes = "qey-ignore-suspend.service", Path("/run/classes")
+    assert unit_property("ActiveState", unit) == "inactive"
+    role = classes / "usb_role/dwc2-role-switch/role"
+    suspended = classes / "udc/dwc2/device/gadget.0/suspended"
+    drop_in = Path(f"/run/systemd/system/{unit}.d/test.conf")
+    files = {
+        role: "",
+        suspended: "0\n",
+        drop_in: f"[Unit]\nConditionPathExistsGlob=\n[Service]\nBindPaths={classes}:/sys/class\n",
+    }
+    for file, text in files.items():
+        file.parent.mkdir(parents=True)
+        file.write_text(text)
+    try:
+        run("systemctl", "daemon-reload")
+        key.restart()
+        assert (unit_property("ActiveState", unit), role.read_text()) == ("active", "")
+        suspended.write_text("1\n")
+        wait_for(lambda: role.read_text() == "device\n")
+    finally:
+        drop_in.unlink()
+        run("systemctl", "daemon-reload")
+        key.restart()
+    assert unit_property("ActiveState", unit) == "inactive"
 
 
 def test_the_doctor_finds_nothing_wrong_but_the_board(finger):

@@ -1,6 +1,7 @@
 """Suspends and resets of the bus, with the image's driver and with Linux's own.
 
-An installed key has Linux's own, which the parameter of ignore-suspend.patch brings back.
+An installed key has Linux's own, which the parameter of ignore-suspend.patch brings back. It also
+has an overlay, which only adds a file to sysfs, and a script that writes to that file.
 """
 
 import os
@@ -10,6 +11,8 @@ import time
 
 import pytest
 
+from image.common import PROJECT
+from qey.ccid.protocol import INSERTED
 from qey.hid.framing import BROADCAST, MAX_MESSAGE, Command, Error, error, split
 from qey.storage.store import Store
 from tests.image.usb import ALWAYS, FULL, HID, HIGH, SMART_CARD, Stall
@@ -20,6 +23,7 @@ from tests.support.rig import ERR, verify
 ML_DSA_87 = -50
 SELECT, SUCCESS = apdu(0xA4, 0x0400, OATH), b"\x90\x00"
 SELECTION, TOUCH_NEEDED = b"\x0b", b"\x02"
+SET_INTERFACE = (0x01, 11, 0)
 GET_CONFIGURATION_DESCRIPTOR = (0x80, 6, 0x0200, 0, 255)
 ROUNDS = int(os.environ.get("QEY_ROUNDS", 15))
 
@@ -30,7 +34,7 @@ def pi(flash, plug_in, tmp_path_factory):
     with Store.open(state) as store:
         store.policy.set_smart_card(True)
     card.put_store(state)
-    with plug_in(card) as pi:
+    with plug_in(card, overlay=PROJECT / "gadget/role-switch.dts") as pi:
         yield pi.connect()
 
 
@@ -42,14 +46,27 @@ def usb(pi):
     assert not re.search("WARNING|dwc2.*(timeout|failed)", pi.shell("dmesg -c"))
 
 
-@pytest.fixture(params=["patched", "unpatched"])
+@pytest.fixture(params=["patched", "unpatched", "installed"])
 def driver(pi, usb, request):
-    """The chip misses a reset while its clocks are stopped, if the driver can cope with that."""
-    unpatched = request.param == "unpatched"
-    pi.shell(f"echo {unpatched:d} >/sys/module/dwc2/parameters/heed_suspend")
-    usb.let_gated_chip_see_resets(unpatched)
+    """The chip misses a reset while its clocks are stopped, if the key can cope with that."""
+    pi.shell(f"echo {request.param != 'patched':d} >/sys/module/dwc2/parameters/heed_suspend")
+    usb.let_gated_chip_see_resets(request.param == "unpatched")
+    if request.param == "installed":
+        pi.shell("sh /ignore-suspend & script=$!")
     yield request.param
+    if request.param == "installed":
+        pi.shell("kill $script")
     pi.shell("echo 0 >/sys/module/dwc2/parameters/heed_suspend")
+
+
+def is_suspended(pi):
+    return pi.shell("cat /sys/class/udc/*/device/gadget*/suspended") == "1\n"
+
+
+def await_clocks(pi, driver):
+    """Give an installed key's script the moment that a computer's restart would give it."""
+    pi.rest()
+    pi.wait_for(lambda: driver != "installed" or not is_suspended(pi))
 
 
 def reconnect(pi, speed):
@@ -136,14 +153,33 @@ def test_a_smart_cards_reply_outlasts_a_suspend(pi, usb, driver):
     assert slot.reply(asked).endswith(SUCCESS)
 
 
-def test_only_the_patched_driver_outlasts_a_reboot_on_a_chip_that_misses_resets(pi, usb, driver):
-    usb.let_gated_chip_see_resets(False)
+def test_the_reader_reports_its_card_after_a_reset_and_after_a_resume(pi, usb, driver):
+    slot = Slot(usb)
+    assert slot.notice() == INSERTED
     usb.suspend()
     pi.rest(0.1)
+    usb.resume()
+    assert slot.notice() == INSERTED
+
+
+def test_the_reader_starts_afresh_when_its_interface_is_set(pi, usb):
+    """gpg does that first, while a notice of the card is still waiting."""
+    pi.rest()
+    usb.control(*SET_INTERFACE, usb.interfaces[SMART_CARD].number)
+    assert Slot(usb).notice() == INSERTED
+    require_new_session(usb)
+
+
+def test_it_outlasts_a_reboot_on_a_chip_that_misses_resets(pi, usb, driver):
+    """Linux's own driver does not by itself. The key stays on the bus, so it wakes no computer."""
+    usb.let_gated_chip_see_resets(False)
+    usb.suspend()
+    await_clocks(pi, driver)
+    assert usb.configured
     usb.reset()
     pi.rest(0.1)
     noticed = pi.shell("cat /sys/class/udc/*/state") == "not attached\n"
-    assert noticed == (driver == "patched")
+    assert noticed == (driver != "unpatched")
     if not noticed:
         usb.let_gated_chip_see_resets(True)
         usb.reset()
@@ -201,5 +237,7 @@ def test_resets_and_suspends_at_any_moment(pi, usb, driver, speed):
         for _ in range(chance.randrange(3)):
             usb.reset(speed)
             time.sleep(chance.choice([0, 0.003]))
+        if driver == "installed":  # It may have missed those resets, and a host tries again.
+            await_clocks(pi, driver)
         reconnect(pi, speed)
     require_new_session(usb)
