@@ -169,8 +169,8 @@ def passkey_targets(directory: Path) -> Iterator[Result]:
         with _filling(key) as adding:
             for _ in range(count):
                 adding.passkey()
+        owner.run(key, "backup")  # first, or the listing would refresh it and count that too
         owner.require_listed(key, "passkeys list", count)
-        owner.run(key, "backup")
     for job, command, limit in ("listing", "passkeys list --json", 3), ("backup", "backup", 4):
         reports = owner.costs[command].reports
         name = f"Reports for each passkey in a {job}"
