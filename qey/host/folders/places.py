@@ -17,9 +17,6 @@ from qey.host.files import new_file
 
 VARIABLE = "QEY_BACKUPS"
 SUFFIX = ".backup"
-# On Windows a folder inherits the profile's privacy. Qey runs as an administrator there, so 0o700
-# would shut out the owner's other programs (python/cpython 157876).
-PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 _NAME = "places.json"
 _MOST_NAMED = 100
@@ -74,10 +71,19 @@ def _whole_path(text: str) -> Path:
     return Path(text)
 
 
+def make_private(folder: Path) -> None:
+    """Make a folder for its owner alone, unless it is there.
+
+    On Windows it inherits the profile's privacy. Qey runs as an administrator there, so 0o700 would
+    shut out the owner's other programs (python/cpython 157876).
+    """
+    folder.mkdir(0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=True)
+
+
 def made_folder() -> Path:
     folder = location()
     try:
-        folder.mkdir(PRIVATE, parents=True, exist_ok=True)
+        make_private(folder)
     except OSError as error:
         raise QeyError(
             f"The folder for backups, {folder}, cannot be made: {error.strerror}."

@@ -60,7 +60,7 @@ class Right(NamedTuple):
     def save(self) -> None:
         """Write it for its owner's eyes only. Raises OSError."""
         noted = {"secret": self.secret.hex(), "failed_at": self.failed_at}
-        self.path.parent.mkdir(places.PRIVATE, parents=True, exist_ok=True)
+        places.make_private(self.path.parent)
         new_file.replace(
             self.path, json.dumps(noted | {"left_lacking": self.left_lacking}).encode()
         )
