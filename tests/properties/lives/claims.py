@@ -46,7 +46,7 @@ def is_said_to_be_backed_up(world, key):
 
 
 def has_one_code(world):
-    return len({world.backups[each.name].model.code for each in world.paths()}) == 1
+    return len({world.written_as(each).model.code for each in world.paths()}) == 1
 
 
 # What is said of a key
@@ -87,11 +87,12 @@ def _reset(world, key):
     with pytest.raises(Declined):
         Erasing(Session(None, owner, device=key.rig), None).reset()
     [said] = owner.told
-    if whole := re.search(r"holds all of it: (.*)\. Its recovery code restores that", said):
-        assert world.whole(code=model.code)[Path(whole[1])].holds_all_of(model)
+    if whole := re.search(r"holds (all .*): (.*)\. Its recovery code restores that", said):
+        backup = world.whole(code=model.code)[Path(whole[2])]
+        assert backup.holds_all_of(model) and (whole[1] == "all of it") == (not backup.damaged)
         world.done["a reset that loses nothing"] += 1
     else:
-        assert said.startswith("Warning")
+        assert said.startswith("Warning"), said
         _of_what_is_lacking(world, model, said)
 
 
@@ -120,7 +121,7 @@ def _of_what_is_lacking(world, model, said):
 
 def _twins_here(world, model):
     """Map the name of each twin that this computer can tell from the others to its backups."""
-    backups = [world.backups[each.name].model for each in world.paths()]
+    backups = [world.written_as(each).model for each in world.paths()]
     lives, whole = defaultdict(list), world.whole().values()
     for each in (it for it in backups if it.family == model.family):
         lives[each.life].append(each)
@@ -137,7 +138,7 @@ def _twins_here(world, model):
 def _of_twins(world, model, said, last):
     """A twin that is behind or ahead is named, and no key that is not there."""
     behind = re.findall(r"Its twin '(.*)' lacks some", said)
-    ahead = re.findall(r"Its twin '(.*)' may have something", said)
+    ahead = re.findall(r"A backup here of '(.*)' may have something", said)
     family = world.every_backup(model.family)
     for name in behind + ahead:
         assert name in {each.name for each in family if each.life != model.life}
@@ -189,7 +190,7 @@ def dry_run(world, key):
     key.rig.fit_screen(False)
     sources = [here[path]] if is_named else [*world.whole(code=code).values()]
     if "There are backups of several keys" in said:
-        assert len({world.backups[each.name].model.family for each in world.paths()}) > 1
+        assert len({world.written_as(each).model.family for each in world.paths()}) > 1
         return
     joined, model = Model().learnt(sources), key.model
     assert sorted(re.split(", | and ", _row(said, "Stored on the key"))) == sorted(

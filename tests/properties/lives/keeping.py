@@ -251,6 +251,7 @@ def block_the_pin(world, key):
     if forget_the_pin(world, key):
         world.done["a blocked PIN replaced"] += 1
     else:
+        key.replug()
         key.rig.ctap.reset()
         key.model = Model()
 

@@ -166,9 +166,13 @@ class World(contextlib.ExitStack):
         folders = filter(None, (self.folder, self.second))
         return [path for folder in folders for path in sorted(folder.glob("*.backup"))]
 
+    def written_as(self, path):
+        """Find the backup that a file was, before any damage. A second copy has a longer name."""
+        return self.backups.get(path.name.replace("-copy", ""))
+
     def whole(self, family=None, code=None):
         """Map each file here that is as it was written to what it must hold."""
-        found = ((path, self.backups[path.name]) for path in self.paths())
+        found = ((path, self.written_as(path)) for path in self.paths())
         return {
             path: model
             for path, (data, model, _) in found
@@ -192,7 +196,7 @@ class World(contextlib.ExitStack):
 
     def notice_backups(self, key):
         """Take each new file for a backup of the key as it is now, and count them."""
-        new = {path.name: path for path in self.paths() if path.name not in self.backups}
+        new = {path.name: path for path in self.paths() if not self.written_as(path)}
         for name, path in new.items():
             data, model = path.read_bytes(), key.model
             assert model.code, "a backup was made for a code that has no hold"
