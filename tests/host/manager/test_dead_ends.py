@@ -29,9 +29,9 @@ def test_links_and_screenshots_are_pasted_on_the_view(new_key, code, owner):
     owner.click("Codes").sees("no accounts yet")
     owner.paste(picture=picture(LINKS[1])).enter("PIN", PIN).done("Added 1 account: Shop:me.")
     two = f"otpauth://hotp/A?secret={BASE_32}\notpauth://hotp/B?secret=AAAAAAAA"
-    owner.paste(text=two).click("Add").enter("PIN", PIN).done("Added 2 accounts: A and B.")
+    owner.paste(text=two).click("Add").done("Added 2 accounts: A and B.")
     owner.click("Add an account").enter("Link or secret", two.replace("hotp/", "hotp/X"))
-    owner.enter("PIN", PIN).done("Added 2 accounts: XA and XB.")
+    owner.done("Added 2 accounts: XA and XB.")
     for name in "A", "XA":
         assert qey(new_key, "otp", "code", name).output() == "755224\n"
 

@@ -51,14 +51,14 @@ def test_accounts_come_by_link_secret_screenshot_and_file(new_key, code, owner, 
     owner.click("Codes", "Add an account").enter("Link or secret", LINKS[2])
     owner.enter("PIN", PIN).done("A new backup")
     owner.click("Add an account").type("Link or secret", BASE_32).enter("Name", MARKUP[:-1])
-    owner.enter("PIN", PIN).done("Added 1 account")
+    owner.done("Added 1 account")
     owner.click("Add an account").sees("Paste a screenshot")
     owner.paste(picture=picture(LINKS[1]))
-    owner.enter("PIN", PIN).done("Added 1 account")
+    owner.done("Added 1 account")
     (export := tmp_path / "export.json").write_text(FILES["2FAS"])
     (page := tmp_path / "page.png").write_bytes(picture(google_page(1, 2, "Mail")))
     owner.click("Import a file").choose_file(export, page)
-    said = owner.click("Import").enter("PIN", PIN).done("2 were on the key")
+    said = owner.click("Import").done("2 were on the key")
     assert "Added 3 accounts: Bänk:me@example.com, Steam:me and Mail." in said
     assert "Page 2 of the 2" in said and "files hold the secrets" in said
     assert MARKUP[:-1] in owner.sees("6 accounts")
@@ -110,5 +110,7 @@ def test_a_new_key_is_set_up_first_and_with_no_guessable_pin(new_key, owner, kin
     owner.sees("Set up the key first?")
     owner.click("Go on").new_pin("12345678").sees("too easy to guess")
     owner.new_pin(PIN).take_down_code()
-    owner.enter("PIN", PIN).done("A new backup")
+    if kind == "ssh":
+        owner.enter("PIN", PIN)
+    owner.done("A new backup")
     assert [each["sealed"] for each in qey(new_key, kind, "list", "--json").json()] == [True]

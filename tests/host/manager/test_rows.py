@@ -126,8 +126,8 @@ def test_an_ssh_key_has_its_fingerprint_its_steps_and_a_new_name(new_key, code, 
 
 def test_both_challenge_slots_are_filled_and_emptied(new_key, code, owner):
     owner.click("Keys")
-    for slot in 1, 2:
-        owner.click(f"Make a secret in slot {slot}").enter("PIN", PIN).done(f"Slot {slot} has")
+    owner.click("Make a secret in slot 1").enter("PIN", PIN).done("Slot 1 has")
+    owner.click("Make a secret in slot 2").done("Slot 2 has")  # whose backup takes no PIN
     owner.click("Delete the secret in slot 1").sees("needs slot 1 no longer opens")
     owner.click("Delete").enter("PIN", PIN).sees("Slot 1 is empty.")
     assert qey(new_key, "info", "--json").json()["challenge_slots"] == [2]
