@@ -245,10 +245,13 @@ class Restore:
 
     def _require_no_weakening(self, former: Guarded, mode: Mode, has_device_key: bool) -> None:
         weakening = reprotect.Weakening.of(former, mode, has_device_key)
-        if weakening.mode and not self._choices.allow_weaker:
+        if weakening.mode:
             old, new = former.mode.name, mode.name
             weaker = f'The backup is of a key with protect = "{old}", and "{new}" is weaker.'
-            raise Failure(weaker, Remedy.ALLOW_WEAKER_RESTORE, (old, new))
+            if not self._choices.allow_weaker:
+                raise Failure(weaker, Remedy.ALLOW_WEAKER_RESTORE, (old, new))
+            if not self._choices.protect:  # the flag may have been meant for the PIN
+                self._person.tell(f"Warning: {weaker}")
         if weakening.device_key and not self._choices.without_device_key:
             raise Failure(
                 "The backup is of a store with a device key, and this one has none.",

@@ -528,3 +528,9 @@ def test_an_update_brings_back_a_damaged_row_from_the_keys_own_backup(home, main
     damage_a_row(main, 1)
     home.update(main)
     assert passkeys(main) == ["ada"] and not home.standing(main).is_partial
+
+
+def test_a_restore_says_when_it_weakens_a_protection_that_nobody_has_named(home):
+    home.set_up(modes.PIN)
+    assert home.restore(choices=Choices(allow_weaker=True)).store.protection.mode == modes.FILE
+    assert '"file" is weaker' in home.told
