@@ -1,4 +1,4 @@
-"""Signed upgrades, and the last release as a program to run."""
+"""Signed upgrades, and earlier releases as programs to run."""
 
 import functools
 import subprocess
@@ -12,7 +12,8 @@ from qey.host.card import drive, signature
 from tests.support import needs
 
 ROOT = Path(__file__).parents[2]
-LAST_RELEASE = "ec91e91"
+RELEASES = {"1.2.0": "ec91e91", "2.0.0": "e134873"}  # with their commits
+*_, LAST_RELEASE = RELEASES
 
 
 @functools.cache
@@ -42,25 +43,25 @@ def zipped(path, members, signer="builder"):
 
 
 @functools.cache
-def last_release():
-    """Its whole tree."""
-    tree = Path(_scratch().name, LAST_RELEASE)
-    archive = subprocess.run(["git", "-C", ROOT, "archive", LAST_RELEASE], capture_output=True)
+def tree_of(release):
+    commit = RELEASES[release]
+    tree = Path(_scratch().name, commit)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
     if archive.returncode:
-        needs.unmet(f"The checkout lacks commit {LAST_RELEASE}.")
+        needs.unmet(f"The checkout lacks commit {commit}.")
     tree.mkdir(exist_ok=True)
     subprocess.run(["tar", "-x", "-C", tree], input=archive.stdout, check=True)
     return tree
 
 
-def old_program():
-    """Python's arguments for its ``qey``."""
-    start = f"import sys; sys.path.insert(0, {str(last_release())!r}); import qey.cli; "
-    return ["-c", f"{start}assert qey.VERSION == (1, 2, 0); sys.exit(qey.cli.main())"]
+def old_program(release=LAST_RELEASE):
+    """Python's arguments for a release's ``qey``."""
+    start = f"import sys; sys.path.insert(0, {str(tree_of(release))!r}); import qey.cli; "
+    return ["-c", f"{start}assert qey.__version__ == {release!r}; sys.exit(qey.cli.main())"]
 
 
-def old_qey(*words, typed=()):
-    command = [sys.executable, "-P", *old_program(), *map(str, words)]
+def qey_of(release, *words, typed=()):
+    command = [sys.executable, "-P", *old_program(release), *map(str, words)]
     lines = "".join(f"{line}\n" for line in typed)
     done = subprocess.run(command, input=lines, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

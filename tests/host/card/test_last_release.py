@@ -1,4 +1,4 @@
-"""A card and a store that release 1.2.0 itself has made are upgraded, and then used."""
+"""A card and a store that an earlier release itself has made are upgraded, and then used."""
 
 import functools
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from qey import __version__
 from qey.host.card import drive
 from qey.host.client.emulator import Emulator
 from qey.shared.card import read_settings
@@ -15,17 +16,19 @@ from tests.host.support import qey
 from tests.support.computer import LETTER, Computer, output, require_programs
 from tests.support.rig import PIN, EmulatedRig, verify
 from tests.support.swtpm import Swtpm
-from tests.support.upgrades import last_release, old_program, old_qey, zipped
+from tests.support.upgrades import RELEASES, old_program, qey_of, tree_of, zipped
 
 SALT = bytes(32)
 
 
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("protect", ["file", "pin", "tpm"])
-def test_all_that_they_held_works_and_so_does_their_backup(tmp_path, protect):
+def test_all_that_they_held_works_and_so_does_their_backup(tmp_path, protect, release):
     require_programs()
+    old_qey = functools.partial(qey_of, release)
     card, backup = tmp_path / "QEY", tmp_path / "old.backup"
-    shutil.copytree(last_release() / "image/boot", card)
-    (card / drive.MANIFEST).write_text("Qey 1.2.0\n")
+    shutil.copytree(tree_of(release) / "image/boot", card)
+    (card / drive.MANIFEST).write_text(f"Qey {release}\n")
     code = old_qey("card", "setup", card, typed=[protect, "new"]).strip()
 
     with tempfile.TemporaryDirectory() as home, Computer(Path(home)) as computer:
@@ -56,7 +59,7 @@ def test_all_that_they_held_works_and_so_does_their_backup(tmp_path, protect):
                 output(computer.decrypt("files", pin=PIN if protect == "pin" else None)) == LETTER
             )
 
-        old = plug_in("store", old_program())
+        old = plug_in("store", old_program(release))
         old.pin.set_pin(PIN)
         made = [old.register(uv=True), old.passkey(alg=-48), old.passkey(alg=-8)]
         disk_key, port = old.hmac_secret(made[0], SALT, uv=True), old.emulator.port
@@ -66,7 +69,7 @@ def test_all_that_they_held_works_and_so_does_their_backup(tmp_path, protect):
         old_qey("backup", backup, "--udp", port, typed=[PIN])
         old.emulator.unplug()
 
-        file = zipped(tmp_path / "qey-upgrade.zip", software("2.0.0"))
+        file = zipped(tmp_path / "qey-upgrade.zip", software(__version__))
         qey(None, "card", "upgrade", str(card), str(file), "--yes").output()
         use(upgraded := plug_in("store"))
         qey(upgraded.emulator, "backup", typed=[PIN]).output()
