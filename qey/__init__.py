@@ -5,7 +5,7 @@ What the manual shows keeps working. Of the Python modules, that is ``qey.testin
 PYTEST_DONT_REWRITE: or pytest would warn whenever this package is imported before its plugin.
 """
 
-VERSION = (2, 0, 0)
+VERSION = (3, 0, 0)
 __version__ = "{}.{}.{}".format(*VERSION)
 
 # Names the model, not the unit: every Qey reports the same one.

@@ -5,7 +5,7 @@
     1.1       2              2                2                   1
     1.2       3              2                2                   1
     2.0       4              3                2                   2
-    Today     5              3                3                   3
+    3.0       5              3                3                   3
 
 An old vital record is rewritten at the first start, and an old PIN verifier is dropped when its PIN
 is next given. Ids are kept by sites, and backups by their owners, so both are read for ever.
