@@ -118,13 +118,15 @@ class UsbReader(Reader):
             with self._lock:
                 self._connection += 1
                 self._ccid.disconnect()
+                self._ccid.announce_card()
+            self._slot_changed.set()
             (self._connected.set if event == _ENABLE else self._connected.clear)()
             self.wake()
         elif event == _SETUP and ((kind, request) == _ABORT_REQUEST or kind & 0x80):
             os.read(control, 0)  # which accepts a request to the key, and stalls any other
         elif event == _SETUP:
             os.write(control, b"")
-        if event in (_ENABLE, _RESUME):
+        elif event == _RESUME:
             with self._lock:
                 self._ccid.announce_card()
             self._slot_changed.set()

@@ -65,10 +65,10 @@ class Slot:
         self._host.write(endpoint, *packets, then_suspend=then_suspend)
         return number
 
-    def notice(self):
+    def notice(self, *timeout):
         """Wait for a message from the interrupt endpoint."""
-        endpoint, size, _ = self._interface.notices
-        return self._host.read(endpoint, size)
+        self._host.poll(endpoint := self._interface.notices.number, 1)
+        return self._host.receive(endpoint, *timeout)
 
     def flush(self):
         self._host.flush(self._interface.to_key.number)

@@ -156,6 +156,9 @@ def test_a_smart_cards_reply_outlasts_a_suspend(pi, usb, driver):
 def test_the_reader_reports_its_card_after_a_reset_and_after_a_resume(pi, usb, driver):
     slot = Slot(usb)
     assert slot.notice() == INSERTED
+    pi.rest()
+    with pytest.raises(TimeoutError):  # A second would say that the card had been changed.
+        slot.notice(0.2)
     usb.suspend()
     pi.rest(0.1)
     usb.resume()
