@@ -15,7 +15,7 @@ from qey.host.client.failures import Failure, PinNotSet, Remedy
 from qey.host.client.features import has_pin
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Shelf
 from qey.shared import envelope
 from qey.shared.advice import saved_from_the_card
 from qey.shared.recovery_code import RecoveryCode
@@ -36,7 +36,9 @@ _FLAWS: dict[int, str] = {
 class PinReset:
     """Resets the PIN of one key. The recovery code and the new PIN are typed here at most once."""
 
-    def __init__(self, session: Session, *, allow_weaker: bool = False) -> None:
+    def __init__(
+        self, session: Session, *, allow_weaker: bool = False, shelf: Shelf | None = None
+    ) -> None:
         self._allow_weaker = allow_weaker
         self._session = session
         self._person = session.person
@@ -53,7 +55,7 @@ class PinReset:
                 Remedy.GIVE_EXISTING_CODE,
             )
         self._code_name = state.code_name
-        self._finder = Finder(session.person)
+        self._finder = Finder(session.person, shelf)
         self._typed: tuple[RecoveryCode, str] | None = None
 
     def run(self, named: File | None = None) -> None:

@@ -216,7 +216,7 @@ class Restore:
         if mode == state.mode and not old.outranks(mode):
             return mode, state.min_new_pin_length
         offer = session.call(table.GET_MODES, messages.Nothing())
-        chosen = choices.protect or choices.allow_weaker or offer.chosen
+        chosen = choices.protect or offer.chosen
         if old in offer.min_pin_lengths and self._person.can_answer_again and not chosen:
             self._person.tell(f"This key gets the backup's protection, which is {old.name}.")
             mode = old

@@ -93,10 +93,12 @@ class Spare:
     Either ends with a backup of the key, by which this computer knows how it stands.
     """
 
-    def __init__(self, named: Sequence[File], choices: Choices, person: Person) -> None:
-        self._restore = Restore(named, choices, person)
+    def __init__(
+        self, named: Sequence[File], choices: Choices, person: Person, shelf: Shelf | None = None
+    ) -> None:
+        self._restore = Restore(named, choices, person, shelf)
         self._restore.require_fit_for_a_key()
-        self._finder = Finder(person)
+        self._finder = Finder(person, shelf)
         self._named = named
         self._choices = choices
         self._person = person

@@ -12,7 +12,7 @@ from qey.host.backup.finding import Finder
 from qey.host.commands.arguments import Actions, add_subcommand
 from qey.host.commands.otp_choice import choose
 from qey.host.commands.restore import last_rescue
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Shelf, as_named
 from qey.host.otp import backups, links, pictures
 from qey.host.terminal import harmless, tell
 from qey.host.terminal.person import AtTerminal
@@ -36,7 +36,7 @@ def _export(args: argparse.Namespace) -> None:
     process.guard_memory()
     if args.qr:
         _require_blocks()
-    backup = _open([File.read(args.backup)] if args.backup else last_rescue())
+    backup = _open(*as_named([args.backup] if args.backup else []))
     accounts = backups.accounts_in(backup)
     tell(
         f"The backup of {dated(backup.summary.created)} has "
@@ -56,8 +56,8 @@ def _export(args: argparse.Namespace) -> None:
         tell("An HOTP account goes on from the backup's count; use it in only one place from now.")
 
 
-def _open(named: list[File]) -> Backup:
-    person, finder = AtTerminal(), Finder(AtTerminal())
+def _open(named: list[File], shelf: Shelf) -> Backup:
+    named, person, finder = named or last_rescue(shelf), AtTerminal(), Finder(AtTerminal(), shelf)
     if not named:
         finder.require_any()
     needs_code = all(each.needs_code for each in named)

@@ -8,7 +8,7 @@ from pathlib import Path
 from qey import process
 from qey.host.client.management import Management
 from qey.host.commands.arguments import GUESSABLE_PIN, add_action, add_allow_weaker
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import as_named
 from qey.host.terminal import tell
 from qey.host.terminal.afterwards import refresh_backup
 from qey.host.terminal.person import session_for
@@ -24,7 +24,7 @@ def command(parser: argparse.ArgumentParser) -> None:
         actions, "change", "replace the PIN", partial(_run, Management.change_pin, "changed")
     )
     reset = add_action(actions, "reset", "replace a forgotten PIN, and keep everything", _reset)
-    summary = "a backup of the key (default: any in your folder for data)"
+    summary = "a backup of the key, or one more folder to look in (default: any that is here)"
     reset.add_argument("file", type=Path, nargs="?", help=summary)
     for each in (first, change, reset):
         add_allow_weaker(each, GUESSABLE_PIN)
@@ -34,9 +34,9 @@ def _reset(args: argparse.Namespace) -> None:
     from qey.host.backup import pin_reset  # which the other actions do not wait for
 
     process.guard_memory()
-    named = File.read(args.file) if args.file else None
+    named, shelf = as_named([args.file] if args.file else [])
     with session_for(args) as session:
-        pin_reset.PinReset(session, allow_weaker=args.allow_weaker).run(named)
+        pin_reset.PinReset(session, allow_weaker=args.allow_weaker, shelf=shelf).run(*named)
     print(pin_reset.DONE)
 
 

@@ -16,7 +16,7 @@ from qey.host.client.session import every_qey
 from qey.host.commands import listing, target
 from qey.host.commands.rescue import RestoreToDirectory
 from qey.host.folders import places
-from qey.host.folders.shelf import File, Shelf
+from qey.host.folders.shelf import File, Shelf, as_named
 from qey.host.terminal import has_piped_input, tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
@@ -44,10 +44,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _restore(args: argparse.Namespace) -> None:
     process.guard_memory()
-    folders = [each for each in args.files if each.is_dir()]
-    named, shelf = [File.read(each) for each in args.files if each not in folders], Shelf(folders)
-    if named and folders:
-        raise QeyError("Name either files, or folders to find them in.")
+    named, shelf = as_named(args.files)
     if args.dry_run:
         _check(named or last_rescue(shelf), shelf, args)
         return
@@ -67,7 +64,7 @@ def _restore(args: argparse.Namespace) -> None:
             tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
 
 
-def last_rescue(shelf: Shelf | None = None) -> list[File]:
+def last_rescue(shelf: Shelf) -> list[File]:
     """Find the passphrase backup that is meant if none is named: one that is the latest of all."""
     if (file := Finder(AtTerminal(), shelf).rescue()) is None:
         return []

@@ -8,14 +8,14 @@ from qey.host.backup.restoring import Choices
 from qey.host.backup.spares import Spare, forget
 from qey.host.client.replugging import after_any_replug
 from qey.host.commands.arguments import add_key_argument, add_yes
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import as_named
 from qey.host.terminal import tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
 
 
 def command(parser: argparse.ArgumentParser) -> None:
-    summary = "use only this backup (default: all that this computer has for the key)"
+    summary = "a backup to use alone, or one more folder to look in (default: all that are here)"
     parser.add_argument("files", type=Path, nargs="*", metavar="file", help=summary)
     add_key_argument(parser)
     add_yes(parser)
@@ -40,7 +40,8 @@ def _run(args: argparse.Namespace) -> None:
         print("That key is forgotten until it makes another backup. Its backups are kept.")
         return
     choices = Choices(args.protect, False, False, args.allow_weaker, args.without_device_key)
-    spare = Spare([File.read(each) for each in args.files], choices, AtTerminal(yes=args.yes))
+    named, shelf = as_named(args.files)
+    spare = Spare(named, choices, AtTerminal(yes=args.yes), shelf)
     done = after_any_replug(session_for(args), spare.bring_up_to_date)
     print(done)
     for sentence in done.remarks():

@@ -158,6 +158,14 @@ class Shelf:
         return in_order([each for id, each in whole.items() if id not in covered])
 
 
+def as_named(paths: Sequence[Path]) -> tuple[list[File], Shelf]:
+    """Read the files that the owner has named, or else add the folders that they have."""
+    folders = [each for each in paths if each.is_dir()]
+    if folders and len(folders) < len(paths):
+        raise QeyError("Name either files, or folders to find them in.")
+    return [File.read(each) for each in paths if not folders], Shelf(folders)
+
+
 def _backups_in(folder: Path) -> Iterator[Path]:
     with contextlib.suppress(OSError):
         yield from (each for each in folder.iterdir() if each.suffix.lower() == places.SUFFIX)

@@ -218,8 +218,8 @@ def _plain_ring(ring: Ring) -> list[list[object]]:
 
 
 def _digest(history: History) -> bytes:
-    """Hash what twins agree on once each has taken in the other. Counters are no part of that."""
+    """Hash the secrets and the items, without their counters, which move at each use."""
     items = sorted((key, it._replace(counter=0).to_plain()) for key, it in history.items.items())
-    secrets = sorted((each.value or b"", each.exposed) for each in history.ring)
+    secrets = sorted(each.value or b"" for each in history.ring)
     key = derive(history.ring[0].value or b"", "digest")
     return hmac.digest(key, cbor2.dumps([secrets, items]), "sha256")[:16]

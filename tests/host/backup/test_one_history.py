@@ -25,7 +25,7 @@ from qey.storage.medium import database
 from tests.properties.kinds import ChallengeSecret, OpenPgpKey, Passkeys
 from tests.support import vendor
 from tests.support.card import OATH, PW3, InReader
-from tests.support.household import Household, delete, make, passkeys, rename
+from tests.support.household import Household, Owner, delete, make, passkeys, rename
 from tests.support.rig import ERR, PERMISSION, PIN, descriptor, fails, verify
 
 AGE_KEYS = Passkeys(AGE.rp_id, AGE.algorithm, AGE.extension)
@@ -530,7 +530,14 @@ def test_an_update_brings_back_a_damaged_row_from_the_keys_own_backup(home, main
     assert passkeys(main) == ["ada"] and not home.standing(main).is_partial
 
 
-def test_a_restore_says_when_it_weakens_a_protection_that_nobody_has_named(home):
+def test_to_allow_a_weak_pin_weakens_no_protection_without_a_word(home, monkeypatch):
     home.set_up(modes.PIN)
+    assert home.restore(choices=Choices(allow_weaker=True)).store.protection.mode == modes.PIN
+    monkeypatch.setattr(Owner, "can_answer_again", False)  # a script
     assert home.restore(choices=Choices(allow_weaker=True)).store.protection.mode == modes.FILE
     assert '"file" is weaker' in home.told
+
+
+def test_a_new_weaker_spare_does_not_call_the_main_key_behind(home):
+    spare = home.spare_of(home.set_up(modes.PIN), Choices("file", allow_weaker=True))
+    assert home.standing(spare).behind() == []

@@ -180,3 +180,12 @@ def test_the_advice_for_a_spare_from_before_the_first_pin_loses_nothing(home, pa
         assert passkeys(key) == ["ada", "bob", "cy", "dee"]
         for each in made:
             verify(each, key.sign_in(each, uv=True))
+
+
+def test_a_new_computer_is_told_only_the_folder(home, behind):
+    copies = home.folder
+    home.at("a new computer")
+    with plugged_in(behind) as key:
+        assert "1 added" in qey(key, "spare", copies, typed=[PIN]).output()
+        reset = qey(key, "pin", "reset", copies, typed=[str(home.code), NEW_PIN])
+    assert "new PIN" in reset.output()
