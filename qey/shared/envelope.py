@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from qey.crypto.symmetric import SEAL_OVERHEAD, Seal, derive
 from qey.errors import QeyError, too_new
+from qey.shared.limits import BACKUP_ID_SIZE
 from qey.shared.recovery_code import BackupRecipient, KeyPair, RecoveryCode, encrypt
-from qey.shared.summary import ID_SIZE, Summary
+from qey.shared.summary import Summary
 
 MAGIC, VERSION = b"QEYSEALED", 3
 MAX_BACKUP_SIZE = 16 << 20  # twice what a full key of 2.0 needed
@@ -60,7 +61,7 @@ def file_id(data: bytes) -> bytes:
     """Name a backup by its hash. A file of today's version ends with that, if it is whole."""
     header = read_header(data)
     content = data[:-CHECKSUM_SIZE] if header and header.summary else data
-    return hashlib.sha256(content).digest()[:ID_SIZE]
+    return hashlib.sha256(content).digest()[:BACKUP_ID_SIZE]
 
 
 def has_good_checksum(data: bytes) -> bool:

@@ -14,6 +14,9 @@ TRIES_THAT_NEED_A_TOUCH = 2  # the last ones
 LONG_TOUCH = 5.0  # seconds
 
 MAX_NAME_SIZE = 64  # in bytes
+BACKUP_ID_SIZE = 16  # the start of its file's hash
+MOST_COVERED = 24  # backups, by one
+
 FIRST_KEY_NAME = "main"
 MAX_KEY_NAME_SIZE = 32  # in bytes
 MAX_FILE_NAME_SIZE = 120  # in bytes, of what a key notes of its last backup

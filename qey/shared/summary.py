@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from qey.shared.kinds import BY_NUMBER, Purpose, Tally
+from qey.shared.limits import BACKUP_ID_SIZE
 from qey.shared.modes import MODES, Mode
 
-ID_SIZE = 16  # of a backup, which is the start of its file's hash
-MOST_COVERED = 24
 LATEST_TIME = 1 << 33  # whatever a computer's clock says
 
 _COUNTED = [number for number in sorted(BY_NUMBER) if number != Purpose.SETTING.number]
@@ -43,7 +42,7 @@ class Summary(NamedTuple):
             return None
         twins, writer, created, strength, partial, digest, *counts, size = _FIXED.unpack_from(data)
         name, ids = data[_FIXED.size :][:size], data[_FIXED.size + size :]
-        if strength not in _BY_STRENGTH or created > LATEST_TIME or len(ids) % ID_SIZE:
+        if strength not in _BY_STRENGTH or created > LATEST_TIME or len(ids) % BACKUP_ID_SIZE:
             return None
         kinds = {number: count for number, count in zip(_COUNTED, counts, strict=True) if number}
         return cls(
@@ -55,5 +54,5 @@ class Summary(NamedTuple):
             partial,
             digest,
             Tally(sum(counts), kinds),
-            [ids[at : at + ID_SIZE] for at in range(0, len(ids), ID_SIZE)],
+            [ids[at : at + BACKUP_ID_SIZE] for at in range(0, len(ids), BACKUP_ID_SIZE)],
         )

@@ -9,9 +9,10 @@ import cbor2
 from qey.errors import QeyError
 from qey.shared import envelope
 from qey.shared.kinds import Tally
+from qey.shared.limits import BACKUP_ID_SIZE
 from qey.shared.modes import FILE
 from qey.shared.recovery_code import RecoveryCode
-from qey.shared.summary import ID_SIZE, Summary
+from qey.shared.summary import Summary
 from qey.storage.history import blobs
 from tests.fuzz.targets import Choices
 
@@ -37,7 +38,7 @@ def _check(summary):
     """All of it can be shown."""
     assert time.gmtime(summary.created) and str(summary.held) and summary.mode.name
     assert summary.key_name.encode() is not None
-    assert all(len(each) == ID_SIZE for each in summary.covers)
+    assert all(len(each) == BACKUP_ID_SIZE for each in summary.covers)
 
 
 def summary(data):
@@ -66,7 +67,7 @@ class Header:
         file = content + hashlib.sha256(content).digest()
         is_genuine, body = file == self._file, None
         for start in (data, content, file):
-            assert len(envelope.file_id(start)) == ID_SIZE
+            assert len(envelope.file_id(start)) == BACKUP_ID_SIZE
             if header := envelope.read_header(start):
                 assert start.startswith(header.encoded)
                 assert header.code_name == envelope.code_name(start)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from qey.shared.changes import Effect
 from qey.shared.kinds import BY_NUMBER, Purpose, Tally
-from qey.shared.limits import hash_pin
+from qey.shared.limits import MOST_COVERED, hash_pin
 from qey.shared.modes import FILE, MODES
 from qey.shared.recovery_code import RecoveryCode
-from qey.shared.summary import LATEST_TIME, MOST_COVERED, Summary
+from qey.shared.summary import LATEST_TIME, Summary
 from qey.storage.backups import archive
 from qey.storage.backups.backup import Backup
 from qey.storage.history import blobs, changes, keys, layout, policy

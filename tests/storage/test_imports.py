@@ -24,6 +24,8 @@ SELDOM_USED = (
     "backups.restoring",
     "history.blobs",
     "history.layout",
+    "history.policy",
+    "backups.refreshers",
     "backups.reprotect",
     "backups.twins",
 )

@@ -19,8 +19,9 @@ from qey.host.folders.shelf import File, Shelf, covered_by, families, last_of_ea
 from qey.host.folders.standing import Standing
 from qey.shared import envelope
 from qey.shared.changes import Cautions, Changes, Effect
+from qey.shared.limits import MOST_COVERED
 from qey.shared.recovery_code import RecoveryCode
-from qey.shared.summary import MOST_COVERED, Summary
+from qey.shared.summary import Summary
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import (
     Bytes,

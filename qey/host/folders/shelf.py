@@ -13,8 +13,8 @@ from qey.errors import QeyError
 from qey.host.folders import places
 from qey.host.folders.places import Places
 from qey.shared import envelope
-from qey.shared.limits import FIRST_KEY_NAME
-from qey.shared.summary import ID_SIZE, Summary
+from qey.shared.limits import BACKUP_ID_SIZE, FIRST_KEY_NAME
+from qey.shared.summary import Summary
 
 PASSPHRASE_MAGIC = b"QEYBACKUP"
 
@@ -104,7 +104,7 @@ class Shelf:
                 head = file.read(envelope.HEAD_SIZE)
                 if (header := envelope.read_header(head)) and header.summary:
                     file.seek(-envelope.CHECKSUM_SIZE, os.SEEK_END)
-                    return Listed(path, header.code_name, header.summary, file.read(ID_SIZE))
+                    return Listed(path, header.code_name, header.summary, file.read(BACKUP_ID_SIZE))
         except FileNotFoundError:  # a file that was once named
             return None
         except OSError as error:

@@ -9,9 +9,8 @@ import cbor2
 from qey.crypto.symmetric import KdfParameters, Seal
 from qey.errors import QeyError
 from qey.shared import envelope
-from qey.shared.limits import normalized
+from qey.shared.limits import MOST_COVERED, normalized
 from qey.shared.recovery_code import BackupRecipient, RecoveryCode
-from qey.shared.summary import MOST_COVERED
 from qey.storage.backups.backup import Backup
 from qey.storage.backups.snapshot import Contents
 from qey.storage.errors import require_known_format

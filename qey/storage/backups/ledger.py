@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from qey.shared.health import Damage
 from qey.shared.kinds import Purpose, Unsaved
 from qey.storage.backups import snapshot
-from qey.storage.backups.refreshers import Refreshers
 from qey.storage.backups.snapshot import Snapshot
 from qey.storage.contents.credential import Found
 from qey.storage.contents.ids import record_site
@@ -19,8 +18,9 @@ from qey.storage.secrets import pin
 from qey.storage.secrets.pin import Pin
 from qey.storage.secrets.recovery_codes import RecoveryCodes
 
-if TYPE_CHECKING:  # a sign-in asks only what the last backup holds, and is spared this import
+if TYPE_CHECKING:  # a sign-in asks only what the last backup holds, and is spared these imports
     from qey.storage.backups.backup import Backup
+    from qey.storage.backups.refreshers import Refreshers
 
 _MOST_IDS = 6  # of files that hold the same, as those of several computers do
 
@@ -43,12 +43,17 @@ class Backups:
     def __init__(
         self, files: Files, pin: Pin, blob: LargeBlob, recovery_codes: RecoveryCodes
     ) -> None:
-        self.refreshers = Refreshers(files.vital, recovery_codes)
         self._vital = files.vital
         self._database = files.database
         self._pin = pin
         self._blob = blob
         self._recovery_codes = recovery_codes
+
+    @property
+    def refreshers(self) -> "Refreshers":
+        from qey.storage.backups.refreshers import Refreshers
+
+        return Refreshers(self._vital, self._recovery_codes)
 
     def take(self, now: int) -> tuple["Backup", Taken]:
         """Take a backup, which writes nothing. One of a damaged card covers no other."""

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from qey.shared.summary import ID_SIZE, MOST_COVERED
+from qey.shared.limits import BACKUP_ID_SIZE, MOST_COVERED
 from qey.storage.errors import StoreFull
 from qey.storage.history import keys
 from qey.storage.history.items import Item
@@ -265,7 +265,7 @@ class Database:
                 for credential in credentials:
                     (self.notes.delete if for_twins else self.notes.forget)(keys.of_row(credential))
                     self._remove(credential)
-                self._set_item(_LAST_EDIT if for_twins else "covers", os.urandom(ID_SIZE))
+                self._set_item(_LAST_EDIT if for_twins else "covers", os.urandom(BACKUP_ID_SIZE))
 
         try:
             drop()
@@ -299,9 +299,12 @@ class Database:
 
         Before them comes a mark, which changes whenever the store forgets something.
         """
-        stored = self._item("covers") or bytes(ID_SIZE)
-        ids = [stored[at : at + ID_SIZE] for at in range(0, len(stored) - ID_SIZE + 1, ID_SIZE)]
-        return stored[:ID_SIZE], ids[1:]
+        stored = self._item("covers") or bytes(BACKUP_ID_SIZE)
+        ids = [
+            stored[at : at + BACKUP_ID_SIZE]
+            for at in range(0, len(stored) - BACKUP_ID_SIZE + 1, BACKUP_ID_SIZE)
+        ]
+        return stored[:BACKUP_ID_SIZE], ids[1:]
 
     def cover(self, backup_id: bytes, mark: bytes, *, alone: bool) -> None:
         """Add a backup that was taken at this mark. If it is partial, it stands ``alone``."""

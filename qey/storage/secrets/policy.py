@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 
-from qey.storage.history import policy
 from qey.storage.medium.files import Files
 from qey.storage.medium.vital import VitalRecord
 from qey.storage.secrets.pin import Pin
@@ -64,7 +63,7 @@ class Policy:
         return self._vital.record.smart_card
 
     def set_smart_card(self, on: bool) -> None:
-        self._set(policy.SMART_CARD, on)
+        self._vital.save(self._edited(smart_card=on))
         self._files.mark_smart_card()
 
     def announce_lock(self) -> None:
@@ -72,7 +71,7 @@ class Policy:
             self._vital.save(self._vital.record._replace(announces_lock=True))
 
     def toggle_always_uv(self) -> None:
-        self._set(policy.ALWAYS_UV, not self._vital.record.always_uv)
+        self._vital.save(self._edited(always_uv=not self._vital.record.always_uv))
 
     def set_min_pin_length(
         self, length: int, rp_id_hashes: Iterable[bytes], force_change: bool
@@ -86,9 +85,8 @@ class Policy:
         too_short = record.has_pin and record.pin_length < length
         must_change = record.force_pin_change or force_change or too_short
         rps = tuple(rp_id_hashes) or record.min_pin_length_rps
-        record = policy.edited(record, policy.MIN_PIN_LENGTH, length)
         self._vital.save(
-            policy.edited(record, policy.PIN_LENGTH_RPS, rps)._replace(
+            self._edited(min_pin_length=length, min_pin_length_rps=rps)._replace(
                 force_pin_change=must_change,
                 token_nonce=os.urandom(16) if must_change else record.token_nonce,
             )
@@ -96,11 +94,17 @@ class Policy:
 
     def keep_pins_at_least(self, length: int) -> None:
         if self._vital.record.min_pin_length < length:
-            self._set(policy.MIN_PIN_LENGTH, length)
+            self._vital.save(self._edited(min_pin_length=length))
 
     def enable_long_touch_for_reset(self) -> None:
         if not self.long_touch_for_reset:
-            self._set(policy.LONG_TOUCH, True)
+            self._vital.save(self._edited(long_touch_for_reset=True))
 
-    def _set(self, setting: policy.Setting, value: object) -> None:
-        self._vital.save(policy.edited(self._vital.record, setting, value))
+    def _edited(self, **values: object) -> VitalRecord:
+        """Change these fields of the record as the owner's edits, which a twin is to follow."""
+        from qey.storage.history import policy  # which a start is spared
+
+        record = self._vital.record
+        for setting in (each for each in policy.SETTINGS if each.field in values):
+            record = policy.edited(record, setting, values[setting.field])
+        return record
