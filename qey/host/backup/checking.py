@@ -16,6 +16,7 @@ from qey.shared.vendor.status import Status
 from qey.shared.words import listed, visible
 
 PARTIAL = "It is PARTIAL: the card was damaged, and not all of it could be read."
+HOLDS_ALL = "It holds all"
 
 
 def takes_code_on_key(state: Status) -> bool:
@@ -52,4 +53,4 @@ def compared(summary: Summary, files: Sequence[File], state: Status) -> str | No
         return f"It is of {key}, or of a twin, but may lack some of what that holds.{last}"
     if lacking := state.unsaved.parts():
         return f"It is of {key}, and lacks {listed(lacking)}."
-    return f"It holds all {'that can still be read ' * summary.partial}of {key}."
+    return f"{HOLDS_ALL} {'that can still be read ' * summary.partial}of {key}."

@@ -147,6 +147,8 @@ class Restore:
                 reply, asks_once = self._from_the_computer(session, state, spare_name)
             elif reply.clock_looks_wrong:
                 self._warn_of_clock(now)
+        if reply.summary.partial:
+            saving.shelve(self._named, self._person)
         if not spare_name and (self._named or saving.is_due(session)):
             saving.after_new_secret(session, "this computer has no backup of the restored key yet")
         summary, state = reply.summary, session.qey_status()

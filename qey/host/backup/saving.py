@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,6 +116,15 @@ def write(
         person.tell(remark_of(error).after("Warning: this backup has no second copy."))
         return path, None
     return path, second / name
+
+
+def shelve(files: Sequence[File], person: Person) -> None:
+    """Keep backups that a key has taken in, so that ``Standing`` knows if all were partial."""
+    here = {each.id for each in Shelf().files}
+    for file in files:
+        if file.summary and file.id not in here:
+            with contextlib.suppress(QeyError):  # the backup that follows says why
+                write(file.data, None, file.summary.key_name, person)
 
 
 def copy_to(folder: Path) -> None:

@@ -118,6 +118,8 @@ class Spare:
             with refusals.meaning(_REFUSALS):
                 done = self._update(session, state)
         if done.source:
+            if Standing(state).partial_source:
+                saving.shelve(self._named, self._person)
             saving.after_new_secret(session, _LACKING)
         state = session.qey_status()
         behind = wording.of_twins_behind(Standing(state))
@@ -228,7 +230,9 @@ class Spare:
 
 def forget(name: str) -> None:
     """Stop reporting on each twin of this name, as when it is lost. No backup is deleted."""
-    found = (each for family in families(Shelf().files) for each in last_of_each_key(family))
+    groups = families(Shelf().files)
+    found = [each for family in groups for each in last_of_each_key(family)]
+    found += [each for family in groups for each in family if each.about.partial]
     if not (lasts := [each for each in found if each.about.key_name == name]):
         raise Failure(f"No backup on this computer is of a key named '{visible(name)}'.")
     for each in lasts:

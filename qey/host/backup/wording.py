@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from qey.host.client.failures import Remark, Remedy
+from qey.host.folders.shelf import Listed
 from qey.host.folders.standing import Standing
 from qey.shared.changes import Cautions, Change, Effect
+from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.vendor.status import Status
 from qey.shared.words import counted, visible
 
@@ -70,10 +72,16 @@ def for_a_twin(cautions: Cautions) -> Iterator[str | Remark]:
         )
 
 
-def of_twins_behind(standing: Standing) -> list[str | Remark]:
-    names = (visible(each.summary.key_name) for each in standing.behind() if each.summary)
+def of_twins_behind(standing: Standing) -> list[Remark]:
     lacks = "lacks some of what this key has, by its last backup here"
-    return [Remark(f"Its twin '{name}' {lacks}.", Remedy.UPDATE_TWIN, (name,)) for name in names]
+    return [
+        Remark(f"Its twin '{name}' {lacks}.", Remedy.UPDATE_TWIN, (name, id))
+        for name, id in map(_name_and_id, standing.behind())
+    ]
+
+
+def _name_and_id(backup: Listed) -> tuple[str, str]:
+    return visible(backup.about.key_name), backup.id.hex()
 
 
 def of_twins_ahead(standing: Standing) -> list[Remark]:
@@ -82,15 +90,35 @@ def of_twins_ahead(standing: Standing) -> list[Remark]:
     return [Remark(f"A backup here of '{name}' {more}.", Remedy.UPDATE) for name in names]
 
 
-def of_standing(state: Status, standing: Standing) -> list[str | Remark]:
+def of_standing(state: Status, standing: Standing) -> list[Remark]:
     """List what the owner can mend of a key's twins, slots and places for backups."""
+    return [said for _, said in titled(state, standing)]
+
+
+def titled(state: Status, standing: Standing) -> Iterator[tuple[str, Remark]]:
+    """Give each of those with a title that sums it up. One that leaves the key safe has none."""
     if state.empty or state.mode is None:
-        return []
-    said = [*of_twins_behind(standing), *of_twins_ahead(standing)]
+        return
+    for said in of_twins_behind(standing):
+        yield f"Your {'main key' if said.details[0] == FIRST_KEY_NAME else 'spare'} is behind", said
+    for said in of_twins_ahead(standing):
+        yield "This key may be behind", said
     if standing.is_partial:
-        said.append(Remark("Earlier backups may hold what its card has lost.", Remedy.UPDATE))
+        earlier = Remark("Earlier backups may hold what its card has lost.", Remedy.UPDATE)
+        yield "The last backup is partial", earlier
+    if source := standing.partial_source:
+        lacking = "It was filled from the backup of a damaged card, and lacks what was unreadable."
+        said = Remark(lacking, Remedy.UPDATE_FROM_EARLIER, _name_and_id(source))
+        yield "This key came from a partial backup", said
+    shelf = standing.shelf
     if standing.uncopied():
-        lacking = f"The second place for backups, {standing.shelf.places.second}, lacks the latest."
-        said.append(Remark(lacking, Remedy.BACK_UP))
-    said += [of_keys_aside(state.keys_aside)] if state.keys_aside else []
-    return [*said, *(f"Warning: {each}" for each in standing.shelf.troubles)]
+        lacking = f"The second place for backups, {shelf.places.second}, lacks the latest."
+        yield "A backup has no second copy", Remark(lacking, Remedy.BACK_UP)
+    if state.keys_aside:
+        yield "", of_keys_aside(state.keys_aside)
+    for trouble in shelf.troubles:
+        if trouble == shelf.absence:
+            said = Remark(f"Warning: {trouble}", Remedy.CHOOSE_SECOND_PLACE)
+            yield "The second place is missing", said
+        else:
+            yield "A file among the backups is unreadable", Remark(f"Warning: {trouble}")

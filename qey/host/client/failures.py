@@ -27,12 +27,14 @@ class Remedy(Enum):
     FETCH_BACKUP = auto()  # what can be saved without one
     CHOOSE_BETTER_PIN = auto()
     CHOOSE_KEY = auto()
+    CHOOSE_SECOND_PLACE = auto()
     GIVE_EXISTING_CODE = auto()
     GIVE_NEW_CODE = auto()
     INSTALL_DRIVER = auto()
     LIST_KEYS = auto()  # "ssh" or "age"
     LIST_PASSKEYS = auto()
     PROTECT = auto()
+    PROTECT_TWIN = auto()
     RESET = auto()
     RESET_PIN = auto()
     RESTORE_TO_CARD = auto()
@@ -45,7 +47,8 @@ class Remedy(Enum):
     START_EMULATOR = auto()  # its port
     UNLOCK = auto()
     UPDATE = auto()
-    UPDATE_TWIN = auto()  # its name
+    UPDATE_FROM_EARLIER = auto()  # the name and the id of the partial backup
+    UPDATE_TWIN = auto()  # its name, and the id of its last backup
     UPGRADE = auto()
 
 

@@ -3,12 +3,11 @@
 import argparse
 
 from qey.errors import QeyError
-from qey.host.backup import saving
+from qey.host.backup import choosing
 from qey.host.commands.arguments import add_key_argument
 from qey.host.terminal import print_table, tell
 from qey.host.terminal.person import session_for
-from qey.shared.vendor import table
-from qey.shared.vendor.messages import Bytes, KeyAside, Nothing
+from qey.shared.vendor.messages import KeyAside
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -19,21 +18,19 @@ def command(parser: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     with session_for(args) as session:
-        aside = session.call(table.LIST_ASIDE, Nothing()).keys
+        aside = choosing.kept_aside(session)
         chosen = next((each for each in aside if each.id.hex() == (args.id or "").lower()), None)
-        if chosen:
-            session.call(table.CHOOSE_KEY, Bytes(chosen.id))
-            saving.after_new_secret(session, "no backup has that choice yet")
-    if chosen:
-        print(f"The {chosen.slot} is now {chosen.id.hex()}. The other is kept aside.")
+        done = chosen and choosing.use(session, chosen)
+    if done:
+        print(done)
     elif args.id is not None:
         raise QeyError("No key that is kept aside has that id; to list them, run: qey choose")
     elif aside:
         print_table([("Id", "Kept aside as", "Fingerprint"), *map(_row, aside)])
         tell("To use one in place of the key that has its slot, run: qey choose ID")
     else:
-        print("No key is kept aside.")
+        print(choosing.NONE_ASIDE)
 
 
 def _row(key: KeyAside) -> tuple[str, str, str]:
-    return key.id.hex(), key.slot, key.fingerprint.hex().upper() if key.fingerprint else ""
+    return key.id.hex(), key.slot, choosing.fingerprint(key)

@@ -23,6 +23,8 @@ from qey.shared.vendor import table
 from qey.shared.vendor.messages import Nothing
 from qey.shared.vendor.status import Status
 
+BACKUP_DUE = "A backup is due"
+
 _PING_REPORTS, _PINGS = 30, 9
 
 
@@ -57,7 +59,7 @@ def findings(session: Session) -> Iterator[Finding]:
     yield from (fault("store", problem) for problem in diagnosis.problems)
     standing = Standing(state)
     if weaker := standing.weaker_twin:
-        why = Remark(f"That is because {weaker}; give both the same protection.")
+        why = Remark(f"That is because {weaker}.", Remedy.PROTECT_TWIN)
         yield due("seal", "It is sealed only in part", why)
     if is_in_use:
         yield from safety.pin_findings(session, state)
@@ -70,7 +72,7 @@ def findings(session: Session) -> Iterator[Finding]:
         yield _smart_card(ctap, state)
     if state.mode:
         yield _backup(state, standing, tries)
-        yield from (fine("backup", each) for each in wording.of_standing(state, standing))
+        yield from (due("backup", *each) for each in wording.titled(state, standing))
 
 
 def _backup(state: Status, standing: Standing, tries: int | None) -> Finding:
@@ -84,9 +86,9 @@ def _backup(state: Status, standing: Standing, tries: int | None) -> Finding:
     if tries == 0:
         blocked = f"It cannot be backed up until its blocked PIN is replaced ({last})."
         return fault("backup", Remark(blocked, Remedy.RESET_PIN))
-    return fine(
-        "backup", Remark(f"a recovery code; {last}", None if standing.backed_up else Remedy.BACK_UP)
-    )
+    if standing.backed_up:
+        return fine("backup", f"a recovery code; {last}")
+    return due("backup", BACKUP_DUE, Remark(f"It has a recovery code; {last}", Remedy.BACK_UP))
 
 
 def _smart_card(ctap: Ctap2, state: Status) -> Finding:

@@ -82,6 +82,7 @@ class Shelf:
         """List the places, and ``also`` these folders, for this once."""
         self.also = also
         self.troubles: list[str] = []
+        self.absence = ""  # the trouble that the second place is not there
         try:
             self.places = Places.read()
         except QeyError as error:
@@ -91,7 +92,8 @@ class Shelf:
         if second and os.path.isdir(second):
             folders.append(second)
         elif second:
-            self.troubles.append(f"The second place for backups, {second}, is not there.")
+            self.absence = f"The second place for backups, {second}, is not there."
+            self.troubles.append(self.absence)
         found = (path for folder in folders for path in sorted(_backups_in(folder)))
         self.files = list(
             filter(None, map(self._listed, dict.fromkeys([*found, *self.places.named])))

@@ -38,6 +38,19 @@ class Standing:
         """Say whether the last backup lacks what the key's damaged card has lost."""
         return bool(self.file and self.file.summary and self.file.summary.partial)
 
+    @property
+    def partial_source(self) -> Listed | None:
+        """Find a partial backup that the key was filled from, if it has taken in no whole one.
+
+        The key's own backups are whole from then on, and lack all that that one did.
+        """
+        others = (each for each in self._family if each.about.writer != self._state.writer)
+        sources = [each for each in others if each.id in self._taken_in]
+        given_up = self.shelf.places.dismissed
+        if all(each.about.partial and each.id.hex() not in given_up for each in sources):
+            return next(iter(sources), None)
+        return None
+
     def uncopied(self) -> list[Listed]:
         """List the backups of this key and its twins that the second place, if present, lacks."""
         second = self.shelf.places.second
@@ -84,10 +97,13 @@ class Standing:
         return self.shelf.of_twins(self._state.twins)
 
     @functools.cached_property
+    def _taken_in(self) -> set[bytes]:
+        return covered_by(self._state.noted.ids if self._state.noted else (), self._family)
+
+    @functools.cached_property
     def twins(self) -> list[Listed]:
         """List the last backup of each twin that the owner has not given up."""
-        state, given_up = self._state, self.shelf.places.dismissed
-        own = covered_by(state.noted.ids if state.noted else (), self._family)
+        state, given_up, own = self._state, self.shelf.places.dismissed, self._taken_in
         return [
             each
             for each in last_of_each_key(self._family)

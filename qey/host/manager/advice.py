@@ -24,9 +24,11 @@ _TITLES = {  # of a fault that has none of its own, by its part
 _BUTTONS = {  # the action of the page that does what a remedy says
     Remedy.BACK_UP: "backup",
     Remedy.CHANGE_PIN: "change_pin",
+    Remedy.PROTECT_TWIN: "protect_twin",
     Remedy.RESET_PIN: "reset_pin",
     Remedy.SET_PIN: "set_pin",
     Remedy.UNLOCK: "unlock",
+    Remedy.UPDATE: "update",
 }
 
 
@@ -36,6 +38,7 @@ class Advice(NamedTuple):
     text: str
     action: str | None = "check"  # what no button mends, the owner mends and checks again
     unsealed: str | None = None  # in place of an action: the kind whose unsealed ones to show
+    dismiss: str | None = None  # the id of the backup that it is about, if it can be dismissed
 
 
 def gather(session: Session) -> list[Json]:
@@ -73,20 +76,25 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         level = "note"
     if said.remedy is Remedy.SEE_UNSEALED:
         return Advice(level, title, said.text, unsealed=str(said.details[0]))
-    if said.remedy is Remedy.BACK_UP and finding.ok:
-        return Advice(level, "A backup is due", _why_a_backup_is_due(state), "backup")
+    if title == usb.BACKUP_DUE:
+        return Advice(level, title, _why_a_backup_is_due(state), "backup")
     if said.remedy is Remedy.UPDATE_TWIN:
-        how = "Plug it in, in place of this key."
-        return Advice(level, "Your spare is behind", f"{said.text} {how}", "spare")
-    if said.remedy is Remedy.UPDATE:
-        return Advice(level, "This key is behind its twin", said.text, "spare")
+        text = f"{said.text} Plug it in, in place of this key."
+        return Advice(level, title, text, "spare", dismiss=str(said.details[1]))
+    if said.remedy is Remedy.UPDATE_FROM_EARLIER:
+        return Advice(level, title, for_the_page(said), "update", dismiss=str(said.details[1]))
+    if said.remedy is Remedy.CHOOSE_SECOND_PLACE:
+        return Advice(level, title, for_the_page(said).removeprefix("Warning: "), "second_place")
     if said.remedy is Remedy.CHOOSE_KEY:
-        return Advice("note", "Two keys are meant for one slot", for_the_page(said))
+        return Advice("note", "Two keys are meant for one slot", said.text, "choose_key")
     if said.remedy is Remedy.SET_UP:
         risk = "Without one it has no backup, and a dead card takes your accounts with it."
         return Advice(level, "The key has no recovery code", risk, "code_by_card")
     if said.remedy in _BUTTONS:
         return Advice(level, title, said.text.removeprefix(f"{title}. "), _BUTTONS[said.remedy])
+    if finding.part == "backup" and finding.ok:  # Qey never deletes a backup, or what may be one
+        how = "Put a good copy in its place, or move it out of the folder."
+        return Advice(level, title, f"{said.text.removeprefix('Warning: ')} {how}", "check")
     return Advice(level, title, for_the_page(said))
 
 

@@ -5,7 +5,7 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 
 from qey.errors import QeyError, Slip
 from qey.host.client.entries import ask_recovery_code
@@ -93,13 +93,13 @@ class Job(Person):
 
     # The action's side
 
-    def _ask(self, kind: str, text: str) -> str:
+    def _ask(self, kind: str, text: str, options: Sequence[str] = ()) -> str:
         self._question.release()
-        self._events.put({"ask": kind, "text": text, "rule": self._rule})
+        self._events.put({"ask": kind, "text": text, "rule": self._rule, "options": [*options]})
         self._rule = ""
         if self.gone.is_set() or (answer := self._answers.get()) is None:
             raise Cancelled
-        if len(answer) > _MAX_ANSWER_SIZE:
+        if len(answer) > max(_MAX_ANSWER_SIZE, len(options)):
             raise Slip(f"An answer has at most {_MAX_ANSWER_SIZE:,} characters.")
         self.after_answer()
         return answer
@@ -117,6 +117,25 @@ class Job(Person):
 
     def confirm(self, question: str) -> None:
         self._ask("confirm", question)
+
+    def offer(self, question: str) -> bool:
+        return self._ask("offer", question) == "yes"
+
+    def choose(self, question: str, options: Sequence[str]) -> int:
+        if len(ticked := self._tick("choose", question, options)) != 1:
+            raise Failure("Exactly one must be chosen; nothing was changed.")
+        return ticked[0]
+
+    def choose_kept(self, losses: Sequence[str]) -> Collection[int]:
+        question = "As on its twin, the update will do this. Tick what you want to keep as it is."
+        return self._tick("keep", question, losses)
+
+    def _tick(self, kind: str, question: str, options: Sequence[str]) -> list[int]:
+        """Return the places of the options that are ticked. The answer has a 0 or a 1 for each."""
+        answer = self._ask(kind, question, options)
+        if len(answer) != len(options) or answer.strip("01"):
+            raise Failure("The answer does not fit the question; nothing was changed.")
+        return [place for place, digit in enumerate(answer) if digit == "1"]
 
     def wants_to_retry(self) -> bool:
         self._ask("retry", "The key was not touched in time. All that you have entered is kept.")

@@ -15,13 +15,14 @@ from qey.host.client.person import Person
 from qey.host.client.session import Session
 from qey.host.client.smart_card import SmartCard
 from qey.host.commands import openpgp
-from qey.host.folders import places
 from qey.host.folders.shelf import Shelf
 from qey.host.folders.standing import Standing
-from qey.host.manager import advice, lists
+from qey.host.manager import advice, known, lists
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
 from qey.shared.modes import MODES
+from qey.shared.vendor.status import Status
+from qey.shared.words import dated, visible
 
 _LISTS = {"accounts": lists.accounts, "keys": lists.keys}
 _MOST_BUSY_ANSWERS = 10  # which is a second's worth
@@ -49,20 +50,22 @@ def busy(why: str) -> Json:
     return {"state": "busy", "why": why}
 
 
-def look(udp_port: int | None, part: str = "", known: str = "") -> Json:
-    """Describe the key, and add the ``part`` that the page shows, unless its stamp is ``known``.
+def look(udp_port: int | None, part: str = "", stamp: str = "") -> Json:
+    """Describe the key, and add the ``part`` that the page shows, unless it has that ``stamp``.
 
-    A part is "advice", "accounts" or "keys". Its items are None if it takes the PIN.
+    A part is "advice", "backups", "accounts" or "keys". Its items are None if it takes the PIN.
     """
     session = Session(udp_port, _Onlooker(), only_qey=True)
     try:
         with session:
             key = _described(session)
-            if part == "advice" and known != key["advice_stamp"]:
+            if part == "advice" and stamp != key["advice_stamp"]:
                 return key | {"part": advice.gather(session)}
+            if part == "backups" and stamp != key["advice_stamp"]:
+                return key | {"part": known.listing(session.qey_status())}
         if (
             part in _LISTS
-            and known != key["stamp"]
+            and stamp != key["stamp"]
             and not (key["locked"] or key["state"] == "fault")
         ):
             return key | {"part": _listed(session, part)}
@@ -70,9 +73,9 @@ def look(udp_port: int | None, part: str = "", known: str = "") -> Json:
     except _Busy:
         return busy("Another program is using it, and may want a touch or the PIN.")
     except KeyLost:
-        return _no_key("The key has stopped answering; plug it in again.")
+        return _no_key("The key has stopped answering; plug it in again.", part, stamp)
     except QeyError as error:
-        return _no_key(for_the_page(error))
+        return _no_key(for_the_page(error), part, stamp)
 
 
 def _listed(session: Session, part: str) -> list[Json] | None:
@@ -85,23 +88,28 @@ def _listed(session: Session, part: str) -> list[Json] | None:
         return None
 
 
-def _no_key(why: str) -> Json:
-    return {"state": "absent", "why": why, "backups": _backups()}
+def _no_key(why: str, part: str, stamp: str) -> Json:
+    backups = known.whereabouts(Shelf())
+    key = {"state": "absent", "why": why, "backups": backups, "advice_stamp": backups["stamp"]}
+    is_wanted = part == "backups" and stamp != backups["stamp"]
+    return key | ({"part": known.listing(Status())} if is_wanted else {})
 
 
 def _described(session: Session) -> Json:
     ctap, state = session.ctap, refreshing.fresh_status(session)
     shown = ["version", "empty", "locked", "has_recovery", "has_screen", "name"]
-    shown += ["smart_card", "challenge_slots"]
+    shown += ["smart_card", "challenge_slots", "keys_aside"]
     slots = SmartCard(session).openpgp() if state.openpgp_keys and not state.fault else []
-    pin, backups = state.mode and status.pin_state(ctap), _backups()
-    last_backup = Standing(state).last_backup
+    standing, pin = Standing(state), state.mode and status.pin_state(ctap)
+    last_backup, backups = standing.last_backup, known.whereabouts(standing.shelf)
     return {name: getattr(state, name) for name in shown} | {
         "state": "fault" if state.fault else "ready",
         "identity": (session.identity or b"").hex(),
         "stamp": lists.stamp(session, state),
         "advice_stamp": lists.digest(session.identity, state, pin, backups, last_backup),
         "last_backup": last_backup,
+        "brought_up_to": state.brought_up_to and _source(*state.brought_up_to),
+        "twins": state.twins.hex(),
         "has_pin": has_pin(ctap),
         "always_uv": ctap.info.options.get("alwaysUv", False),
         "mode": state.mode and state.mode.name,
@@ -112,6 +120,5 @@ def _described(session: Session) -> Json:
     }
 
 
-def _backups() -> Json:
-    newest = max((each.path.name for each in Shelf().files), default=None)
-    return {"folder": str(places.location()), "newest": newest}
+def _source(name: str, created: int) -> str:
+    return f"the backup of '{visible(name)}' of {dated(created)}"

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -9,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from qey.errors import QeyError
 from qey.host.client.failures import NoKey, Remark
 from qey.host.client.session import Session
+from qey.host.folders import places
 from qey.host.manager import lists
 from qey.host.manager.job import Job, Outdated
 from qey.host.web import Json
@@ -78,6 +80,13 @@ class Request(NamedTuple):
         if not all(isinstance(each, dict) for each in uploads):
             raise QeyError("The request's files are of the wrong type.")
         return [self._replace(given=each).file() for each in uploads]
+
+    def second_place(self) -> Path:
+        """Give the folder that the owner has typed, if it can take backups."""
+        folder = Path(os.path.expanduser(self.get("folder", str).strip().strip("\"'")))
+        if not folder.is_absolute():
+            raise QeyError("Give the folder's whole path, as your file manager shows it.")
+        return places.require_fit_as_second(folder)
 
     def mode(self) -> Mode | None:
         return MODES.get(self.get("mode", str))

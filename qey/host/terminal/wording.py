@@ -21,6 +21,7 @@ _WORDS = {
     Remedy.FETCH_BACKUP: "If you have one elsewhere, name its file after 'qey pin reset'. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words, or add --allow-weaker.",
     Remedy.CHOOSE_KEY: "to see or to use them, run: qey choose",
+    Remedy.CHOOSE_SECOND_PLACE: "Plug in its drive, or name another: qey backup --copy-to DIR",
     Remedy.GIVE_EXISTING_CODE: "For the card, put it in a reader, run 'qey card setup', and "
     "answer 'existing'.",
     Remedy.GIVE_NEW_CODE: "put that in a reader and run: qey card setup",
@@ -28,6 +29,7 @@ _WORDS = {
     Remedy.LIST_KEYS: "to print that key, run: qey {0} list",
     Remedy.LIST_PASSKEYS: "see: qey passkeys list",
     Remedy.PROTECT: "for this one, run: qey protect",
+    Remedy.PROTECT_TWIN: "to give both the same protection, plug that in and run: qey protect",
     Remedy.RESET: "'qey reset' empties it.",
     Remedy.RESET_PIN: "For that, run: qey pin reset",
     Remedy.RESTORE_TO_CARD: "restore it to the card's directory with --state.",
@@ -40,6 +42,8 @@ _WORDS = {
     Remedy.START_EMULATOR: "start one with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "unlock it with: qey unlock",
     Remedy.UPDATE: "to take that in, run: qey spare",
+    Remedy.UPDATE_FROM_EARLIER: "If you have an earlier backup, name it to 'qey spare'. If not: "
+    "qey spare --forget '{0}'",
     Remedy.UPDATE_TWIN: "Plug that in and run 'qey spare', or if you no longer have it: "
     "qey spare --forget '{0}'",
     Remedy.UPGRADE: "upgrade the older of the two, the key as with 'qey card upgrade'.",

@@ -3,6 +3,7 @@ import pytest
 from tests.host.support import PIN, qey
 from tests.lab.rp.browser.rig import headless_chromium
 from tests.support.commands import forget_rights
+from tests.support.household import Household
 from tests.support.manager import AtPage, manager
 
 
@@ -30,6 +31,13 @@ def code(new_key):
     shown = qey(new_key, "setup", typed=[PIN]).output().strip()
     forget_rights()
     return shown
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch, cheap_pins):
+    """Keys in this process. Name it before ``owner``, so that the manager has its folder."""
+    with Household(tmp_path, monkeypatch) as household:
+        yield household
 
 
 @pytest.fixture

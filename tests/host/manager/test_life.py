@@ -147,7 +147,7 @@ def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
     swap(new_key, "spare")
     owner.click("Go on").enter("PIN", PIN).done("1 added")
     swap(new_key, "key")
-    assert "spare" not in owner.sees("This key is safe")
+    assert "behind" not in owner.sees("This key is safe")
 
 
 def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
@@ -171,7 +171,7 @@ def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, ow
     forget_rights()
     qey(new_key, "otp", "add", "a", typed=["AAAA"], prelude=NO_BACKUP).output()
     owner.click("Lock").sees("Locked")
-    assert "1 one-time code account" in owner.click("Reset the key").sees("Erase the key?")
+    assert "1 one-time code account" in owner.click("Reset the key", "No").sees("Erase the key?")
     new_key.replug()
     assert "keep or destroy its card" in owner.click("Reset").done("The key is erased")
     owner.click("Home", "Set up the key", "Go on").sees("Stop the emulator and start it again")

@@ -2,10 +2,15 @@
 
 import json
 
+from qey.host.backup import saving
+from qey.host.backup.restoring import Choices
 from qey.host.manager.actions import ACTIONS
+from qey.shared import modes
 from tests.host.otp.samples import BASE_32
 from tests.host.support import PIN, accepts, add_passkey, client_pin, qey
+from tests.properties.kinds import ChallengeSecret
 from tests.support.commands import forget_rights, snapshot
+from tests.support.household import delete, make
 from tests.support.manager import second_tab
 from tests.support.owner import swap
 
@@ -108,15 +113,32 @@ DIALOGS = {
         "protect": ["Settings", "Change the protection"],
         "smart_card": ["Settings", "Turn off Smart card"],
         "reset": ["Settings", "Reset the key"],
+        "name_key": ["Settings", "Rename the key"],
+        "second_place": ["Backup", "Choose a second place"],
         "lock": ["Settings", "Lock"],
         "check": ["Settings", "Check the key"],
     },
+}
+# For a key with a weaker twin. The last click opens the dialog or the question that is meant.
+TWINS_DIALOGS = {
+    "with twins": {
+        "spare": ["Home", "Update this key", "Go on"],  # which asks what to keep
+        "reset": ["Settings", "Reset the key"],  # which offers a backup
+        "choose_key": ["Backup", "Choose a key"],
+        "protect_twin": ["Home", "Protect the twin"],
+        "end_second_place": ["Backup", "End the second place"],
+        "dismiss": ["Backup", "Dismiss spare"],
+    }
 }
 ASKS_NOTHING = ("lock", "check")  # so the swap comes before the click
 # These are not for the key that was there when they began, and go on.
 GO_ON_TO = {
     "check_backup": "Recovery code",
-    "spare": "plug in its spare",
+    "spare": f"plug in its spare|{REFUSED}",
+    "protect_twin": "no twin of that one",
+    "second_place": "whole path",
+    "end_second_place": "^$",
+    "dismiss": "^$",
     "code_by_card": "Drive named",
     "existing_code_by_card": "Drive named",
 }
@@ -130,17 +152,19 @@ def go_on_willingly(owner, code, until):
         const hasEnded = /{until}/.test(dialog.innerText);
         if (dialog.open && !hasEnded && !["working", "wanted", "done", "failed"].includes(step)) {{
             for (const each of dialog.querySelectorAll("input"))
-                if (["text", "password"].includes(each.type))
+                if (each.type === "radio" && each.required) each.checked = true;
+                else if (["text", "password"].includes(each.type) && each.name !== "folder")
                     each.value = {json.dumps(typed)}[step] ?? "{PIN}";
+            for (const each of dialog.querySelectorAll("[name=folder]:required")) each.value = "a";
             dialog.querySelector("form").requestSubmit();
         }}
-        hasEnded && step !== "working";
+        hasEnded && !(dialog.open && step === "working");
     }}"""
     owner.until(lambda: owner.page.evaluate(script))
 
 
 def test_a_swap_and_a_second_tab_in_every_dialog(new_key, code, owner, devtools, server, tmp_path):
-    assert {action for each in DIALOGS.values() for action in each} == set(ACTIONS)
+    assert {it for each in (DIALOGS | TWINS_DIALOGS).values() for it in each} == set(ACTIONS)
     fill(new_key)
     first, empty, bare = new_key.state, tmp_path / "empty", tmp_path / "bare"
     swap(new_key, second := tmp_path / "second")
@@ -150,26 +174,59 @@ def test_a_swap_and_a_second_tab_in_every_dialog(new_key, code, owner, devtools,
     algorithms = [{"type": "public-key", "alg": -7}]
     client_pin(new_key).ctap.make_credential(bytes(32), {"id": "a.b"}, {"id": b"1"}, algorithms)
     pairs = {"empty": (empty, tmp_path / "empty too"), "no PIN": (bare, empty)}
+    pairs |= dict.fromkeys(("locked", "in use"), (first, second))
+    go_through(DIALOGS, pairs, new_key, code, owner, devtools, server)
 
+
+def test_a_swap_and_a_second_tab_in_the_dialogs_of_twins(home, new_key, owner, devtools, server):
+    main = home.set_up(modes.PIN)
+    spare, weaker = home.spare_of(main, Choices("pin")), Choices("file", allow_weaker=True)
+    home.spare_of(main, weaker)
+    made = make(main, "ada")
+    for key in main, spare:
+        ChallengeSecret(2).make(key, PIN, key.store.name)
+    home.carry(main, spare)
+    home.update(main)
+    delete(spare, made)
+    home.back_up(spare)
+    make(main, "bob")
+    (stick := home.folder.with_name("stick")).mkdir()
+    saving.copy_to(stick)
+    code, home.code = home.code, None
+    stranger = home.set_up()
+    main.close(), stranger.close()
+    forget_rights()
+    pairs = {"with twins": (main.directory, stranger.directory)}
+    go_through(TWINS_DIALOGS, pairs, new_key, str(code), owner, devtools, server)
+
+
+def go_through(kinds, pairs, new_key, code, owner, devtools, server):
     def plug_in(state, kind, presence):
         new_key.presence = presence
         swap(new_key, state)
-        assert kind != "in use" or accepts(new_key, PIN)
+        assert kind not in ("in use", "with twins") or accepts(new_key, PIN)
 
     with second_tab(devtools, server.address) as other:
         devtools.send("Page.bringToFront")
         other.looks_away()  # so that it looks only when this test has it look
-        for kind, dialogs in DIALOGS.items():
-            shown, swapped_in = pairs.get(kind, (first, second))
+        for kind, dialogs in kinds.items():
+            shown, swapped_in = pairs[kind]
             for action, (view, *clicks, last) in dialogs.items():
                 plug_in(shown, kind, "terminal")  # which waits for a touch, as the other does not
                 owner.looks_away(False).click(view)
                 for each in clicks:
-                    owner.click(each).enter("PIN", PIN).is_back()
+                    owner.click(each)
+                    if each.startswith("Show"):
+                        owner.enter("PIN", PIN).is_back()
                 if action in ASKS_NOTHING:
                     owner.looks_away()
                 else:
                     owner.click(last).until(lambda: owner.step() != "closed")
+                if last == "Go on":
+                    owner.until(lambda: owner.step() != "form")
+                    if owner.step() == "secret":
+                        owner.enter("PIN", PIN)
+                    owner.sees("Tick what you want to keep")
                 is_running = owner.step() not in ("form", "closed")
                 seen = other.looks_away().text()
                 assert "Plug in" not in seen and ("Another tab" in seen) == is_running, action

@@ -1,64 +1,111 @@
-"""Makes, checks and restores a backup, and updates a spare."""
+"""Makes, checks and restores a backup, updates a spare, and keeps the second place."""
 
 import base64
 import contextlib
 
-from qey.host.backup import checking, opened, saving
+from qey.errors import QeyError
+from qey.host.backup import checking, choosing, opened, saving
 from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
 from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
-from qey.host.folders.shelf import File
+from qey.host.folders import places
+from qey.host.folders.shelf import File, Shelf
 from qey.host.manager.request import Request
 from qey.host.web import Json
 from qey.shared.summary import Summary
-from qey.shared.words import dated
+from qey.shared.vendor.status import Status
+from qey.shared.words import dated, visible
 
 
 def backup(request: Request) -> Json:
     with request.session() as session:
         saved = saving.from_key(session)
-    remarks = [f"It is in {saved.file}", "Keep a copy somewhere else; only your code opens it."]
+    elsewhere = "Keep a copy somewhere else; only your code opens it."
+    remarks = [f"It is in {saved.file}", f"A copy is in {saved.copy}" if saved.copy else elsewhere]
     if any(saved.damage):
         remarks.insert(0, "Warning: the card is damaged, so this lacks something. Keep older ones.")
     copy = {"name": saved.file.name, "content": base64.b64encode(saved.file.read_bytes()).decode()}
-    return request.done(f"The backup holds {opened.with_secrets(saved.held)}.", remarks, copy=copy)
+    holds = f"The backup holds {opened.with_secrets(saved.held)}."
+    return request.done(holds, remarks, copy=copy, warns=any(saved.damage))
 
 
 def check_backup(request: Request) -> Json:
     named, finder, person = _named(request), Finder(request.person), request.person
-    if named and not named[0].needs_code:
-        rescued = opened.with_passphrase(named[0], person)
-        return _checked(request, rescued.opened().summary._replace(held=rescued.contents.tally()))
-    files, summary, state = named, None, None
+    is_rescue = bool(named) and not named[0].needs_code
+    files, summary, state = named, None, Status()
     with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
-        if checking.takes_code_on_key(state := session.qey_status()):
+        if checking.takes_code_on_key(state := session.qey_status()) and not is_rescue:
             summary = checking.check_on_key(session, files := named or finder.unopened())
-    if summary is None:
+    if is_rescue:
+        rescued = opened.with_passphrase(named[0], person)
+        summary = rescued.opened().summary._replace(held=rescued.contents.tally())
+    elif summary is None:
         found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
         files, summary = [*found.files], found.backup.summary
-    return _checked(request, summary, state and checking.compared(summary, files, state))
+    return _checked(request, summary, checking.compared(summary, files, state))
 
 
-def _checked(request: Request, summary: Summary, compared: str | None = None) -> Json:
-    made = f"It was made {dated(summary.created)}, and holds {opened.with_secrets(summary.held)}."
-    verdict = f"The backup opens. {checking.PARTIAL}" if summary.partial else "The backup is whole,"
-    ending = " Nothing was changed." if summary.partial else " and nothing was changed."
-    return request.done(verdict + ending, [made, *filter(None, [compared])])
+def _checked(request: Request, summary: Summary, compared: str | None) -> Json:
+    verdict = f"The backup opens. {checking.PARTIAL}" if summary.partial else "The backup is whole."
+    by = f" by '{visible(summary.key_name)}'" if summary.key_name else ""
+    made = f"It was made {dated(summary.created)}{by}, and holds"
+    remarks = [f"{made} {opened.with_secrets(summary.held)}.", "Nothing was changed."]
+    lacks = compared is not None and not compared.startswith(checking.HOLDS_ALL)
+    message = f"{verdict} {compared}" if compared else verdict
+    return request.done(message, remarks, warns=summary.partial or lacks)
 
 
 def restore(request: Request) -> Json:
     restoring = Restore(_named(request), _choices(request), request.person)
     restoring.require_fit_for_a_key()
     done = after_any_replug(request.session(), restoring.to_key)
-    return request.done(f"Restored {opened.with_secrets(done.held)}.", done.remarks())
+    restored = f"Restored {opened.with_secrets(done.held)}."
+    return request.done(restored, done.remarks(), warns=done.partial)
 
 
 def spare(request: Request) -> Json:
     twin = Spare(_named(request), _choices(request), request.person)
     done = after_any_replug(request.session(), twin.bring_up_to_date)
     return request.done(str(done), done.remarks())
+
+
+def dismiss(request: Request) -> Json:
+    """Stop reporting the key that made one backup."""
+    meant = (it for it in Shelf().files if it.summary and it.id.hex() == request.get("id", str))
+    if (last := next(meant, None)) is None:
+        raise QeyError("That backup is no longer on this computer.")
+    name, made = f"'{visible(last.about.key_name)}'", dated(last.about.created)
+    request.person.confirm(
+        f"What the partial backup of {name} of {made} lacks stays lost, unless you find an earlier "
+        "one. Stop the reminders of that?"
+        if last.about.partial
+        else f"Qey stops reminding you of {name}, last backed up {made}, until that key makes "
+        "another backup. None is deleted. Have you given that key up?"
+    )
+    places.dismiss(last.id)
+    return {}
+
+
+def choose_key(request: Request) -> Json:
+    with request.as_listed() as session:
+        if not (aside := choosing.kept_aside(session)):
+            raise QeyError(choosing.NONE_ASIDE)
+        options = [f"{it.slot}: {choosing.fingerprint(it) or it.id.hex()}" for it in aside]
+        question = "Which is to take its slot? The one that is there now is then kept aside."
+        return request.done(choosing.use(session, aside[request.person.choose(question, options)]))
+
+
+def second_place(request: Request) -> Json:
+    saving.copy_to(folder := request.second_place())
+    return request.done(f"Backups go to {visible(str(folder))} too, from now on.")
+
+
+def end_second_place(request: Request) -> Json:
+    request.person.confirm("New backups will be only on this computer. No file is deleted. Go on?")
+    places.set_second(None)
+    return {}
 
 
 def _named(request: Request) -> list[File]:
@@ -72,4 +119,5 @@ def _choices(request: Request) -> Choices:
     return Choices(mode and mode.name, allow_weaker=weaker, without_device_key=unbound)
 
 
-ACTIONS = [backup, check_backup, restore, spare]
+ACTIONS = [backup, check_backup, restore, spare, dismiss, choose_key]
+ACTIONS += [second_place, end_second_place]

@@ -6,14 +6,16 @@ from qey.errors import QeyError
 from qey.host.backup import pin_reset, saving
 from qey.host.card import drive
 from qey.host.card.setup import give_code
+from qey.host.client import naming
 from qey.host.client.erasing import Erasing
+from qey.host.client.failures import remark_of
 from qey.host.client.management import Management
 from qey.host.client.protecting import Protecting
 from qey.host.client.replugging import after_any_replug
 from qey.host.client.session import Session
 from qey.host.client.smart_card import SmartCard, next_steps
 from qey.host.doctor.usb import examine
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Shelf
 from qey.host.manager.request import Request
 from qey.host.web import Json
 
@@ -25,11 +27,20 @@ _KEEP_THE_CARD = (
 
 
 def set_up(request: Request) -> Json:
+    second = request.second_place() if request.get("folder", str).strip() else None
+
     def work(session: Session) -> Json:
         existing = request.get("existing_code", bool)
         mode = Protecting(session).set_up(request.mode(), existing_code=existing)
+        try:
+            if second:
+                saving.copy_to(second)
+        except (QeyError, OSError) as error:
+            request.person.tell(remark_of(error).after("Warning: the second place has a fault."))
         saving.after_new_secret(session)
-        return request.done("The key is set up.", [mode.summary, _KEEP_A_COPY])
+        second_now = Shelf().places.second
+        copies = f"Backups go to {second_now} too." if second_now else _KEEP_A_COPY
+        return request.done("The key is set up.", [mode.summary, copies])
 
     return after_any_replug(request.session(), work)
 
@@ -105,6 +116,23 @@ def protect(request: Request) -> Json:
     return request.done(f"The key's protection is {mode.name}.", remarks)
 
 
+def protect_twin(request: Request) -> Json:
+    """Give the protection of the key that the page showed to its twin, which is plugged in now."""
+    with request.session() as session:
+        state, mode = session.working_qey(), request.mode()
+    if state.twins.hex() != request.get("twins", str):
+        raise QeyError("The key that is plugged in is no twin of that one; nothing was done to it.")
+    if not (mode and state.mode and mode.outranks(state.mode)):
+        raise QeyError("The key that is plugged in is not the weaker one; plug in its twin.")
+    return protect(request)
+
+
+def name_key(request: Request) -> Json:
+    with request.session() as session:
+        naming.rename_key(session, request.get("name", str))
+        return {"name": session.qey_status().name}
+
+
 def smart_card(request: Request) -> Json:
     on = request.get("on", bool)
     with request.session() as session:
@@ -124,4 +152,4 @@ def reset(request: Request) -> Json:
 
 
 ACTIONS = [set_up, code_by_card, set_pin, change_pin, unlock, lock, always_uv, protect]
-ACTIONS += [existing_code_by_card, smart_card, check, reset, reset_pin]
+ACTIONS += [existing_code_by_card, smart_card, check, reset, reset_pin, protect_twin, name_key]

@@ -1,6 +1,18 @@
 // The jobs that more than one view offers: each has the label of its button, and what that does.
 
-import { button, card, field, h, hint, option, p, rows, setting } from "./dom.js";
+import {
+  button,
+  card,
+  field,
+  h,
+  hint,
+  nameField,
+  option,
+  p,
+  quoted,
+  rows,
+  setting,
+} from "./dom.js";
 import { state } from "./state.js";
 import { run } from "./task.js";
 
@@ -18,16 +30,26 @@ function modes(chosen, usual) {
 
 const more = (...parts) => h("details", {}, h("summary", {}, "More choices"), parts);
 
-function backupFile() {
-  const { newest } = state.key.backups;
-  const label = newest ? "Another backup file, if you wish" : "The backup file";
-  return [
-    newest && hint(`The newest backup on this computer is ${newest}`),
-    field(label, { name: "file", type: "file", required: !newest }),
-  ];
+// The owner needs a file only if this computer has none.
+function backupFile(...others) {
+  const { any } = state.key.backups;
+  const label = any ? "Use only this backup file" : "The backup file";
+  const file = field(label, { name: "file", type: "file", required: !any });
+  return any
+    ? [hint("Qey finds the backups on this computer by itself."), more(file, others)]
+    : [
+        hint("This computer has no backups, so choose a copy."),
+        file,
+        others.length && more(others),
+      ];
 }
 
-function weaker() {
+const folder = (label, properties) => [
+  field(label, { name: "folder", ...properties }),
+  hint("Type or paste the whole path of a folder, such as a synced one or one on a stick."),
+];
+
+function fileAndWeaker() {
   const allow = option(
     "Allow weaker protection",
     { name: "weaker" },
@@ -39,7 +61,8 @@ function weaker() {
     "although the key that made the backup had one.",
   );
   const choice = state.key.empty && modes("", "As strong as the backup's.");
-  const all = more(choice, allow, unbound);
+  const parts = backupFile(choice, allow, unbound);
+  const all = parts.at(-1);
   // "Automatic" promises the backup's strength, so the owner has to name a weaker protection.
   all.onchange = () => {
     const isUnnamed = choice && allow.control.checked && !choice.querySelector(":checked").value;
@@ -48,7 +71,7 @@ function weaker() {
     );
   };
   all.addEventListener("invalid", () => (all.open = true), true);
-  return all;
+  return parts;
 }
 
 const SET_UP =
@@ -60,16 +83,38 @@ const RESTORE =
 const SPARE =
   "The spare must be the key that is plugged in. It takes in the main key's backup, and keeps a PIN of its own.";
 
+const MOST_IN_A_NAME = 32; // bytes
+
 const FORMS = {
   set_up: () => [
     p(state.key.has_screen ? SET_UP_ON_A_SCREEN : SET_UP),
+    !state.key.backups.second && folder("A second place for its backups, if you wish"),
     more(
       modes("", "The best for this key's hardware."),
       option("I have a recovery code already", { name: "existing_code" }),
     ),
   ],
-  restore: () => [p(RESTORE), backupFile(), weaker()],
-  spare: () => [p(SPARE), backupFile(), weaker()],
+  restore: () => [p(RESTORE), fileAndWeaker()],
+  spare: () => [p(SPARE), fileAndWeaker()],
+  update: () => [
+    p(
+      "This key takes in what its twins' backups hold. It asks before it deletes or weakens anything.",
+    ),
+    fileAndWeaker(),
+  ],
+  protect_twin: () => [
+    p(
+      `Plug in the weaker twin in place of this key. It gets the protection ${state.key.mode}, and keeps all that it holds.`,
+    ),
+  ],
+  second_place: () => [
+    p("Each backup goes there too, and Qey reads both places. Only your recovery code opens them."),
+    folder("Folder", { value: state.key.backups.second ?? "", required: true }),
+  ],
+  name_key: () => [
+    nameField("Name", { name: "name", value: state.key.name, required: true }, MOST_IN_A_NAME),
+    hint(`It tells this key from its twins, and has at most ${MOST_IN_A_NAME} plain letters.`),
+  ],
   check_backup: () => [
     p("This shows that your recovery code opens the backup. It changes nothing."),
     backupFile(),
@@ -85,6 +130,12 @@ const LABELS = {
   set_up: "Set up the key",
   restore: "Restore a backup",
   spare: "Update the spare",
+  update: "Update this key",
+  protect_twin: "Protect the twin",
+  choose_key: "Choose a key",
+  second_place: "Choose a second place",
+  end_second_place: "End the second place",
+  name_key: "Rename the key",
   backup: "Make a backup",
   check_backup: "Check a backup",
   code_by_card: "Get a recovery code",
@@ -99,16 +150,30 @@ const LABELS = {
   reset: "Reset the key",
 };
 
-// A spare's form asks for a swap of keys, and a check changes no key.
-const FOR_ANY_KEY = ["spare", "check_backup"];
+// These forms ask for a swap of keys, and a check changes no key.
+const FOR_ANY_KEY = ["spare", "protect_twin", "check_backup"];
 
 export function act(action, kind = "plain", label = LABELS[action]) {
   const start = () => {
-    const form = action in FORMS ? { parts: FORMS[action]() } : undefined;
-    run(label, action, { form, anyKey: FOR_ANY_KEY.includes(action) });
+    const { mode, twins } = state.key;
+    run(label, action === "update" ? "spare" : action, {
+      form: action in FORMS ? { parts: FORMS[action]() } : undefined,
+      given: action === "protect_twin" ? { mode, twins } : {},
+      keep: (done) =>
+        action === "name_key" ? `This key is now named ${quoted(done.name)}.` : undefined,
+      anyKey: FOR_ANY_KEY.includes(action),
+    });
   };
   return button(label, start, kind);
 }
+
+/**
+ * Make the button that ends the reminders of the key that made a backup.
+ * @param {string} id the backup's
+ * @param {string} about
+ */
+export const dismissal = (id, about) =>
+  button("Dismiss", () => run("Dismiss a reminder", "dismiss", { given: { id } }), "plain", about);
 
 // The three things that an empty key can become.
 export const beginnings = () =>

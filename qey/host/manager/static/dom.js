@@ -73,14 +73,15 @@ export function field(label, properties, kind = "input") {
   return h("label.field", {}, h("span", {}, label), h(kind, { ...quiet, ...properties }));
 }
 
-export const NAME_LIMIT = "A name has at most 64 bytes, which is 64 plain letters.";
+const nameLimit = (most) => `A name has at most ${most} bytes, which is ${most} plain letters.`;
+export const NAME_LIMIT = nameLimit(64);
 
 // A field for a name, which is not sent while it is longer than the key can store.
-export function nameField(label, properties) {
+export function nameField(label, properties, most = 64) {
   const made = field(label, properties);
   made.oninput = ({ target }) => {
     const size = new TextEncoder().encode(target.value.normalize()).length;
-    target.setCustomValidity(size > 64 ? `${NAME_LIMIT} This has ${size}.` : "");
+    target.setCustomValidity(size > most ? `${nameLimit(most)} This has ${size}.` : "");
   };
   return made;
 }

@@ -1,12 +1,12 @@
 // Home: whether this key is safe, and what to do next.
 
-import { act, beginnings } from "./actions.js";
-import { button, card, h, hint, p, rows, setting } from "./dom.js";
+import { act, beginnings, dismissal } from "./actions.js";
+import { button, card, h, hint, name, p, rows, setting } from "./dom.js";
 import { NOT_SEALED } from "./lists.js";
 import { page, state } from "./state.js";
 
 /** @typedef {import("./state.js").Key} Key */
-/** @typedef {{level: string, title: string, text: string, action: string, unsealed?: string}} Advice */
+/** @typedef {{level: string, title: string, text: string, action: string, unsealed?: string, dismiss?: string}} Advice */
 
 const VIEW_OF_KIND = { passkeys: "Passkeys", otp: "Codes", ssh: "Keys", age: "Keys" };
 
@@ -26,14 +26,17 @@ export const busy = ({ why }) => [
 /** @param {Key} key */
 function facts(key) {
   const fact = (title, value) => h("div", {}, h("dt", {}, title), h("dd", {}, value));
+  const wide = (made) => Object.assign(made, { className: "wide" });
   const passkeys = state.held.passkeys?.items.length.toLocaleString("en");
   return h(
     "dl.facts",
     {},
+    fact("Name", name(key.name ?? "")),
     fact("PIN", key.has_pin ? "set" : "none"),
     fact("Protection", key.protection),
     fact("Passkeys", passkeys ?? button("Review them", () => page.go("Passkeys"), "link")),
-    fact("Last backup", key.last_backup),
+    wide(fact("Last backup", key.last_backup)),
+    key.brought_up_to && wide(fact("Last brought up to", key.brought_up_to)),
   );
 }
 
@@ -41,12 +44,12 @@ function facts(key) {
  * @param {Advice} advice
  * @param {number} at
  */
-function line({ level, title, text, action, unsealed }, at) {
+function line({ level, title, text, action, unsealed, dismiss }, at) {
   const kind = at || level === "note" ? "plain" : "primary";
   const control = unsealed
     ? button("Show them", () => page.go(VIEW_OF_KIND[unsealed], NOT_SEALED), kind, `(${title})`)
     : action && act(action, kind);
-  const made = setting(title, text, control);
+  const made = setting(title, text, control, dismiss && dismissal(dismiss, `(${title})`));
   made.classList.add(level);
   return made;
 }
@@ -65,7 +68,7 @@ function summary(key, advice) {
   return verdict(
     "safe",
     "This key is safe",
-    "Its PIN seals its passkeys, keys and accounts, and its last backup holds all of it.",
+    "Its PIN seals its passkeys, keys and accounts, and a backup on this computer holds all of it.",
   );
 }
 

@@ -3,7 +3,7 @@
 import { backup } from "./backup.js";
 import { codes, takePaste } from "./codes.js";
 import { announce, close, isOpen, notice } from "./dialog.js";
-import { button, h, p } from "./dom.js";
+import { button, h, p, quoted } from "./dom.js";
 import { keepFocus } from "./focus.js";
 import { absent, busy, home } from "./home.js";
 import { keys } from "./keys.js";
@@ -22,7 +22,7 @@ const VIEWS = {
   Settings: settings,
 };
 // What a look brings along for each view. The passkeys take the PIN, so the owner asks for those.
-const PARTS = { Home: "advice", Codes: "accounts", Keys: "keys" };
+const PARTS = { Home: "advice", Codes: "accounts", Keys: "keys", Backup: "backups" };
 const LOOK_EVERY = 1500;
 const [nav, main] = [document.querySelector("nav"), document.querySelector("main")];
 const presence = document.getElementById("presence");
@@ -54,7 +54,8 @@ function draw() {
     busy: ["absent", key.why ? "In use" : ""],
     ready: key.locked ? ["due", "Locked"] : ["safe", "Plugged in"],
   }[key.state];
-  Object.assign(presence, { className, textContent });
+  const named = key.name && !key.empty ? `${textContent}: ${quoted(key.name)}` : textContent;
+  Object.assign(presence, { className, textContent: named });
 }
 
 // Looks take turns, so that none is answered after a later one.

@@ -1,6 +1,6 @@
 // How the dialog shows each thing that a job can ask or wait for.
 
-import { field, h, hint, p } from "./dom.js";
+import { field, h, hint, option, p } from "./dom.js";
 
 // A browser's password manager leaves a field for a one-time code alone.
 const hidden = (label, name, value = "") =>
@@ -27,13 +27,51 @@ function sheet(code) {
 }
 
 /**
+ * @param {string[]} options
+ * @param {"radio" | "checkbox"} type
+ */
+const ticks = (options, type) =>
+  h(
+    "div.ticks",
+    {},
+    options.map((each) =>
+      option(capital(each), { type, name: "tick", required: type === "radio" }),
+    ),
+  );
+
+/** @param {string[]} losses */
+function kept(losses) {
+  const list = ticks(losses, "checkbox");
+  const all = option("Keep all of these", {});
+  const boxes = [...list.querySelectorAll("input")];
+  all.onchange = () => boxes.forEach((each) => (each.checked = all.control.checked));
+  list.onchange = () => (all.control.checked = boxes.every((each) => each.checked));
+  return [list, losses.length > 1 && all];
+}
+
+/**
+ * Give the answer of a question's form. Of options, it is a 0 or a 1 for each.
+ * @param {string} kind
+ * @param {any} form
+ * @returns {string}
+ */
+export function answerOf(kind, form) {
+  if (kind === "offer") return "yes";
+  const ticked = [...form.querySelectorAll("[name=tick]")].map((each) => Number(each.checked));
+  return form.elements.answer?.value ?? ticked.join("");
+}
+
+/**
  * What each kind of question shows, and the label of its button. `value` is an answer that was
  * refused, which the owner can now mend. A wrong PIN is not kept, since each try counts. A new
  * PIN is typed once more in full, so that it cannot have a forgotten beginning.
- * @type {Record<string, (text: string, value: string) => [import("./dom.js").Child, string]>}
+ * @type {Record<string, (text: string, value: string, options: string[]) => [import("./dom.js").Child, string]>}
  */
 export const QUESTIONS = {
   confirm: (text) => [p(text), "Go on"],
+  offer: (text) => [p(text), "Yes"],
+  choose: (text, _, options) => [[p(text), ticks(options, "radio")], "Go on"],
+  keep: (text, _, options) => [[p(text), kept(options)], "Update"],
   retry: (text) => [p(text), "Try again"],
   text: (text, value) => [field(capital(text), { name: "answer", value, required: true }), "Go on"],
   code: (text, value) => [

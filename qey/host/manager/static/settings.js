@@ -1,7 +1,7 @@
 // Settings.
 
 import { act, beginnings } from "./actions.js";
-import { button, card, h, rows, setting } from "./dom.js";
+import { button, card, h, quoted, rows, setting } from "./dom.js";
 import { run } from "./task.js";
 
 function toggle(title, text, action, isOn) {
@@ -36,6 +36,7 @@ export function settings(key) {
       card(
         "",
         rows([
+          setting(`Name: ${quoted(key.name)}`, "Its backups carry this name.", act("name_key")),
           setting(
             "PIN",
             "It seals what the key holds. Eight wrong tries block it.",

@@ -9,6 +9,10 @@
  * @property {string} [stamp] changes with the key, and with anything that it holds
  * @property {string} [advice_stamp]
  * @property {string} [version]
+ * @property {string} [name]
+ * @property {string} [twins] the same for a key and its spares
+ * @property {string} [brought_up_to]
+ * @property {number} [keys_aside]
  * @property {boolean} [empty]
  * @property {boolean} [locked]
  * @property {boolean} [has_pin]
@@ -22,17 +26,17 @@
  * @property {Record<string, string>} [modes]
  * @property {number[]} [challenge_slots]
  * @property {{key: string, algorithm: string, fingerprint: string}[]} [openpgp]
- * @property {{folder: string, newest: string | null}} [backups]
+ * @property {{folder: string, second?: string, second_is_absent: boolean, any: boolean}} [backups]
  */
 
-/** @typedef {"advice" | "passkeys" | "accounts" | "keys"} Part */
+/** @typedef {"advice" | "backups" | "passkeys" | "accounts" | "keys"} Part */
 
 export const state = {
   /** @type {Key} */
   key: { state: "busy" },
   /**
    * Each part that has been read, with its stamp. It has no items if it takes the PIN.
-   * @type {Partial<Record<Part, {stamp: string, items: any[] | null}>>}
+   * @type {Partial<Record<Part, {stamp: string, items: any}>>}
    */
   held: {},
   /**
@@ -58,7 +62,7 @@ let lastSeen = state.key;
 
 /** @param {string} part */
 export const stampOf = (part, key = state.key) =>
-  part === "advice" ? key.advice_stamp : key.stamp;
+  ["advice", "backups"].includes(part) ? key.advice_stamp : key.stamp;
 
 /**
  * Take in a look at the key, and forget all that it has made untrue.

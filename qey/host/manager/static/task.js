@@ -2,7 +2,7 @@
 
 import { announce, close, isOpen, paragraphs, show } from "./dialog.js";
 import { button, h, hint, save } from "./dom.js";
-import { QUESTIONS, onAScreen } from "./questions.js";
+import { QUESTIONS, answerOf, onAScreen } from "./questions.js";
 import { Gone, events, post, upload, uploadAll } from "./server.js";
 import { page, restamp, state } from "./state.js";
 
@@ -67,13 +67,13 @@ class Job {
 
   // A question that comes again has had its answer refused. It keeps what it first said, such as a
   // suggested PIN, and what has been said since is the reason.
-  ask({ ask: kind, text, rule }) {
+  ask({ ask: kind, text, rule, options }) {
     clearTimeout(this.timer);
     tasks.hasShownSheet ||= kind === "sheet";
     const question = `${kind} ${text}`;
     const earlier = this.lastAnswer?.question === question ? this.lastAnswer : null;
     const notes = earlier?.notes ?? this.notes;
-    const [parts, label] = QUESTIONS[kind](text, earlier?.typed ?? "");
+    const [parts, label] = QUESTIONS[kind](text, earlier?.typed ?? "", options);
     const danger = kind === "confirm" && DANGEROUS.test(this.title);
     const answer = (form) => {
       const { answer, again } = form.elements;
@@ -82,20 +82,29 @@ class Job {
         again.oninput = answer.oninput = () => again.setCustomValidity("");
         return again.reportValidity();
       }
-      const typed = answer?.value ?? "";
+      const typed = answerOf(kind, form);
       post("answer", { job: this.id, answer: typed }).catch(() => {});
       this.lastAnswer = { question, notes, typed: kind === "secret" ? "" : typed };
       for (const each of [answer, again]) if (each) each.value = "";
       this.notes = [];
       this.wait();
     };
+    // What was said before an offer still holds if it is declined, such as what a reset erases.
+    const decline = () => {
+      post("answer", { job: this.id, answer: "no" }).catch(() => {});
+      this.lastAnswer = null;
+      this.notes = notes;
+      this.wait();
+    };
+    const no = kind === "offer" && button("No", decline);
     const reasons = earlier ? this.notes.map(alert) : [];
     show(kind, this.title, [paragraphs(notes), reasons, parts, rule && hint(rule)], {
       submit: [danger ? this.title.split(" ")[0] : label, answer],
       cancel: this.cancel,
       danger,
-      more: kind === "sheet" && button("Print", () => print()),
+      more: no || (kind === "sheet" && button("Print", () => print())),
     });
+    if (no) no.focus();
     if (kind === "new") document.querySelector("dialog").querySelector("input")?.select();
   }
 
@@ -159,7 +168,10 @@ function conclude({ title, notes }, { done, failed, cancelled, final }) {
     const leave = () => resolve(false);
     if (done?.message) {
       const bytes = () => Uint8Array.from(atob(done.copy.content), (each) => each.charCodeAt(0));
-      const parts = [h("p.success", { role: "status" }, done.message), paragraphs(notes)];
+      const parts = [
+        h(done.warns ? "p.warning" : "p.success", { role: "status" }, done.message),
+        paragraphs(notes),
+      ];
       show("done", title, parts, {
         submit: ["Done", leave],
         more: done.copy && button("Save a copy", () => save(done.copy.name, bytes())),
