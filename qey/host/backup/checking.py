@@ -53,4 +53,7 @@ def compared(summary: Summary, files: Sequence[File], state: Status) -> str | No
         return f"It is of {key}, or of a twin, but may lack some of what that holds.{last}"
     if lacking := state.unsaved.parts():
         return f"It is of {key}, and lacks {listed(lacking)}."
-    return f"{HOLDS_ALL} {'that can still be read ' * summary.partial}of {key}."
+    held = f"{HOLDS_ALL} {'that can still be read ' * summary.partial}of {key}."
+    if {each.id for each in Standing(state, shelf).ahead()} & {*ids}:
+        return f"{held} A restore also takes in what a twin has changed or deleted since."
+    return held

@@ -10,6 +10,7 @@ from qey.host.doctor.finding import Finding
 from qey.host.folders.standing import Standing
 from qey.host.manager.wording import for_the_page
 from qey.host.web import Json
+from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.vendor.status import Status
 from qey.shared.words import listed
 
@@ -80,7 +81,8 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         return Advice(level, title, _why_a_backup_is_due(state), "backup")
     if said.remedy is Remedy.UPDATE_TWIN:
         text = f"{said.text} Plug it in, in place of this key."
-        return Advice(level, title, text, "spare", dismiss=str(said.details[1]))
+        action = "update_main" if said.details[0] == FIRST_KEY_NAME else "spare"
+        return Advice(level, title, text, action, dismiss=str(said.details[1]))
     if said.remedy is Remedy.UPDATE_FROM_EARLIER:
         return Advice(level, title, for_the_page(said), "update", dismiss=str(said.details[1]))
     if said.remedy is Remedy.CHOOSE_SECOND_PLACE:

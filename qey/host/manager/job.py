@@ -127,7 +127,9 @@ class Job(Person):
         return ticked[0]
 
     def choose_kept(self, losses: Sequence[str]) -> Collection[int]:
-        question = "As on its twin, the update will do this. Tick what you want to keep as it is."
+        question = (
+            "The update deletes or weakens these, as on its twin. Tick what you want to keep."
+        )
         return self._tick("keep", question, losses)
 
     def _tick(self, kind: str, question: str, options: Sequence[str]) -> list[int]:

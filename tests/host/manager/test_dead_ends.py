@@ -41,7 +41,7 @@ def test_set_up_keeps_its_suggestion_and_says_when_its_sheet_is_void(new_key, ow
     assert "Restore a backup" in owner.click("Settings").sees("Your first Qey")
     assert "Set a PIN" not in owner.text()
     owner.click("Set up the key").sees("More choices")
-    assert owner.focused() == "Go on"
+    assert "second place" in owner.page.evaluate("document.activeElement.labels[0].innerText")
     suggested = re.search(r"(\w{4} ){4}\w{4}\n", owner.press("Enter").sees("At least 8 char"))[0]
     assert suggested in owner.new_pin("short").sees("must have")
     assert (owner.value("New PIN"), owner.value("Once more")) == ("short", "")

@@ -146,6 +146,14 @@ def test_a_weaker_twin_is_named_and_protected(home, new_key, owner):
     assert "weaker" not in owner.sees("Plugged in: main") + owner.sees("Last backup")
 
 
+def test_a_form_that_named_no_protection_makes_no_weaker_spare(home, new_key, owner, tmp_path):
+    plug_in(new_key, home.set_up(modes.PIN), owner)
+    owner.click("Backup", "Update the spare", "More choices", "Allow weaker")
+    swap(new_key, tmp_path / "empty")
+    owner.click("Go on").enter("Recovery code", str(home.code)).new_pin(PIN).done("a spare now")
+    assert qey(new_key, "info", "--json").json()["protect"] == "pin"
+
+
 def test_an_update_asks_first_and_keeps_what_is_ticked(home, new_key, owner):
     main = home.set_up()
     made = [make(main, name) for name in ("ada", "bob")]
@@ -154,11 +162,16 @@ def test_an_update_asks_first_and_keeps_what_is_ticked(home, new_key, owner):
         delete(main, each)
     home.back_up(main)
     plug_in(new_key, spare, owner)
-    owner.click("Update this key", "Go on").enter("PIN", PIN).sees("example.com ada")
-    owner.press("Escape").is_back()
+    owner.click("Backup", "Check a backup", "Go on").enter("Recovery code", str(home.code))
+    owner.done("what a twin has changed or deleted since")
+    owner.click("Home", "Update this key", "Go on").enter("PIN", PIN).sees("example.com ada")
+    owner.press("Enter").is_back()  # which cancels
     owner.click("Update this key", "Go on").enter("PIN", PIN).click("Keep all")
-    said = owner.click("Delete example.com ada", "Update").done("1 deleted")
+    said = owner.click("Do not delete example.com ada", "Update").done("1 deleted")
     assert "ada" in said and "bob" not in said
+    owner.click("Update the main key").sees("Plug in the main key")
+    plug_in(new_key, main, owner)
+    owner.click("Go on").enter("PIN", PIN).done("1 added")
     new_key.unplug(), spare.replug()
     assert passkeys(spare) == ["bob"]
 

@@ -96,6 +96,10 @@ const FORMS = {
   ],
   restore: () => [p(RESTORE), fileAndWeaker()],
   spare: () => [p(SPARE), fileAndWeaker()],
+  update_main: () => [
+    p("Plug in the main key in place of this one. It takes in this key's backup."),
+    fileAndWeaker(),
+  ],
   update: () => [
     p(
       "This key takes in what its twins' backups hold. It asks before it deletes or weakens anything.",
@@ -130,6 +134,7 @@ const LABELS = {
   set_up: "Set up the key",
   restore: "Restore a backup",
   spare: "Update the spare",
+  update_main: "Update the main key",
   update: "Update this key",
   protect_twin: "Protect the twin",
   choose_key: "Choose a key",
@@ -151,12 +156,12 @@ const LABELS = {
 };
 
 // These forms ask for a swap of keys, and a check changes no key.
-const FOR_ANY_KEY = ["spare", "protect_twin", "check_backup"];
+const FOR_ANY_KEY = ["spare", "update_main", "protect_twin", "check_backup"];
 
 export function act(action, kind = "plain", label = LABELS[action]) {
   const start = () => {
     const { mode, twins } = state.key;
-    run(label, action === "update" ? "spare" : action, {
+    run(label, action.startsWith("update") ? "spare" : action, {
       form: action in FORMS ? { parts: FORMS[action]() } : undefined,
       given: action === "protect_twin" ? { mode, twins } : {},
       keep: (done) =>

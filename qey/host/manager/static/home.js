@@ -49,8 +49,9 @@ function line({ level, title, text, action, unsealed, dismiss }, at) {
   const control = unsealed
     ? button("Show them", () => page.go(VIEW_OF_KIND[unsealed], NOT_SEALED), kind, `(${title})`)
     : action && act(action, kind);
-  const made = setting(title, text, control, dismiss && dismissal(dismiss, `(${title})`));
+  const made = setting(title, text, control, dismiss && dismissal(dismiss, `(${text})`));
   made.classList.add(level);
+  made.dataset.id = title + text; // two spares may be behind
   return made;
 }
 

@@ -41,7 +41,10 @@ const ticks = (options, type) =>
 
 /** @param {string[]} losses */
 function kept(losses) {
-  const list = ticks(losses, "checkbox");
+  const list = ticks(
+    losses.map((each) => `Do not ${each}`),
+    "checkbox",
+  );
   const all = option("Keep all of these", {});
   const boxes = [...list.querySelectorAll("input")];
   all.onchange = () => boxes.forEach((each) => (each.checked = all.control.checked));

@@ -104,7 +104,8 @@ class Job {
       danger,
       more: no || (kind === "sheet" && button("Print", () => print())),
     });
-    if (no) no.focus();
+    // An Enter that was meant for the step before must not agree to either.
+    if (no || kind === "keep") document.querySelector("dialog").querySelector("button").focus();
     if (kind === "new") document.querySelector("dialog").querySelector("input")?.select();
   }
 
