@@ -18,7 +18,7 @@ from qey.host.client.keys import Keys
 from qey.host.client.pin import PERMISSION
 from qey.host.client.session import Session
 from qey.host.commands import restore
-from qey.host.folders.shelf import File
+from qey.host.folders.shelf import File, Shelf
 from qey.host.manager.actions.backups import check_backup
 from qey.host.manager.request import Request
 from qey.host.manager.wording import for_the_page
@@ -134,7 +134,7 @@ def test_a_qey_of_another_release_does_not_stop_the_check_of_a_backup(
     done = check_backup(Request(key.emulator.port, person, given, b"the key before", ""))
     assert "is whole" in done["message"]
     monkeypatch.setattr(restore, "AtTerminal", lambda: Answers(code=code))
-    restore._check([File.read(file)], argparse.Namespace(usb=False, udp=key.emulator.port))
+    restore._check([File.read(file)], Shelf(), argparse.Namespace(usb=False, udp=key.emulator.port))
     assert "is whole" in capsys.readouterr().out
 
 
