@@ -114,11 +114,7 @@ def _named(request: Request) -> list[File]:
 
 
 def _choices(request: Request) -> Choices:
-    """Read the form. An empty key is made weaker only if the owner has named its protection."""
     mode, weaker = request.mode(), request.get("weaker", bool)
-    if weaker and mode is None:  # the form may have been opened for another key
-        with request.session() as session:
-            weaker = not session.working_qey().empty
     unbound = request.get("without_device_key", bool)
     return Choices(mode and mode.name, allow_weaker=weaker, without_device_key=unbound)
 
