@@ -5,8 +5,6 @@ import shutil
 import stat
 import sys
 
-import platformdirs.macos
-import platformdirs.unix
 import platformdirs.windows
 import pytest
 
@@ -297,7 +295,13 @@ def test_the_secret_is_private_and_outside_the_folder_on_each_platform(home, key
     monkeypatch.setattr(
         platformdirs.windows, "get_win_folder", lambda _: os.environ["XDG_DATA_HOME"]
     )
-    for system in (platformdirs.windows.Windows, platformdirs.macos.MacOS, platformdirs.unix.Unix):
+    systems = [platformdirs.windows.Windows]
+    if sys.platform != "win32":  # which cannot import the other two
+        from platformdirs.macos import MacOS
+        from platformdirs.unix import Unix
+
+        systems += [MacOS, Unix]
+    for system in systems:
         monkeypatch.setattr(platformdirs, "PlatformDirs", system)
         assert not rights.location().is_relative_to(places.location())
         assert rights.location().is_relative_to(os.environ["XDG_DATA_HOME"])
