@@ -51,7 +51,7 @@ def test_ed25519_and_the_extensions_keys():
     key = ed25519.Ed25519PrivateKey.from_private_bytes(hkdf(b"scalar/Ed25519", 32))
     assert public(-8)[-2] == public(-19)[-2] == key.public_key().public_bytes_raw()
     credential = Credential(SEED, -7, has_large_blob_key=True)
-    vault = Vault(Ring(), None, has_version_1_ids=False)
+    vault = Vault(Ring(), None, has_version_1_ids=False, knows_deletions=True)
     assert vault.cred_random(credential, verified=True) == hkdf(b"hmac-secret/uv", 32)
     assert vault.cred_random(credential, verified=False) == hkdf(b"hmac-secret/no-uv", 32)
     assert credential.large_blob_key() == hkdf(b"largeBlobKey", 32)

@@ -376,7 +376,8 @@ def test_a_move_to_the_default_mode_opens_second_factors_and_nothing_else(start)
     vendor.restore(new, vendor.backup(old), CODE, weaker=True)
     check(new)
     assert loot(Thief(new.directory)) == set()
-    assert vendor.is_backed_up(new)
+    # Only a backup tells a computer, and so its twins, that this key is weaker.
+    assert vendor.status(new).unsaved.parts() == ["the latest deletions, names or settings"]
 
 
 def test_a_full_ring_fits_the_record_and_refuses_only_another_move(start, chip):

@@ -69,7 +69,6 @@ def test_a_terminal_is_led_through_set_up(emulate, data_folder, request, mode):
         terminal.answer("secret or link: ", BASE_32)
         choose_pin(terminal)
         code = RecoveryCode.parse(take_down_code(terminal))
-        terminal.answer("Enter the PIN: ", PIN)
         assert terminal.status() == 0, terminal.screen
     key.replug()
     assert [each["sealed"] for each in listed(key, "otp")] == [True]
