@@ -199,7 +199,7 @@ class Database:
                 self._remove(entry.row.credential)
             for entry in entries:
                 self._insert(entry)
-            if rewritten or any(each.replaces for each in entries):
+            if rewritten:
                 self._set_item(_LAST_EDIT, os.urandom(16))
         self._count = count
 

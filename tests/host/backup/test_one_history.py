@@ -13,7 +13,7 @@ from qey.host.backup.spares import forget
 from qey.host.client.otp import Otp
 from qey.host.client.protecting import Protecting
 from qey.host.folders import places
-from qey.host.folders.shelf import Shelf
+from qey.host.folders.shelf import File, Shelf
 from qey.shared import modes
 from qey.shared.changes import Effect
 from qey.shared.kinds import AGE, Purpose
@@ -25,26 +25,10 @@ from qey.storage.medium import database
 from tests.properties.kinds import ChallengeSecret, OpenPgpKey, Passkeys
 from tests.support import vendor
 from tests.support.card import OATH, PW3, InReader
-from tests.support.household import Household, Owner, delete, make, passkeys, rename
+from tests.support.household import Owner, delete, make, passkeys, rename
 from tests.support.rig import ERR, PERMISSION, PIN, descriptor, fails, verify
 
 AGE_KEYS = Passkeys(AGE.rp_id, AGE.algorithm, AGE.extension)
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch, cheap_pins):
-    with Household(tmp_path, monkeypatch) as household:
-        yield household
-
-
-@pytest.fixture
-def main(home):
-    return home.set_up()
-
-
-@pytest.fixture
-def spare(home, main):
-    return home.spare_of(main)
 
 
 def damage_a_row(key, position):
@@ -541,3 +525,76 @@ def test_to_allow_a_weak_pin_weakens_no_protection_without_a_word(home, monkeypa
 def test_a_new_weaker_spare_does_not_call_the_main_key_behind(home):
     spare = home.spare_of(home.set_up(modes.PIN), Choices("file", allow_weaker=True))
     assert home.standing(spare).behind() == []
+
+
+def test_a_deletion_that_an_update_brings_makes_a_backup_due(home, main, spare):
+    delete(main, make(main, "ada"))
+    vendor.update(spare, home.back_up(main).read_bytes())
+    assert home.standing(spare).backed_up is False
+
+
+def test_a_backup_that_is_saved_after_a_reset_of_the_codes_is_not_covered(home, main):
+    add(home, main, Account("bank", b"secret"))
+    file = vendor.read_backup(main, vendor.begin_backup(main))
+    (home.folder / "late.backup").write_bytes(file)
+    main.store.erase(*main.store.records(Purpose.OTP).credentials())
+    vendor.call(main, table.BACKUP_SAVED, b"late.backup")
+    assert File.read(home.back_up(main)).summary.covers == []
+
+
+def test_a_touch_that_is_off_for_an_empty_slot_reaches_no_twin(home, main, spare):
+    set_touch(main, 0)
+    home.carry(main, spare)
+    OpenPgpKey().make(spare, PIN, "mail")
+    assert touch_of(spare) == Touch()
+
+
+def test_of_two_copies_of_an_account_the_one_with_a_touch_is_shown(home, main, spare):
+    add(home, main, Account("bank", b"the same", touch=False))
+    home.do(main, lambda session: Otp(session).rename(Account("bank", b""), "savings"))
+    add(home, spare, Account("bank", b"the same"))
+    home.carry(spare, main)
+    [shown] = home.do(main, lambda session: Otp(session).accounts())
+    assert shown.account.touch
+
+
+def test_a_restore_of_an_earlier_file_undoes_no_rename_on_a_twin(home, main):
+    made = make(main, "ada")
+    old = home.back_up(main)
+    rename(main, made, "ada", "zoe")
+    home.back_up(main)
+    home.update(restored := home.restore(old))
+    assert passkeys(restored) == ["zoe"]
+
+
+def test_a_restore_takes_the_protection_of_a_stronger_twin_whose_backup_is_covered(home, main):
+    home.spare_of(main, Choices("pin"))
+    home.update(main, choices=Choices(allow_weaker=True))
+    assert home.restore().store.protection.mode == modes.PIN
+
+
+def test_large_blobs_that_a_merge_has_taken_past_the_limit_can_be_rewritten(
+    home, main, spare, monkeypatch
+):
+    def blobs(key):
+        return LargeBlobs(key.ctap, key.protocol, key.token(PERMISSION.LARGE_BLOB_WRITE))
+
+    monkeypatch.setattr("qey.ctap.large_blobs.MAX_ARRAY_SIZE", 300)
+    for key, name in ((main, b"1"), (spare, b"2")):
+        blobs(key).put_blob(name * 32, os.urandom(200))
+    home.carry(spare, main)
+    blobs(main).put_blob(b"1" * 32, shorter := os.urandom(190))
+    assert blobs(main).get_blob(b"1" * 32) == shorter
+    with fails(ERR.LARGE_BLOB_STORAGE_FULL):
+        blobs(main).put_blob(b"3" * 32, b"more")
+
+
+def test_an_update_that_no_key_could_hold_changes_nothing(home, main, spare, monkeypatch):
+    monkeypatch.setattr("qey.storage.backups.writing.MOST_ROWS", 1)
+    make(main, "ada")
+    make(spare, "bob")
+    file = home.back_up(main).read_bytes()
+    with fails(ERR.KEY_STORE_FULL):
+        vendor.update(spare, file)
+    assert spare.faults.pop().startswith("No key can hold")
+    assert passkeys(spare) == ["bob"]
