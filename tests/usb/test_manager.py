@@ -21,7 +21,7 @@ def test_a_key_is_set_up_and_gives_a_code_and_is_free_between_requests():
         with pins.touching():
             link = "otpauth://hotp/Bank?secret=GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
             owner.click("Codes", "Add an account").enter("Link or secret", link)
-            owner.enter("PIN", PIN).done("Added 1")
+            assert "A new backup is in" in owner.done("Added 1")
             owner.click("Get a code").sees("755224")
             assert run("qey", "otp", "code", "Bank").stdout == "287082\n"
         key.unplug()
