@@ -197,9 +197,16 @@ def look_up_targets(costs: dict[int, Costs]) -> Iterator[Result]:
     each = more(listing) / (many.keys - few.keys) - _SSH_PUBLIC_KEY_SIZE / NEXT_PAYLOAD
     name = "Reports for each further SSH key, beyond its public key"
     yield Result(name, each, 4, detail(listing))
-    for command in ("otp code PART", "passkeys delete PASSKEY --yes", "ssh list NAME"):
+    for command in ("otp code PART", "ssh list NAME"):
         ratio = costs[most][command].reports / costs[least][command].reports
         yield Result(f"Reports for {command}, {sizes}", ratio, 1.2, detail(command))
+    # A deletion ends by refreshing the backup, which has a target of its own.
+    small, large = (
+        costs[size]["passkeys delete PASSKEY --yes"].reports - costs[size]["backup"].reports
+        for size in (least, most)
+    )
+    name = f"Reports for a deletion without its backup, {sizes}"
+    yield Result(name, large / small, 1.2, f"{large:,} against {small:,}")
 
 
 def table(costs: dict[int, Costs]) -> str:
