@@ -66,7 +66,8 @@ def test_prints_every_target_beside_its_limit(tmp_path):
 
 def test_a_look_up_that_grows_with_the_store_misses_its_target():
     def costing(reports):
-        return defaultdict(lambda: commands.Cost(reports, 0.0, None, None))
+        backup = {"backup": commands.Cost(10, 0.0, None, None)}
+        return defaultdict(lambda: commands.Cost(reports, 0.0, None, None), backup)
 
     for reports, passes in (50, True), (500, False):
         results = list(commands.look_up_targets({100: costing(50), 1000: costing(reports)}))
