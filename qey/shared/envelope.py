@@ -19,6 +19,7 @@ from qey.shared.recovery_code import BackupRecipient, KeyPair, RecoveryCode, enc
 from qey.shared.summary import Summary
 
 MAGIC, VERSION = b"QEYSEALED", 3
+PASSPHRASE_MAGIC = b"QEYBACKUP"  # of the other kind of backup, which never crosses USB
 MAX_BACKUP_SIZE = 16 << 20  # twice what a full key of 2.0 needed
 HEAD_SIZE = 1024  # holds the header and the spare's file key
 CHECKSUM_SIZE = 32

@@ -1,6 +1,7 @@
 """Finds on this computer all the backups of the key that the owner means, and joins them.
 
-The recovery code says which key that is. Nothing is chosen by a file's name or its date.
+The recovery code says which key that is. A file's name or date counts only where it has no summary:
+for a passphrase backup, and for one of an earlier release.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -165,9 +166,9 @@ class Finder:
     def _tell_of_other_codes(self, twins: bytes, code_name: bytes) -> None:
         family = self.shelf.of_twins(twins)
         known = covered_by((each.id for each in family if each.code_name == code_name), family)
-        digests = {each.summary.digest for each in family if each.summary and each.id in known}
+        digests = {each.about.digest for each in family if each.id in known}
         for each in self.shelf.heads(it for it in family if it.id not in known):
-            if each.summary and each.summary.digest not in digests:
+            if each.about.digest not in digests:
                 self._person.tell(
                     f"Warning: {each.path} is of this key too and may hold more, but it needs "
                     "another recovery code."

@@ -149,6 +149,6 @@ def _is_large(state: Status) -> bool:
     """Judge by the key's latest backup here whether the next would take long."""
     files = Standing(state).shelf.of_twins(state.twins)
     with contextlib.suppress(OSError, ValueError):
-        latest = max(files, key=lambda each: each.summary.created if each.summary else 0)
+        latest = max(files, key=lambda each: each.about.created)
         return latest.path.stat().st_size > MOST_FOR_A_SCRIPT
     return False

@@ -97,9 +97,9 @@ class Spare:
     def __init__(
         self, named: Sequence[File], choices: Choices, person: Person, shelf: Shelf | None = None
     ) -> None:
-        self._restore = Restore(named, choices, person, shelf)
-        self._restore.require_fit_for_a_key()
         self._finder = Finder(person, shelf)
+        self._restore = Restore(named, choices, person, self._finder.shelf)
+        self._restore.require_fit_for_a_key()
         self._named = named
         self._choices = choices
         self._person = person
@@ -173,7 +173,7 @@ class Spare:
 
     def _has_newer_of_a_twin(self, state: Status) -> bool:
         family = self._finder.shelf.of_twins(state.twins)
-        return any(each.summary and each.summary.writer != state.writer for each in family)
+        return any(each.about.writer != state.writer for each in family)
 
     def _files(self, session: Session, state: Status, refused: Collection[bytes]) -> list[File]:
         """Choose the backups of the key's twins that it has not taken in yet."""

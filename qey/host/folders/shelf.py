@@ -16,8 +16,6 @@ from qey.shared import envelope
 from qey.shared.limits import BACKUP_ID_SIZE, FIRST_KEY_NAME
 from qey.shared.summary import Summary
 
-PASSPHRASE_MAGIC = b"QEYBACKUP"
-
 _OLD_TAG = re.compile(r"-\d{6}(?:_\d+)?-([0-9a-f]{6})$")  # by which 2.0 named a file's writer
 
 
@@ -54,7 +52,7 @@ class File(NamedTuple):
     @classmethod
     def of(cls, path: Path, data: bytes) -> "File":
         too_large = len(data) > envelope.MAX_BACKUP_SIZE
-        if too_large or not data.startswith((PASSPHRASE_MAGIC, envelope.MAGIC)):
+        if too_large or not data.startswith((envelope.PASSPHRASE_MAGIC, envelope.MAGIC)):
             raise QeyError(f"{path} is not a Qey backup.")
         return cls(path, data)
 
@@ -112,7 +110,7 @@ class Shelf:
         except OSError as error:
             self.troubles.append(f"{path} cannot be read: {error.strerror}.")
             return None
-        if header or head.startswith(PASSPHRASE_MAGIC):
+        if header or head.startswith(envelope.PASSPHRASE_MAGIC):
             return Listed(path, header and header.code_name, None)
         self.troubles.append(f"{path} is damaged, or no Qey backup.")
         return None

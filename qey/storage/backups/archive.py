@@ -19,7 +19,7 @@ from qey.storage.medium import members, vital
 from qey.storage.medium.row import Row
 from qey.storage.medium.vital import VitalRecord
 
-MAGIC, VERSION = b"QEYBACKUP", 3
+MAGIC, VERSION = envelope.PASSPHRASE_MAGIC, 3
 
 _HEADER = struct.Struct(">9sH16sIBB")  # magic, version, then Argon2id's salt, KiB, passes, lanes
 _MAX_KIBIBYTES = 256 * 1024  # a damaged header must not exhaust the Pi's memory

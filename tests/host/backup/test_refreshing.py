@@ -20,15 +20,9 @@ from qey.shared import modes
 from qey.shared.otp import Account
 from qey.shared.recovery_code import RecoveryCode
 from tests.host.backup.test_one_history import damage_a_row
-from tests.support.household import Household, delete, make, passkeys
+from tests.support.household import delete, make, passkeys
 from tests.support.rig import ERR, PIN, fails
 from tests.support.sessions import Answers, open_session
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch, cheap_pins):
-    with Household(tmp_path, monkeypatch) as household:
-        yield household
 
 
 @pytest.fixture
