@@ -29,6 +29,7 @@ class Job {
   lastAnswer = null;
   id = "";
   isCancelled = false;
+  timer = 0;
   /** @type {[string, () => void]} */
   cancel = ["Cancel", () => this.stop()];
 
@@ -39,7 +40,9 @@ class Job {
   constructor(title, key) {
     this.title = title;
     this.key = key;
-    this.timer = setTimeout(() => this.wait(), isOpen() ? 0 : 400);
+    // A form that has been sent goes at once, or what is typed into it next would be lost.
+    if (isOpen()) this.wait();
+    else this.timer = setTimeout(() => this.wait(), 400);
   }
 
   stop() {
