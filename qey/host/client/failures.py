@@ -33,6 +33,8 @@ class Remedy(Enum):
     INSTALL_DRIVER = auto()
     LIST_KEYS = auto()  # "ssh" or "age"
     LIST_PASSKEYS = auto()
+    MEND_FILE = auto()  # the id by which its warning is dismissed
+    NAME_SECOND_PLACE = auto()  # the same
     PROTECT = auto()
     PROTECT_TWIN = auto()
     RESET = auto()

@@ -15,12 +15,17 @@ from qey.shared.vendor.status import Status
 from qey.shared.words import counted
 
 _FEW_TRIES = 3
-# For each kind, the command that lists it, and how to get a sealed one in its place.
+# For each kind, the command whose list marks it, if any, and how to get a sealed one in its place.
 _TO_SEAL = {
     Purpose.SIGN_IN: ("passkeys", "Register again at the site, and remove the old passkey there."),
     SSH: ("ssh", "Give your servers a new key, and delete the old one."),
     AGE: ("age", "Encrypt your files to a new key, and only then delete the old one."),
     Purpose.OTP: ("otp", "Have the site make a new secret, and delete the old account."),
+    Purpose.CHALLENGE: (
+        None,
+        "Give its database a new secret in the other slot, and only then delete the old one.",
+    ),
+    Purpose.OPENPGP: (None, "Decrypt what needs the old key, and only then make a new one."),
 }
 
 
@@ -56,4 +61,5 @@ def seal_findings(session: Session, state: Status) -> Iterator[Finding]:
         if count := held.of(kind):
             some = counted(count, f"{kind.noun} is", f"{kind.noun}s are")
             risk = f"A copy of the card may give that away without the PIN. {how}"
-            yield due("seal", f"{some} not sealed", Remark(risk, Remedy.SEE_UNSEALED, (command,)))
+            said = Remark(risk, Remedy.SEE_UNSEALED, (command,)) if command else Remark(risk)
+            yield due("seal", f"{some} not sealed", said)

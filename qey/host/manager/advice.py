@@ -31,6 +31,11 @@ _BUTTONS = {  # the action of the page that does what a remedy says
     Remedy.UNLOCK: "unlock",
     Remedy.UPDATE: "update",
 }
+_OF_FILES = {  # the same for the warnings about this computer's files
+    Remedy.CHOOSE_SECOND_PLACE: "second_place",
+    Remedy.MEND_FILE: None,
+    Remedy.NAME_SECOND_PLACE: "second_place",
+}
 
 
 class Advice(NamedTuple):
@@ -39,7 +44,7 @@ class Advice(NamedTuple):
     text: str
     action: str | None = "check"  # what no button mends, the owner mends and checks again
     unsealed: str | None = None  # in place of an action: the kind whose unsealed ones to show
-    dismiss: str | None = None  # the id of the backup that it is about, if it can be dismissed
+    dismiss: str | None = None  # the id of its backup or its warning, if it can be dismissed
 
 
 def gather(session: Session) -> list[Json]:
@@ -77,6 +82,8 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         level = "note"
     if said.remedy is Remedy.SEE_UNSEALED:
         return Advice(level, title, said.text, unsealed=str(said.details[0]))
+    if finding.part == "seal" and said.remedy is None:
+        return Advice(level, title, said.text, unsealed="slots")
     if title == usb.BACKUP_DUE:
         return Advice(level, title, _why_a_backup_is_due(state), "backup")
     if said.remedy is Remedy.UPDATE_TWIN:
@@ -85,8 +92,9 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         return Advice(level, title, text, action, dismiss=str(said.details[1]))
     if said.remedy is Remedy.UPDATE_FROM_EARLIER:
         return Advice(level, title, for_the_page(said), "update", dismiss=str(said.details[1]))
-    if said.remedy is Remedy.CHOOSE_SECOND_PLACE:
-        return Advice(level, title, for_the_page(said).removeprefix("Warning: "), "second_place")
+    if said.remedy in _OF_FILES:
+        text, dismiss = for_the_page(said).removeprefix("Warning: "), map(str, said.details)
+        return Advice(level, title, text, _OF_FILES[said.remedy], dismiss=next(dismiss, None))
     if said.remedy is Remedy.CHOOSE_KEY:
         return Advice("note", "Two keys are meant for one slot", said.text, "choose_key")
     if said.remedy is Remedy.SET_UP:
@@ -94,9 +102,6 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         return Advice(level, "The key has no recovery code", risk, "code_by_card")
     if said.remedy in _BUTTONS:
         return Advice(level, title, said.text.removeprefix(f"{title}. "), _BUTTONS[said.remedy])
-    if finding.part == "backup" and finding.ok:  # Qey never deletes a backup, or what may be one
-        how = "Put a good copy in its place, or move it out of the folder."
-        return Advice(level, title, f"{said.text.removeprefix('Warning: ')} {how}", "check")
     return Advice(level, title, for_the_page(said))
 
 

@@ -28,6 +28,8 @@ _WORDS = {
     Remedy.INSTALL_DRIVER: "in a terminal, run: sudo qey smartcard driver",
     Remedy.LIST_KEYS: "that key is in the list.",
     Remedy.LIST_PASSKEYS: "see “Passkeys”.",
+    Remedy.MEND_FILE: "Put a good copy in its place, or dismiss this if you have none.",
+    Remedy.NAME_SECOND_PLACE: "Choose it again, or dismiss this if you had none.",
     Remedy.PROTECT: "for this one, choose “Change the protection”.",
     Remedy.PROTECT_TWIN: "give both the same protection.",
     Remedy.RESET: "“Reset the key” empties it.",

@@ -28,6 +28,8 @@ _WORDS = {
     Remedy.INSTALL_DRIVER: "run: sudo qey smartcard driver",
     Remedy.LIST_KEYS: "to print that key, run: qey {0} list",
     Remedy.LIST_PASSKEYS: "see: qey passkeys list",
+    Remedy.MEND_FILE: "Put a good copy in its place, or move it out of the folder.",
+    Remedy.NAME_SECOND_PLACE: "Delete that file, or name the place again: qey backup --copy-to DIR",
     Remedy.PROTECT: "for this one, run: qey protect",
     Remedy.PROTECT_TWIN: "to give both the same protection, plug that in and run: qey protect",
     Remedy.RESET: "'qey reset' empties it.",

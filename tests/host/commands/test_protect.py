@@ -2,15 +2,19 @@
 
 import contextlib
 import itertools
+import shutil
 
 import pytest
 
 from qey.host.client.protecting import Protecting
+from qey.host.doctor.usb import findings
 from qey.shared.limits import hash_pin
 from qey.shared.modes import FILE, MODES
 from qey.shared.modes import PIN as PIN_MODE
 from qey.shared.vendor import table
+from tests.fixtures.write_stores import STORES
 from tests.host.support import qey
+from tests.properties.kinds import OpenPgpKey
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, CoreRig, fails, verify
 from tests.support.screen import ScreenRig
@@ -182,3 +186,18 @@ def test_the_menu_changes_it_with_the_pin_and_a_long_press(tmp_path, cheap_pins)
         with key.without_screen():
             verify(made, key.sign_in(token=key.token(pin=NEW_PIN)))
         assert key.store.protection.mode is PIN_MODE
+
+
+def test_the_doctor_names_an_openpgp_key_that_a_weaker_protection_has_exposed(tmp_path):
+    """A key from Qey 1.2 has one secret for everything, which ``file`` leaves open."""
+    shutil.copytree(STORES / "v3/pin/state", tmp_path / "key")
+    with contextlib.closing(SessionRig(tmp_path / "key")) as key:
+
+        def exposed():
+            titles = key.do(lambda it: [each.title for each in findings(it)], Answers())
+            return "1 OpenPGP key is not sealed" in titles
+
+        OpenPgpKey().make(key, PIN, "mine")
+        assert not exposed()
+        by_hand(key, "file", weaker=True)
+        assert exposed()

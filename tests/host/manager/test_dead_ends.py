@@ -110,3 +110,16 @@ def test_home_and_the_doctor_name_what_is_not_sealed_and_rows_mark_it(new_key, o
     qey(new_key, "protect", "pin", "--yes", typed=[PIN, "dove jilu pesu niko"]).output()
     new_key.replug()
     assert "This key is safe" not in owner.click("Home").sees("A locked key cannot tell")
+
+
+def test_a_challenge_secret_from_before_the_protection_that_seals_it_is_named(new_key, code, owner):
+    stronger = "dove jilu pesu niko"
+    qey(new_key, "challenge", "new", "--yes", typed=[PIN]).output()
+    owner.sees("This key is safe")  # with the protection that leaves second factors open
+    qey(new_key, "protect", "pin", "--yes", typed=[PIN, stronger]).output()
+    qey(new_key, "challenge", "new", "--slot", "1", "--yes", typed=[stronger]).output()
+    assert "This key is safe" not in owner.sees("1 challenge secret is not sealed")
+    assert "todo  seal        1 challenge secret is not" in qey(new_key, "doctor").output()
+    owner.click("Show them", "Delete the secret in slot 2").sees("no longer opens")
+    owner.click("Delete").enter("PIN", stronger).sees("Slot 2 is empty")
+    owner.click("Home").sees("This key is safe")
