@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from qey.host.client.failures import Remark, Remedy
-from qey.host.folders.shelf import Listed
+from qey.host.folders.shelf import Listed, trouble_id
 from qey.host.folders.standing import Standing
 from qey.shared.changes import Cautions, Change, Effect
 from qey.shared.limits import FIRST_KEY_NAME
@@ -117,8 +117,10 @@ def titled(state: Status, standing: Standing) -> Iterator[tuple[str, Remark]]:
     if state.keys_aside:
         yield "", of_keys_aside(state.keys_aside)
     for trouble in shelf.troubles:
+        warning, id = f"Warning: {trouble}", trouble_id(trouble).hex()
         if trouble == shelf.absence:
-            said = Remark(f"Warning: {trouble}", Remedy.CHOOSE_SECOND_PLACE)
-            yield "The second place is missing", said
-        else:
-            yield "A file among the backups is unreadable", Remark(f"Warning: {trouble}")
+            yield "The second place is missing", Remark(warning, Remedy.CHOOSE_SECOND_PLACE)
+        elif trouble == shelf.unknown_places:
+            yield "The second place is unknown", Remark(warning, Remedy.NAME_SECOND_PLACE, (id,))
+        elif id not in shelf.places.dismissed:
+            yield "A file among the backups is unreadable", Remark(warning, Remedy.MEND_FILE, (id,))

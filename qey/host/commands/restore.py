@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from qey import config, process
@@ -11,8 +11,9 @@ from qey.host.backup import checking, opened
 from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import Choices, Restored
 from qey.host.client.connection import port_from_environment
+from qey.host.client.person import Person
 from qey.host.client.replugging import after_any_replug
-from qey.host.client.session import every_qey
+from qey.host.client.session import Session, every_qey
 from qey.host.commands import listing, target
 from qey.host.commands.rescue import RestoreToDirectory
 from qey.host.folders import places
@@ -21,6 +22,7 @@ from qey.host.terminal import has_piped_input, tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
 from qey.shared.summary import Summary
+from qey.shared.vendor.status import Status
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +37,11 @@ def command(parser: argparse.ArgumentParser) -> None:
         (parser, "--dry-run", "only check the backup, and list what it holds"),
         (pin, "--new-pin", 'set a new PIN, for a passphrase backup with protect = "file"'),
         (pin, "--no-pin", "set no PIN, if the old key had none"),
-        (parser, "--allow-weaker", "restore to a key whose mode is weaker than the old one"),
+        (
+            parser,
+            "--allow-weaker",
+            "allow a weaker protection than before, or a PIN that is easy to guess",
+        ),
         (parser, "--without-device-key", "restore with no device key, though the old key had one"),
     ]:
         group.add_argument(flag, action="store_true", help=summary)
@@ -61,7 +67,10 @@ def _restore(args: argparse.Namespace) -> None:
         for each in named:
             places.remember(each.path)
         if not (restore.brings_recovery_code or settings.recovery):
-            tell("That brings no recovery code; to give a flashed card one, run: qey card setup")
+            tell(
+                "That brings no recovery code, which the key needs before its next backup; to give "
+                "a flashed card one, run: qey card setup"
+            )
 
 
 def last_rescue(shelf: Shelf) -> list[File]:
@@ -82,29 +91,38 @@ def _check(named: Sequence[File], shelf: Shelf, args: argparse.Namespace) -> Non
     if not named:
         finder.require_any()
     summary: Summary | None = None
-    files, states = named, []
-    on_screen = args.usb or args.udp != port_from_environment() or not has_piped_input()
-    with contextlib.ExitStack() as opening:
-        sessions = []
-        with contextlib.suppress(QeyError):  # a backup can be checked with no key
-            for session in opening.enter_context(every_qey(args.udp, person)):
-                with session:
-                    states.append(session.qey_status())
-                sessions.append(session)
-        for session, state in zip(sessions, states, strict=False):
-            if on_screen and checking.takes_code_on_key(state) and not summary:
-                with session:
-                    summary = checking.check_on_key(session, files := named or finder.unopened())
+    files = named
+    if args.usb or args.udp != port_from_environment() or not has_piped_input():
+        with _plugged_in(args.udp, person) as keys:
+            for session, state in keys.items():
+                if checking.takes_code_on_key(state) and not summary:
+                    with session:
+                        files = named or finder.unopened()
+                        summary = checking.check_on_key(session, files)
     if summary:
         listing.describe_checked(summary, files)
     else:
         found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
         listing.describe(found.backup, files := found.files)
         summary = found.backup.summary
+    with _plugged_in(args.udp, person) as keys:  # now, since a key may have been swapped meanwhile
+        states = [*keys.values()]
     for verdict in filter(None, (checking.compared(summary, files, each) for each in states)):
         print(f"\n{verdict}")
     if not named:
         checking.require_code_of_a_key(files, states)
+
+
+@contextlib.contextmanager
+def _plugged_in(udp_port: int | None, person: Person) -> Iterator[dict[Session, Status]]:
+    """Give the Qeys that answer, each with its state. A backup can be checked with none."""
+    with contextlib.ExitStack() as opening:
+        keys = {}
+        with contextlib.suppress(QeyError):
+            for session in opening.enter_context(every_qey(udp_port, person)):
+                with session:
+                    keys[session] = session.qey_status()
+        yield keys
 
 
 def _report(restored: Restored, where: str) -> None:

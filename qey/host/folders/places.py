@@ -35,7 +35,8 @@ class Places(NamedTuple):
 
     second: Path | None = None
     named: tuple[Path, ...] = ()
-    dismissed: tuple[str, ...] = ()  # the last backups, by id, of keys that the owner has given up
+    # By id: the last backups of keys that the owner has given up, and warnings of unreadable files.
+    dismissed: tuple[str, ...] = ()
 
     @classmethod
     def read(cls) -> "Places":
@@ -49,8 +50,7 @@ class Places(NamedTuple):
             return cls()
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             raise QeyError(
-                f"{path} cannot be read, so no second place for backups is known; delete it, and "
-                "name that place again."
+                f"{path} cannot be read, so no second place for backups is known."
             ) from None
 
     def save(self) -> None:
@@ -104,7 +104,14 @@ def require_fit_as_second(folder: Path) -> Path:
 
 
 def set_second(folder: Path | None) -> None:
-    Places.read()._replace(second=folder and require_fit_as_second(folder)).save()
+    """Name the second place, or end it. That begins a new note, if the old one is unreadable."""
+    second = folder and require_fit_as_second(folder)
+    try:
+        places = Places.read()
+    except QeyError:
+        (location() / _NAME).replace(location() / f"{_NAME}.unreadable")
+        places = Places()
+    places._replace(second=second).save()
 
 
 def remember(file: Path) -> None:
@@ -117,10 +124,10 @@ def remember(file: Path) -> None:
             places._replace(named=named[-_MOST_NAMED:]).save()
 
 
-def dismiss(backup_id: bytes) -> None:
-    """Stop reporting the key whose last backup this is, until it makes another."""
+def dismiss(id: bytes) -> None:
+    """Stop reporting an unreadable file, or a key by its last backup, until it makes another."""
     places = Places.read()
-    places._replace(dismissed=(*places.dismissed, backup_id.hex())).save()
+    places._replace(dismissed=(*places.dismissed, id.hex())).save()
 
 
 def new_name(key_name: str = "", backup_id: bytes = b"") -> str:

@@ -1,6 +1,7 @@
 """Lists the backups that this computer has, and finds those that no other covers."""
 
 import contextlib
+import hashlib
 import os
 import re
 import time
@@ -81,11 +82,13 @@ class Shelf:
         self.also = also
         self.troubles: list[str] = []
         self.absence = ""  # the trouble that the second place is not there
+        self.unknown_places = ""  # the trouble that the note of the places cannot be read
         try:
             self.places = Places.read()
         except QeyError as error:
             self.places = Places()
-            self.troubles.append(str(error))
+            self.unknown_places = str(error)
+            self.troubles.append(self.unknown_places)
         folders, second = [places.location(), *also], self.places.second
         if second and os.path.isdir(second):
             folders.append(second)
@@ -156,6 +159,11 @@ class Shelf:
         whole = {each.id: each for each in reversed([*files]) if self.is_whole(each)}
         covered = {id for each in whole.values() if each.summary for id in each.summary.covers}
         return in_order([each for id, each in whole.items() if id not in covered])
+
+
+def trouble_id(trouble: str) -> bytes:
+    """Give the id by which the owner dismisses a trouble. Its words name the file."""
+    return hashlib.sha256(trouble.encode(errors="backslashreplace")).digest()[:BACKUP_ID_SIZE]
 
 
 def as_named(paths: Sequence[Path]) -> tuple[list[File], Shelf]:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from qey.errors import QeyError
+from qey.host.folders import places
 from qey.host.folders.places import Places
 from tests.host.support import Terminal, needs_terminal, plugged_in, qey
 from tests.support.household import make, passkeys
@@ -73,8 +74,13 @@ def test_an_unreadable_note_of_the_places_is_reported_kept_and_stops_nothing(hom
         checked = qey(key, "restore", "--dry-run", typed=[home.code])
         for done in checked, back_up(key), back_up(key, stick / "named"), qey(key, "info"):
             assert done.status == 0 and f"{note} cannot be read" in done.err
-        assert "delete it" in back_up(key, "--copy-to", stick).refusal()
-    assert note.read_text() == '{"second": ' and passkeys(home.restore()) == ["ada"]
+        back_up(key, "--copy-to", stick / "absent").refusal()
+        with pytest.raises(QeyError, match="cannot be read"):
+            places.dismiss(b"a spare")
+        assert note.read_text() == '{"second": ' and passkeys(home.restore()) == ["ada"]
+        assert "cannot be read" not in back_up(key, "--copy-to", stick).err
+    assert Places.read().second == stick
+    assert note.with_name("places.json.unreadable").read_text() == '{"second": '
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tests.host.backup.test_one_history import damage_a_row
 from tests.host.support import Terminal, needs_terminal, plugged_in, qey
 from tests.support import vendor
 from tests.support.household import make, passkeys
+from tests.support.owner import swap
 from tests.support.rig import PIN
 
 
@@ -68,6 +69,19 @@ def test_twins_that_share_no_proof_are_joined_only_if_the_owner_says_so(home, pa
         home.restore()
     assert passkeys(restored := home.restore(chooses="twins together")) == ["ada", "bob"]
     assert restored.store.name == "main" and passkeys(home.restore()) == ["ada", "bob"]
+
+
+@needs_terminal
+def test_a_dry_run_speaks_of_the_key_that_is_there_when_it_ends(home, main, new_key):
+    file, stranger = home.back_up(main), home.set_up()
+    main.close(), stranger.close()
+    swap(new_key, main.directory)
+    with Terminal(new_key, "restore", "--dry-run", str(file)) as terminal:
+        terminal.expect("recovery code: ")
+        swap(new_key, stranger.directory)
+        terminal.answer("recovery code: ", home.code)
+        assert terminal.status() == 0
+    assert "NOT a backup of the key that is plugged in" in terminal.screen
 
 
 def test_a_dry_run_compares_the_backup_with_the_key(home, main, office):

@@ -111,6 +111,38 @@ def test_a_key_is_not_safe_without_a_whole_backup_here(home, new_key, owner):
     owner.sees(SAFE)
 
 
+def test_each_unreadable_file_has_a_button_that_mends_it(home, new_key, owner, tmp_path):
+    main = home.set_up()
+    [cut], emptied = home.folder.glob("*.backup"), home.folder / "emptied.backup"
+    make(main, "ada")
+    flipped = home.back_up(main)
+    plug_in(new_key, main, owner)
+    forget_rights()
+    owner.sees(SAFE)
+    flipped.write_bytes(flipped.read_bytes()[:-40] + bytes(8) + flipped.read_bytes()[-32:])
+    cut.write_bytes(cut.read_bytes()[:9]), emptied.touch()
+    before = {each: each.read_bytes() for each in (cut, emptied, flipped)}
+    for each in before:
+        owner.sees(each.name)
+        owner.click(f"Dismiss ({each}").sees(each.name)
+        owner.click("Go on").is_back().until(lambda it=each: f"{it} is" not in owner.text())
+    assert SAFE not in owner.sees("A backup is due")  # since to dismiss a file brings none back
+    owner.click("Make a backup").enter("PIN", PIN).done("The backup holds")
+    assert owner.sees(SAFE) and not todo(new_key)
+    assert {each: each.read_bytes() for each in before} == before
+    assert str(emptied) in qey(new_key, "restore", "--dry-run", typed=[home.code]).err
+
+    cut.unlink(), emptied.unlink(), flipped.unlink()
+    for has_second_place in False, True:
+        (home.folder / "places.json").write_text("{")
+        assert SAFE not in owner.sees("The second place is unknown")
+        if has_second_place:
+            owner.click("Choose a second place").enter("Folder", str(tmp_path)).done("from now on")
+        else:
+            owner.click("Dismiss", "Go on")
+        owner.sees(SAFE)
+
+
 @pytest.mark.parametrize("has_earlier", [True, False])
 def test_a_key_from_a_partial_file_is_not_safe(home, new_key, owner, has_earlier):
     main = home.at("old").set_up()
@@ -205,7 +237,7 @@ def test_a_key_is_renamed_and_a_key_that_was_kept_aside_is_chosen(home, new_key,
 def test_set_up_offers_a_second_place_which_is_seen_moved_and_ended(new_key, owner, tmp_path):
     (stick := tmp_path / "stick").mkdir()
     (synced := tmp_path / "synced").mkdir()
-    owner.click("Set up the key").enter("A second place", "stick").sees("whole path")
+    owner.click("Set up the key").enter("A second place", "stick").sees("Give the folder's whole")
     owner.enter("A second place", str(stick)).new_pin(PIN).take_down_code()
     owner.done(f"Backups go to {stick} too")
     assert f"and to {stick}." in owner.click("Backup").sees("two copies")

@@ -10,8 +10,9 @@ from qey.host.backup.restoring import Choices, Restore
 from qey.host.backup.spares import Spare
 from qey.host.client.failures import NoKey, OtherRelease
 from qey.host.client.replugging import after_any_replug
+from qey.host.client.session import Session
 from qey.host.folders import places
-from qey.host.folders.shelf import File, Shelf
+from qey.host.folders.shelf import File, Shelf, trouble_id
 from qey.host.manager.request import Request
 from qey.host.web import Json
 from qey.shared.summary import Summary
@@ -34,9 +35,9 @@ def backup(request: Request) -> Json:
 def check_backup(request: Request) -> Json:
     named, finder, person = _named(request), Finder(request.person), request.person
     is_rescue = bool(named) and not named[0].needs_code
-    files, summary, state = named, None, Status()
+    files, summary = named, None
     with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
-        if checking.takes_code_on_key(state := session.qey_status()) and not is_rescue:
+        if checking.takes_code_on_key(session.qey_status()) and not is_rescue:
             summary = checking.check_on_key(session, files := named or finder.unopened())
     if is_rescue:
         rescued = opened.with_passphrase(named[0], person)
@@ -44,7 +45,15 @@ def check_backup(request: Request) -> Json:
     elif summary is None:
         found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
         files, summary = [*found.files], found.backup.summary
-    return _checked(request, summary, checking.compared(summary, files, state))
+    return _checked(request, summary, checking.compared(summary, files, _plugged_in_now(request)))
+
+
+def _plugged_in_now(request: Request) -> Status:
+    """Ask whichever key is there, since the owner may have swapped it during a question."""
+    session = Session(request.udp_port, request.person, only_qey=True)
+    with contextlib.suppress(NoKey, OtherRelease), session:
+        return session.qey_status()
+    return Status()
 
 
 def _checked(request: Request, summary: Summary, compared: str | None) -> Json:
@@ -72,20 +81,36 @@ def spare(request: Request) -> Json:
 
 
 def dismiss(request: Request) -> Json:
-    """Stop reporting the key that made one backup."""
-    meant = (it for it in Shelf().files if it.summary and it.id.hex() == request.get("id", str))
-    if (last := next(meant, None)) is None:
-        raise QeyError("That backup is no longer on this computer.")
-    name, made = f"'{visible(last.about.key_name)}'", dated(last.about.created)
-    request.person.confirm(
-        f"What the partial backup of {name} of {made} lacks stays lost, unless you find an earlier "
-        "one. Stop the reminders of that?"
-        if last.about.partial
-        else f"Qey stops reminding you of {name}, last backed up {made}, until that key makes "
-        "another backup. None is deleted. Have you given that key up?"
-    )
-    places.dismiss(last.id)
+    """Stop reporting the key that made one backup, or a file that cannot be read."""
+    shelf, meant = Shelf(), request.get("id", str)
+    summarised = [each for each in shelf.files if each.summary]
+    if last := next((each for each in summarised if each.id.hex() == meant), None):
+        request.person.confirm(_about_giving_up(last.about))
+        places.dismiss(last.id)
+        return {}
+    shelf.heads(summarised)  # which adds the damaged ones to the troubles
+    trouble = next((each for each in shelf.troubles if trouble_id(each).hex() == meant), None)
+    if trouble is None:
+        raise QeyError("That file has changed, or is no longer on this computer.")
+    request.person.confirm(f"{trouble} The file is kept. Stop the reminders of it?")
+    if trouble == shelf.unknown_places:
+        places.set_second(None)
+    else:
+        places.dismiss(trouble_id(trouble))
     return {}
+
+
+def _about_giving_up(last: Summary) -> str:
+    name, made = f"'{visible(last.key_name)}'", dated(last.created)
+    if last.partial:
+        return (
+            f"What the partial backup of {name} of {made} lacks stays lost, unless you find an "
+            "earlier one. Stop the reminders of that?"
+        )
+    return (
+        f"Qey stops reminding you of {name}, last backed up {made}, until that key makes another "
+        "backup. None is deleted. Have you given that key up?"
+    )
 
 
 def choose_key(request: Request) -> Json:

@@ -173,8 +173,8 @@ export function act(action, kind = "plain", label = LABELS[action]) {
 }
 
 /**
- * Make the button that ends the reminders of the key that made a backup.
- * @param {string} id the backup's
+ * Make the button that ends the reminders of an unreadable file, or of the key that made a backup.
+ * @param {string} id the warning's or the backup's
  * @param {string} about
  */
 export const dismissal = (id, about) =>
