@@ -150,7 +150,10 @@ def _smart_card(state: Status) -> list[tuple[str, str]]:
     return [
         ("Smart card", ("on" if state.smart_card else "off") + later),
         ("One-time codes", counted(state.otp_accounts or 0, "account", "accounts")),
-        ("Challenge slots", ", ".join(map(str, state.challenge_slots or ())) or "none"),
+        (
+            "Challenge slots",
+            ", ".join(f"slot {it}" for it in state.challenge_slots or ()) or "none",
+        ),
         ("OpenPGP keys", str(state.openpgp_keys or f"none{unfit}")),
     ]
 

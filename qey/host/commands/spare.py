@@ -26,7 +26,10 @@ def command(parser: argparse.ArgumentParser) -> None:
         "--protect", choices=config.CHOICES["protect"], help="the mode, for an empty key"
     )
     for flag, summary in [
-        ("--allow-weaker", "allow a spare whose mode is weaker than the main key's"),
+        (
+            "--allow-weaker",
+            "allow a weaker protection than the main key's, or a PIN that is easy to guess",
+        ),
         ("--without-device-key", "allow a spare with no device key, though the main key has one"),
     ]:
         parser.add_argument(flag, action="store_true", help=summary)

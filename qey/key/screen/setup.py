@@ -30,7 +30,7 @@ class SetUp:
         if isinstance(way, Declined) or not (self._mode_is_set or (yield from self._choose_mode())):
             return
         if way == ways.index("From a backup"):
-            yield notice("On the computer", "Run: qey restore FILE", "Enter the code here.")
+            yield notice("On the computer", "Run: qey restore", "Enter the code here.")
             return
         chosen: list[BackupRecipient] = []
         has_file = device.store.recovery_codes.file_holds
