@@ -25,6 +25,16 @@ def test_a_refused_form_comes_back_with_its_text_and_states_its_limits(new_key, 
     owner.enter("Link or secret", BASE_32).enter("PIN", PIN).done("Added 1 account: Bank.")
 
 
+def test_a_form_that_is_sent_goes_before_anything_more_can_be_typed(new_key, owner):
+    owner.click("Set up the key").sees("More choices")
+    send = """(async () => {
+        document.querySelector("dialog form").requestSubmit();
+        await null;
+        return document.querySelector("dialog").dataset.state;
+    })()"""
+    assert owner.page.evaluate(send) == "working"
+
+
 def test_links_and_screenshots_are_pasted_on_the_view(new_key, code, owner):
     owner.click("Codes").sees("no accounts yet")
     owner.paste(picture=picture(LINKS[1])).enter("PIN", PIN).done("Added 1 account: Shop:me.")
@@ -115,7 +125,7 @@ def test_home_and_the_doctor_name_what_is_not_sealed_and_rows_mark_it(new_key, o
 def test_a_challenge_secret_from_before_the_protection_that_seals_it_is_named(new_key, code, owner):
     stronger = "dove jilu pesu niko"
     qey(new_key, "challenge", "new", "--yes", typed=[PIN]).output()
-    owner.sees("This key is safe")  # with the protection that leaves second factors open
+    assert "not sealed" not in qey(new_key, "doctor").output()  # since "file" does not promise it
     qey(new_key, "protect", "pin", "--yes", typed=[PIN, stronger]).output()
     qey(new_key, "challenge", "new", "--slot", "1", "--yes", typed=[stronger]).output()
     assert "This key is safe" not in owner.sees("1 challenge secret is not sealed")
