@@ -16,6 +16,7 @@ from qey.shared.vendor.status import Status
 from qey.shared.words import listed, visible
 
 PARTIAL = "It is PARTIAL: the card was damaged, and not all of it could be read."
+ANOTHER_CODE = "The key that is plugged in has another recovery code than that one."
 HOLDS_ALL = "It holds all"
 
 
@@ -33,9 +34,13 @@ def check_on_key(session: Session, files: Sequence[File]) -> Summary | None:
 
 def require_code_of_a_key(files: Sequence[File], states: Sequence[Status]) -> None:
     """Fail a check whose code is of no key that is plugged in: it has not proved their paper."""
+    if is_for_another_code(files, states):
+        raise Failure(ANOTHER_CODE)
+
+
+def is_for_another_code(files: Sequence[File], states: Sequence[Status]) -> bool:
     names = {each.code_name for each in states if each.code_name and not each.empty}
-    if names and envelope.code_name(files[0].data) not in names:
-        raise Failure("The key that is plugged in has another recovery code than that one.")
+    return bool(names) and envelope.code_name(files[0].data) not in names
 
 
 def compared(summary: Summary, files: Sequence[File], state: Status) -> str | None:
@@ -54,6 +59,7 @@ def compared(summary: Summary, files: Sequence[File], state: Status) -> str | No
     if lacking := state.unsaved.parts():
         return f"It is of {key}, and lacks {listed(lacking)}."
     held = f"{HOLDS_ALL} {'that can still be read ' * summary.partial}of {key}."
-    if {each.id for each in Standing(state, shelf).ahead()} & {*ids}:
+    has_a_twins = any(each.summary and each.summary.writer != state.writer for each in files)
+    if has_a_twins and Standing(state, shelf).restores_with_more:
         return f"{held} A restore also takes in what a twin has changed or deleted since."
     return held

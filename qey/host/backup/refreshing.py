@@ -63,7 +63,7 @@ def after_job(
     person = _Unattended(give_way)
     person.seen = seen  # so the caller learns the state after the refresh
     for identity, state in [*seen.items()]:
-        if patient and state:
+        if state:
             saving.catch_up(state)
         if Right.read(identity) is None:
             continue

@@ -16,7 +16,7 @@ from qey.host.client.session import Session
 from qey.host.folders.shelf import File, Listed, Shelf
 from qey.host.folders.standing import Standing, lacks
 from qey.shared import envelope
-from qey.shared.changes import Cautions, Keeps
+from qey.shared.changes import Cautions, Change, Keeps
 from qey.shared.kinds import Tally
 from qey.shared.modes import MODES, Mode
 from qey.shared.recovery_code import RecoveryCode
@@ -24,7 +24,7 @@ from qey.shared.summary import Summary
 from qey.shared.vendor import messages, table
 from qey.shared.vendor.status import Status
 from qey.shared.wire import Refused
-from qey.shared.words import dated
+from qey.shared.words import dated, visible
 from qey.storage.backups import reprotect
 from qey.storage.backups.snapshot import Guarded
 from qey.storage.contents import counter
@@ -67,9 +67,10 @@ class Restored(NamedTuple):
     kept_pin: bool = False
     summary: Summary | None = None
     ahead: Sequence[Remark] = ()  # other backups here have what was not restored
+    lost: Sequence[Change] = ()  # what a twin's backup has deleted or weakened
 
     def remarks(self) -> list[str | Remark]:
-        said: list[str | Remark] = []
+        said: list[str | Remark] = [*wording.of_changes(self.lost)]
         if self.partial:
             said.append("Warning: that backup is of a damaged card, and lacks what was unreadable.")
         if self.cautions.keys_aside:
@@ -111,6 +112,7 @@ class Restore:
         self._person = person
         self._finder = Finder(person, shelf)
         self._code: RecoveryCode | None = None  # so that a replug does not cost it
+        self._lost: Sequence[Change] = ()
 
     def require_fit_for_a_key(self) -> None:
         if not self._named:
@@ -147,14 +149,16 @@ class Restore:
                 reply, asks_once = self._from_the_computer(session, state, spare_name)
             elif reply.clock_looks_wrong:
                 self._warn_of_clock(now)
+        session.follow_new_identity()
         if reply.summary.partial:
             saving.shelve(self._named, self._person)
-        if not spare_name and (self._named or saving.is_due(session)):
+        # This backup earns the right to refresh. A spare's job makes its own.
+        if not spare_name:
             saving.after_new_secret(session, "this computer has no backup of the restored key yet")
         summary, state = reply.summary, session.qey_status()
         renewed, ahead = state.has_unsaved_secret, wording.of_twins_ahead(Standing(state))
-        told = reply.cautions, summary.partial
-        return Restored(summary.held, now, renewed, asks_once, *told, summary=summary, ahead=ahead)
+        done = Restored(summary.held, now, renewed, asks_once, reply.cautions, summary.partial)
+        return done._replace(summary=summary, ahead=ahead, lost=self._lost or reply.lost.named)
 
     def _filling(
         self,
@@ -232,6 +236,13 @@ class Restore:
             for path in found.paths:
                 self._person.tell(f"Using {path}")
         self._check_clock(found.backup.history.counter_ceiling, found.backup.summary.created)
+        if losses := found.backup.losses():
+            name = visible(found.backup.summary.key_name)
+            self._person.tell(f"The restore includes an update of '{name}' from a twin's backup.")
+            found = found._replace(
+                backup=found.backup.keeping(wording.ask_what_to_keep(self._person, losses))
+            )
+            self._lost = found.backup.losses()
         return found
 
     def _check_clock(self, ceiling: int, created: int) -> None:

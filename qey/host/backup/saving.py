@@ -133,25 +133,26 @@ def copy_to(folder: Path) -> None:
     shelf = Shelf()
     there = {each.id for each in shelf.files if each.path.parent == shelf.places.second}
     heads = shelf.heads(each for each in shelf.files if each.summary)
-    _copy(shelf, [each for each in heads if each.id not in there])
+    _copy(shelf, [each for each in heads if each.id not in there], folder.absolute())
 
 
 def catch_up(state: Status) -> None:
-    """Give the second place the backups of a key that were made while it was away.
+    """Give each of the two places the backups of a key that only the other has.
 
     If that fails, ``Standing`` goes on saying that it lacks them.
     """
     with contextlib.suppress(QeyError, OSError):
-        if Places.read().second:
+        if second := Places.read().second:
             standing = Standing(state)
-            _copy(standing.shelf, standing.uncopied())
+            for place in places.location(), second:
+                with contextlib.suppress(QeyError):
+                    _copy(standing.shelf, standing.uncopied(place), place)
 
 
-def _copy(shelf: Shelf, files: list[Listed]) -> None:
-    assert shelf.places.second is not None
+def _copy(shelf: Shelf, files: list[Listed], place: Path) -> None:
     for each in files:
         stems = (each.path.stem + "-copy" * number for number in itertools.count())
-        targets = (shelf.places.second / (stem + places.SUFFIX) for stem in stems)
+        targets = (place / (stem + places.SUFFIX) for stem in stems)
         if file := shelf.load(each):
             _write(next(it for it in targets if not os.path.lexists(it)), file.data)
 

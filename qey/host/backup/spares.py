@@ -1,8 +1,9 @@
 """Makes a key the twin of another, from that one's backups, and keeps it in step."""
 
+import contextlib
 import itertools
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from qey.host.backup import opened, saving, wording
 from qey.host.backup.finding import Finder
 from qey.host.backup.restoring import ALTERED, Choices, Restore
 from qey.host.client import refusals
-from qey.host.client.failures import Failure, Remark, Remedy, remark_of
+from qey.host.client.failures import Failure, NoKey, Remark, Remedy, remark_of
 from qey.host.client.person import Person
 from qey.host.client.pin import ERR
 from qey.host.client.session import Session
@@ -18,7 +19,7 @@ from qey.host.folders import places
 from qey.host.folders.shelf import File, Shelf, covered_by, families, last_of_each_key, likely_last
 from qey.host.folders.standing import Standing
 from qey.shared import envelope
-from qey.shared.changes import Cautions, Changes, Effect
+from qey.shared.changes import Cautions, Change, Changes, Effect
 from qey.shared.limits import MOST_COVERED
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.summary import Summary
@@ -68,6 +69,7 @@ class Twinned(NamedTuple):
     changes: Changes | None  # None if it has only now become a spare
     cautions: Cautions = Cautions()
     others: Sequence[str | Remark] = ()  # what is to be said of its twins
+    lost: Sequence[Change] = ()  # what a new spare lacks of the main key's, as on another twin
 
     def __str__(self) -> str:
         key = f"'{visible(self.name)}'"
@@ -84,7 +86,7 @@ class Twinned(NamedTuple):
         )
 
     def remarks(self) -> list[str | Remark]:
-        named = self.changes.named if self.changes else ()
+        named = self.changes.named if self.changes else self.lost
         return [*wording.of_changes(named), *wording.for_a_twin(self.cautions), *self.others]
 
 
@@ -111,7 +113,7 @@ class Spare:
         if state.empty:
             restored = self._restore.to_key(session, spare_name=self._free_name)
             assert restored.summary is not None
-            done = Twinned("", restored.summary, None, restored.cautions)
+            done = Twinned("", restored.summary, None, restored.cautions, lost=restored.lost)
         elif self._choices.protect and state.mode and self._choices.protect != state.mode.name:
             raise Failure("Only an empty key gets its protection this way.", Remedy.PROTECT)
         else:
@@ -221,19 +223,29 @@ class Spare:
 
     def _carry_out(self, session: Session, planned: Changes) -> Twinned:
         losses = [each for each in planned.named if each.takes_away]
-        lines = [wording.of_change(each) for each in losses]
-        chosen = self._person.choose_kept(lines) if losses else ()
-        kept = [losses[number].item for number in chosen]
+        kept = wording.ask_what_to_keep(self._person, losses)
         done = session.call(table.CARRY_OUT_UPDATE, lambda: CarryOutUpdate(kept, int(time.time())))
         return Twinned("", done.summary, done.changes, done.cautions)
 
 
-def forget(name: str) -> None:
-    """Stop reporting on each twin of this name, as when it is lost. No backup is deleted."""
+def forget(name: str, plugged_in: Callable[[], Status]) -> None:
+    """Stop reporting on a twin of this name, as when it is lost. No backup is deleted.
+
+    If unrelated keys have that name, the one that is meant is a twin of the key ``plugged_in``.
+    """
     groups = families(Shelf().files)
     found = [each for family in groups for each in last_of_each_key(family)]
     found += [each for family in groups for each in family if each.about.partial]
     if not (lasts := [each for each in found if each.about.key_name == name]):
         raise Failure(f"No backup on this computer is of a key named '{visible(name)}'.")
+    if len({each.about.twins for each in lasts}) > 1:
+        twins = b""
+        with contextlib.suppress(NoKey):
+            twins = plugged_in().twins
+        if not (lasts := [each for each in lasts if each.about.twins == twins]):
+            raise Failure(
+                f"Several unrelated keys are named '{visible(name)}'; plug in a twin of the one "
+                "that you mean."
+            )
     for each in lasts:
         places.dismiss(each.id)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from qey.host.client.failures import Remark, Remedy
+from qey.host.client.person import Person
+from qey.host.folders import places
 from qey.host.folders.shelf import Listed, trouble_id
 from qey.host.folders.standing import Standing
 from qey.shared.changes import Cautions, Change, Effect
@@ -22,9 +24,11 @@ _HEADINGS = {
 }
 
 
-def of_change(change: Change) -> str:
-    """Say in one line what an update is about to take away."""
-    return f"{'delete' if change.effect is Effect.DELETED else 'weaken'}  {_named(change)}"
+def ask_what_to_keep(person: Person, losses: Sequence[Change]) -> list[bytes]:
+    """Show what a twin's backup is about to take away, and return the items that are to stay."""
+    verbs = {Effect.DELETED: "delete", Effect.WEAKENED: "weaken"}
+    lines = [f"{verbs[each.effect]}  {_named(each)}" for each in losses]
+    return [losses[number].item for number in person.choose_kept(lines)] if losses else []
 
 
 def of_changes(changes: Sequence[Change]) -> Iterator[str]:
@@ -103,6 +107,12 @@ def titled(state: Status, standing: Standing) -> Iterator[tuple[str, Remark]]:
         yield f"Your {'main key' if said.details[0] == FIRST_KEY_NAME else 'spare'} is behind", said
     for said in of_twins_ahead(standing):
         yield "This key may be behind", said
+    for name, id in map(_name_and_id, standing.with_another_code()):
+        other = (
+            f"The last backup here of its twin '{name}' needs another recovery code than this "
+            "key's. Give the newer code to the key that lacks it, and then back that key up."
+        )
+        yield "The twins have different codes", Remark(other, Remedy.SHARE_CODE, (name, id))
     if standing.is_partial:
         earlier = Remark("Earlier backups may hold what its card has lost.", Remedy.UPDATE)
         yield "The last backup is partial", earlier
@@ -111,9 +121,11 @@ def titled(state: Status, standing: Standing) -> Iterator[tuple[str, Remark]]:
         said = Remark(lacking, Remedy.UPDATE_FROM_EARLIER, _name_and_id(source))
         yield "This key came from a partial backup", said
     shelf = standing.shelf
-    if standing.uncopied():
-        lacking = f"The second place for backups, {shelf.places.second}, lacks the latest."
-        yield "A backup has no second copy", Remark(lacking, Remedy.BACK_UP)
+    if second := shelf.places.second:
+        for which, place in ("usual folder", places.location()), ("second place", second):
+            if standing.uncopied(place):
+                lacking = f"The {which} for backups, {place}, lacks the latest."
+                yield "A backup has no second copy", Remark(lacking, Remedy.BACK_UP)
     if state.keys_aside:
         yield "", of_keys_aside(state.keys_aside)
     for trouble in shelf.troubles:

@@ -95,7 +95,9 @@ class Erasing:
             held = "all that its damaged card still has" if standing.is_partial else "all of it"
             whole = f"The key's last backup holds {held}: {visible(str(standing.file.path))}"
             opener = "passphrase" if standing.file.code_name is None else "recovery code"
-            return Remark(f"{whole}. Its {opener} restores that.")
+            alone = " Name that file to the restore, or it takes in a twin's later changes too."
+            more = alone * standing.restores_with_more
+            return Remark(f"{whole}. Its {opener} restores that.{more}")
         if standing.backed_up:
             return None
         if standing.is_elsewhere:

@@ -46,6 +46,7 @@ class Remedy(Enum):
     SET_UP = auto()
     SET_UP_BEFORE_RESET = auto()
     SET_UP_FIRST = auto()
+    SHARE_CODE = auto()  # the twin's name, and the id of its last backup
     START_EMULATOR = auto()  # its port
     UNLOCK = auto()
     UPDATE = auto()

@@ -119,6 +119,10 @@ class Session:
                 return ctap
         raise AnotherKey
 
+    def follow_new_identity(self) -> None:
+        """Keep to the open key after a restore, which gives it another identity."""
+        self.identity = _identity_of(self.ctap)
+
     # The PIN
 
     def token(

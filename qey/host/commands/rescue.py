@@ -156,7 +156,9 @@ class RestoreToDirectory(Restore):
             renewed = len(store.pin.ring) > len(history.ring)
         asks_once = mode.seals_all and not policy.value_of(history.items, policy.ALWAYS_UV)
         told = cautions(history, backup.layout())
-        return Restored(summary.held, now, renewed, asks_once, told, summary.partial)
+        return Restored(
+            summary.held, now, renewed, asks_once, told, summary.partial, lost=self._lost
+        )
 
     def _copy_card(self, target: "_Target", rescued: Rescued) -> Restored:
         now, record, readable = int(time.time()), rescued.contents.record, rescued.opened()

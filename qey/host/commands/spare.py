@@ -12,6 +12,7 @@ from qey.host.folders.shelf import as_named
 from qey.host.terminal import tell
 from qey.host.terminal.person import AtTerminal, session_for
 from qey.host.terminal.wording import in_words
+from qey.shared.vendor.status import Status
 
 
 def command(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +40,7 @@ def command(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> None:
     process.guard_memory()
     if args.forget is not None:
-        forget(args.forget)
+        forget(args.forget, lambda: _state(args))
         print("That key is forgotten until it makes another backup. Its backups are kept.")
         return
     choices = Choices(args.protect, False, False, args.allow_weaker, args.without_device_key)
@@ -49,3 +50,8 @@ def _run(args: argparse.Namespace) -> None:
     print(done)
     for sentence in done.remarks():
         tell(in_words(sentence))
+
+
+def _state(args: argparse.Namespace) -> Status:
+    with session_for(args) as session:
+        return session.qey_status()

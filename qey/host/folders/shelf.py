@@ -204,10 +204,17 @@ def covered_by(ids: Iterable[bytes], files: Sequence[Listed]) -> set[bytes]:
     return found
 
 
+def knows_of(file: Listed, writer: bytes, files: Sequence[Listed]) -> bool:
+    """Tell whether the key that made a backup had taken in any that ``writer`` has made."""
+    known = covered_by([file.id], files)
+    return any(each.about.writer == writer for each in files if each.id in known)
+
+
 def last_of_each_key(files: Sequence[Listed]) -> list[Listed]:
     """List the last backup of each key, among those of one key and its twins, the main key first.
 
-    A key is left out once another of its name has taken in all of it, as its restore has.
+    A key is left out once another of its name has taken in all of it, as its restore has. Two
+    that have each taken in the other's backups are both in use.
     """
     by_writer: dict[bytes, list[Listed]] = defaultdict(list)
     for each in files:
@@ -220,7 +227,15 @@ def last_of_each_key(files: Sequence[Listed]) -> list[Listed]:
     by_name: dict[str, list[Listed]] = defaultdict(list)
     for each in (in_order(uncovered(group))[0] for group in by_writer.values()):
         by_name[each.about.key_name].append(each)  # so a renamed key has only its new name
-    lasts = [each for group in by_name.values() for each in in_order(uncovered(group))]
+
+    def in_use(namesakes: list[Listed]) -> list[Listed]:
+        newest = uncovered(namesakes)
+        writers = [each.about.writer for each in newest]
+        older = (each for each in namesakes if each not in newest)
+        twins = [each for each in older if any(knows_of(each, it, files) for it in writers)]
+        return in_order(newest) + in_order(twins)
+
+    lasts = [each for group in by_name.values() for each in in_use(group)]
 
     def rank(last: Listed) -> tuple[bool, bool, int]:
         """Go by the names that Qey gives. Failing those, the main key makes the most backups."""

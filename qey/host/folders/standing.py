@@ -7,8 +7,9 @@ Every command, and the manager, takes its words about backups from here.
 import functools
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
-from qey.host.folders.shelf import Listed, Shelf, covered_by, last_of_each_key
+from qey.host.folders.shelf import Listed, Shelf, covered_by, knows_of, last_of_each_key
 from qey.shared.vendor.status import Status
 from qey.shared.words import dated, listed, visible
 
@@ -51,13 +52,12 @@ class Standing:
             return next(iter(sources), None)
         return None
 
-    def uncopied(self) -> list[Listed]:
-        """List the backups of this key and its twins that the second place, if present, lacks."""
-        second = self.shelf.places.second
-        if second is None or not os.path.isdir(second):
+    def uncopied(self, place: Path | None) -> list[Listed]:
+        """List the backups of this key and its twins that one place, if it is there, lacks."""
+        if place is None or not os.path.isdir(place):
             return []
         last = self.file and self.file.id
-        there = [each for each in self._family if each.path.parent == second]
+        there = [each for each in self._family if each.path.parent == place]
         whole = (each.id for each in there if each.id != last or self.shelf.is_whole(each))
         copied = covered_by(whole, self._family)
         return self.shelf.heads(each for each in self._family if each.id not in copied)
@@ -108,17 +108,35 @@ class Standing:
             each
             for each in last_of_each_key(self._family)
             if each.about.writer != state.writer
-            and not (each.about.key_name == state.name and each.id in own)  # this key replaces it
+            and not (self._replaces(each) and each.id in own)
             and each.id.hex() not in given_up
         ]
 
-    def behind(self) -> list[Listed]:
-        """List the twins that have not taken in what this key's last backup holds.
+    def _replaces(self, last: Listed) -> bool:
+        """Tell whether this key was restored in place of the one that made a backup.
 
-        One of the same name is taken for the key that this one was restored in place of.
+        That one has the same name, and has never taken in a backup of this key.
         """
-        others = (each for each in self.twins if each.about.key_name != self._state.name)
+        is_namesake = last.about.key_name == self._state.name
+        return is_namesake and not knows_of(last, self._state.writer, self._family)
+
+    def behind(self) -> list[Listed]:
+        """List the twins that have not taken in what this key's last backup holds."""
+        others = (each for each in self.twins if not self._replaces(each))
         return [each for each in others if self.file and lacks(each, self.file, self._family)]
+
+    def with_another_code(self) -> list[Listed]:
+        """List the twins whose last backup does not open with this key's recovery code."""
+        own = self._state.code_name
+        others = (each for each in self.twins if not self._replaces(each))
+        return [each for each in others if own and each.code_name != own]
+
+    @property
+    def restores_with_more(self) -> bool:
+        """Say whether a restore would join a backup that this key lacks, even a dismissed one."""
+        own, code_name = self.file, self._state.code_name
+        heads = self.shelf.heads(each for each in self._family if each.code_name == code_name)
+        return any(own and lacks(own, each, self._family) for each in heads)
 
     def ahead(self) -> list[Listed]:
         """List the twins whose last backup this key is not known to have taken in."""

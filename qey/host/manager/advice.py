@@ -92,9 +92,12 @@ def _from_finding(finding: Finding, state: Status) -> Advice:
         return Advice(level, title, text, action, dismiss=str(said.details[1]))
     if said.remedy is Remedy.UPDATE_FROM_EARLIER:
         return Advice(level, title, for_the_page(said), "update", dismiss=str(said.details[1]))
+    if said.remedy is Remedy.SHARE_CODE:
+        action, dismiss = "existing_code_by_card", str(said.details[1])
+        return Advice(level, title, for_the_page(said), action, dismiss=dismiss)
     if said.remedy in _OF_FILES:
-        text, dismiss = for_the_page(said).removeprefix("Warning: "), map(str, said.details)
-        return Advice(level, title, text, _OF_FILES[said.remedy], dismiss=next(dismiss, None))
+        text, ids = for_the_page(said).removeprefix("Warning: "), map(str, said.details)
+        return Advice(level, title, text, _OF_FILES[said.remedy], dismiss=next(ids, None))
     if said.remedy is Remedy.CHOOSE_KEY:
         return Advice("note", "Two keys are meant for one slot", said.text, "choose_key")
     if said.remedy is Remedy.SET_UP:

@@ -11,6 +11,7 @@ from qey.errors import QeyError
 from qey.host.client.failures import NoKey, Remark
 from qey.host.client.session import Session
 from qey.host.folders import places
+from qey.host.folders.shelf import Shelf
 from qey.host.manager import lists
 from qey.host.manager.job import Job, Outdated
 from qey.host.web import Json
@@ -83,10 +84,21 @@ class Request(NamedTuple):
 
     def second_place(self) -> Path:
         """Give the folder that the owner has typed, if it can take backups."""
+        return places.require_fit_as_second(self._folder())
+
+    def shelf(self) -> Shelf:
+        """List this computer's backups, with those in the folder that the owner may have typed."""
+        if not self.get("folder", str).strip():
+            return Shelf()
+        if not os.path.isdir(folder := self._folder()):
+            raise QeyError(f"There is no folder {visible(str(folder))}; plug in its drive.")
+        return Shelf([folder])
+
+    def _folder(self) -> Path:
         folder = Path(os.path.expanduser(self.get("folder", str).strip().strip("\"'")))
         if not folder.is_absolute():
             raise QeyError("Give the folder's whole path, as your file manager shows it.")
-        return places.require_fit_as_second(folder)
+        return folder
 
     def mode(self) -> Mode | None:
         return MODES.get(self.get("mode", str))

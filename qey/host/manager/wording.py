@@ -18,7 +18,7 @@ _WORDS = {
     "“Update the spare”; for a new key, choose “Set up the key”.",
     Remedy.CHANGE_PIN: "choose “Change the PIN”.",
     Remedy.CHECK_KEY: "to find it, choose “Check the key”.",
-    Remedy.CHOOSE_BACKUP: "choose its file, or “Make a backup”.",
+    Remedy.CHOOSE_BACKUP: "name the folder that has your copies, or choose “Make a backup”.",
     Remedy.FETCH_BACKUP: "If you have one elsewhere, choose its file. {0}",
     Remedy.CHOOSE_BETTER_PIN: "Choose another, such as four random words.",
     Remedy.CHOOSE_KEY: "To use the other, see Backup.",
@@ -42,6 +42,7 @@ _WORDS = {
     Remedy.SET_UP_BEFORE_RESET: "to keep that, choose “Get a recovery code” and “Make a backup” "
     "before “Reset the key”.",
     Remedy.SET_UP_FIRST: "first choose “Set up the key”.",
+    Remedy.SHARE_CODE: "“Enter a recovery code” gives it the code by its card.",
     Remedy.START_EMULATOR: "start one in a terminal, with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "choose “Unlock” first.",
     Remedy.UPDATE: "To take that in, update this key under Backup.",

@@ -28,7 +28,8 @@ _WORDS = {
     Remedy.INSTALL_DRIVER: "run: sudo qey smartcard driver",
     Remedy.LIST_KEYS: "to print that key, run: qey {0} list",
     Remedy.LIST_PASSKEYS: "see: qey passkeys list",
-    Remedy.MEND_FILE: "Put a good copy in its place, or move it out of the folder.",
+    Remedy.MEND_FILE: "Put a good copy in its place, or move it out of the folder. If you have "
+    "none, run: {backup}",
     Remedy.NAME_SECOND_PLACE: "Delete that file, or name the place again: qey backup --copy-to DIR",
     Remedy.PROTECT: "for this one, run: qey protect",
     Remedy.PROTECT_TWIN: "to give both the same protection, plug that in and run: qey protect",
@@ -41,6 +42,8 @@ _WORDS = {
     Remedy.SET_UP: "to give it one, run: qey setup",
     Remedy.SET_UP_BEFORE_RESET: "to keep that, run 'qey setup' before 'qey reset' empties it.",
     Remedy.SET_UP_FIRST: "first run 'qey setup', or else add --allow-weaker.",
+    Remedy.SHARE_CODE: "For that, put its card in a reader, run 'qey card setup', and answer "
+    "'existing'.",
     Remedy.START_EMULATOR: "start one with: qey run --transport udp --port {0}",
     Remedy.UNLOCK: "unlock it with: qey unlock",
     Remedy.UPDATE: "to take that in, run: qey spare",

@@ -3,19 +3,20 @@
 import functools
 import hmac
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import cbor2
 
 from qey.crypto.symmetric import derive
+from qey.shared.changes import Change
 from qey.shared.limits import FIRST_KEY_NAME
 from qey.shared.summary import LATEST_TIME, Summary
 from qey.shared.words import counted
 from qey.storage.backups import reading
 from qey.storage.backups.snapshot import Contents, Guarded, Serials
-from qey.storage.history import keys, layout, policy
+from qey.storage.history import changes, keys, layout, policy
 from qey.storage.history.items import Item
 from qey.storage.history.layout import Layout
 from qey.storage.history.merging import History, merge
@@ -48,6 +49,7 @@ class Backup(NamedTuple):
     announces_lock: bool
     ids: tuple[bytes, ...] = ()  # of the files that it was read from
     serials: Serials | None = None  # only of an earlier release's
+    first: "Backup | None" = None  # only of a join: the backup of the key that it stands for
 
     @classmethod
     def of(
@@ -89,6 +91,32 @@ class Backup(NamedTuple):
         )
         deletions = [counted(gone, "deletion", "deletions")] if gone else []
         return ["a secret"] * has_more_secrets + layout.tally(more).parts() + deletions
+
+    def losses(self) -> list[Change]:
+        """Name what the twins' backups in a join delete or weaken of the first one's."""
+        if self.first is None:
+            return []
+        before = self.first.history.items, self.first.layout()
+        found = changes.between(*before, self.history.items, self.layout())
+        return [each for each in found.named if each.takes_away]
+
+    def keeping(self, items: Collection[bytes]) -> "Backup":
+        """Keep these things in a join as its first backup has them. A twin follows later."""
+        if not (self.first and items):
+            return self
+        own = self.first.history
+        kept = {key: own.items[key].kept() for key in items if key in own.items}
+        return self._with(merge(self.history, own._replace(items=kept)))
+
+    def _with(self, history: History) -> "Backup":
+        """Hold a larger history. The keys that are in their slots stay there."""
+        in_slots = self.first or self
+        shown = layout.lay_out(history.items, in_slots.history.items.keys() - in_slots.aside)
+        return self._replace(
+            history=history,
+            summary=self.summary._replace(digest=_digest(history), held=layout.tally(shown)),
+            aside=frozenset(shown.keys() - layout.in_use(shown)),
+        )
 
     def encode(self) -> bytes:
         """Encode the body, and pad it by up to a sixteenth, which hides the lengths of names."""
@@ -150,22 +178,18 @@ def join(backups: Sequence[Backup]) -> Backup:
         backups.sort(key=lambda each: each.summary.key_name != FIRST_KEY_NAME)
     first, summaries = backups[0], [each.summary for each in backups]
     history = functools.reduce(merge, (each.history for each in backups))
-    shown = layout.lay_out(history.items, first.history.items.keys() - first.aside)
     summary = first.summary._replace(
         mode=max((each.mode for each in summaries), key=lambda mode: mode.strength),
         partial=all(each.partial for each in summaries),
-        digest=_digest(history),
-        held=layout.tally(shown),
         covers=[id for each in summaries for id in each.covers],
     )
     return first._replace(
-        history=history,
         summary=summary,
-        aside=frozenset(shown.keys() - layout.in_use(shown)),
         had_device_key=any(each.had_device_key for each in backups),
         pin_length=max(each.pin_length for each in backups),
         ids=tuple(id for each in backups for id in each.ids),
-    )
+        first=first.first or first,
+    )._with(history)
 
 
 def _one_of_each_older_key(backups: Sequence[Backup]) -> list[Backup]:

@@ -21,6 +21,7 @@ from qey.shared.openpgp import Slot, Touch
 from qey.shared.otp import Account, Outcome
 from qey.shared.vendor import table
 from qey.shared.vendor.messages import Bytes, Nothing
+from qey.shared.vendor.status import Status
 from qey.storage.medium import database
 from tests.properties.kinds import ChallengeSecret, OpenPgpKey, Passkeys
 from tests.support import vendor
@@ -424,7 +425,7 @@ def test_more_backups_than_one_update_takes_are_taken_in_turn(home, main, spare)
 
 
 def test_a_restore_takes_no_name_from_a_key_that_was_given_up(home, main, spare):
-    forget("main")
+    forget("main", Status)
     assert home.standing(spare).twins == [] and home.restore().store.name == "spare"
 
 
@@ -475,9 +476,9 @@ def test_the_second_place_catches_up_and_is_reported_until_it_has(home, main, tm
     file = home.back_up(main)
     away.rename(stick)
     for _ in ("missing", "damaged"):
-        assert [each.path for each in home.standing(main).uncopied()] == [file]
+        assert [each.path for each in home.standing(main).uncopied(stick)] == [file]
         home.do(main, refreshing.fresh_status)
-        assert home.standing(main).uncopied() == []
+        assert home.standing(main).uncopied(stick) == []
         data = file.read_bytes()
         (stick / file.name).write_bytes(data[:-40] + data[-32:])
     home.at("a new computer")

@@ -152,9 +152,8 @@ def test_a_spare_is_made_falls_behind_and_is_updated(new_key, code, owner):
 
 def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, owner):
     second, third = "the second PIN, and longer", "the third long PIN"
-    owner.click("Settings", "Change the PIN").enter("Current PIN", PIN).new_pin(second).done(
-        "changed"
-    )
+    owner.click("Settings", "Check the key").done("in order")
+    owner.click("Change the PIN").enter("Current PIN", PIN).new_pin(second).done("changed")
     owner.click("Turn on Smart card").done("The smart card is on")
     owner.click("Keys", "Make a secret in slot 2").enter("PIN", second).done(
         "Slot 2 has its secret"
@@ -165,7 +164,7 @@ def test_each_setting_is_changed_and_a_reset_says_what_is_lost(new_key, code, ow
     owner.sees("Second factors will need the PIN")
     owner.click("Go on").enter("Current PIN", second).new_pin(third).done("protection is pin")
     owner.click("Turn on Ask for the PIN").enter("PIN", third).sees("On. Even where")
-    owner.click("Check the key").done("in order")
+    owner.click("Check the key").done("1 challenge secret is not sealed")
     shown = qey(new_key, "info", "--json").json()
     assert (shown["protect"], shown["challenge_slots"], shown["always_uv"]) == ("pin", [2], True)
     forget_rights()

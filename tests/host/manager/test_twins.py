@@ -9,7 +9,7 @@ from qey.host.client import naming
 from qey.host.manager.known import MOST_BACKUPS
 from qey.shared import modes
 from tests.host.backup.test_one_history import damage_a_row
-from tests.host.support import PIN, accepts, qey
+from tests.host.support import PIN, accepts, add_passkey, qey
 from tests.properties.kinds import ChallengeSecret
 from tests.support.commands import forget_rights
 from tests.support.household import delete, make, passkeys
@@ -162,6 +162,37 @@ def test_a_key_from_a_partial_file_is_not_safe(home, new_key, owner, has_earlier
         owner.click("Dismiss").sees("stays lost")
         owner.click("Go on")
     owner.sees(SAFE)
+
+
+def test_a_new_computer_restores_from_a_folder_and_asks_what_to_keep(home, new_key, owner):
+    ada = make(main := home.at("stick").set_up(), "ada")
+    spare, stick = home.spare_of(main), home.folder
+    delete(spare, ada), make(spare, "bob"), home.back_up(spare)
+    home.at("desktop")
+    owner.click("Restore a backup").enter("The folder with", str(stick / "no")).sees("no folder")
+    owner.enter("The folder with", str(stick)).enter("Recovery code", str(home.code))
+    owner.click("Do not delete example.com ada", "Update").new_pin(PIN).done("2 passkeys")
+    add_passkey(new_key, "shop.example", "cy")
+    assert SAFE in owner.click("Home").sees("up to date")
+    owner.until(lambda: qey(new_key, "info", "--json").json()["backed_up"])  # by itself
+
+
+def test_twins_with_different_codes_are_not_safe(home, new_key, owner, paper):
+    spare = home.spare_of(main := home.set_up())
+    main.close(), spare.close()
+    new_key.flags = ["--recovery", str(paper.file)]
+    plug_in(new_key, main, owner)
+    qey(new_key, "backup", typed=[PIN]).output()
+    assert SAFE not in owner.sees("its twin 'spare' needs another recovery code")
+    new_key.flags = []
+    plug_in(new_key, spare, owner)
+    assert SAFE not in owner.sees("its twin 'main' needs another recovery code")
+    owner.click("Backup", "Check a backup", "Go on").enter("Recovery code", str(paper.code))
+    owner.done("The key that is plugged in has another recovery code")
+    new_key.flags = ["--recovery", str(paper.file)]
+    plug_in(new_key, spare, owner)
+    qey(new_key, "backup", typed=[PIN]).output()
+    assert not todo(new_key)
 
 
 def test_a_weaker_twin_is_named_and_protected(home, new_key, owner):

@@ -378,7 +378,8 @@ def update_without_the_second_place(world, key):
 def forget_a_twin(world, key):
     if names := sorted({each.name for each in world.whole(key.model.family).values()}):
         with contextlib.suppress(QeyError):  # if that key has been renamed since
-            spares.forget(name := world.chance.choice(names))
+            name = world.chance.choice(names)
+            spares.forget(name, lambda: key.do(lambda session: session.qey_status()))
         world.forgotten.add(name)
 
 

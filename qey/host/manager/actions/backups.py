@@ -33,7 +33,7 @@ def backup(request: Request) -> Json:
 
 
 def check_backup(request: Request) -> Json:
-    named, finder, person = _named(request), Finder(request.person), request.person
+    named, finder, person = _named(request), Finder(request.person, request.shelf()), request.person
     is_rescue = bool(named) and not named[0].needs_code
     files, summary = named, None
     with contextlib.suppress(NoKey, OtherRelease), request.session() as session:
@@ -45,7 +45,10 @@ def check_backup(request: Request) -> Json:
     elif summary is None:
         found = opened.with_code(named, person) if named else finder.open_all(finder.ask_code())
         files, summary = [*found.files], found.backup.summary
-    return _checked(request, summary, checking.compared(summary, files, _plugged_in_now(request)))
+    compared = checking.compared(summary, files, state := _plugged_in_now(request))
+    if not is_rescue and checking.is_for_another_code(files, [state]):
+        compared = f"{checking.ANOTHER_CODE} {compared or ''}".strip()
+    return _checked(request, summary, compared)
 
 
 def _plugged_in_now(request: Request) -> Status:
@@ -67,7 +70,7 @@ def _checked(request: Request, summary: Summary, compared: str | None) -> Json:
 
 
 def restore(request: Request) -> Json:
-    restoring = Restore(_named(request), _choices(request), request.person)
+    restoring = Restore(_named(request), _choices(request), request.person, request.shelf())
     restoring.require_fit_for_a_key()
     done = after_any_replug(request.session(), restoring.to_key)
     restored = f"Restored {opened.with_secrets(done.held)}."
@@ -75,7 +78,7 @@ def restore(request: Request) -> Json:
 
 
 def spare(request: Request) -> Json:
-    twin = Spare(_named(request), _choices(request), request.person)
+    twin = Spare(_named(request), _choices(request), request.person, request.shelf())
     done = after_any_replug(request.session(), twin.bring_up_to_date)
     return request.done(str(done), done.remarks())
 

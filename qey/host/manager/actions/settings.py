@@ -82,7 +82,7 @@ def change_pin(request: Request) -> Json:
 def reset_pin(request: Request) -> Json:
     named = File.of(*request.file()) if "file" in request.given else None
     with request.session() as session:
-        pin_reset.PinReset(session).run(named)
+        pin_reset.PinReset(session, shelf=request.shelf()).run(named)
     return request.done(pin_reset.DONE)
 
 

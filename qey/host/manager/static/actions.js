@@ -30,24 +30,25 @@ function modes(chosen, usual) {
 
 const more = (...parts) => h("details", {}, h("summary", {}, "More choices"), parts);
 
-// The owner needs a file only if this computer has none.
-function backupFile(...others) {
-  const { any } = state.key.backups;
-  const label = any ? "Use only this backup file" : "The backup file";
-  const file = field(label, { name: "file", type: "file", required: !any });
-  return any
-    ? [hint("Qey finds the backups on this computer by itself."), more(file, others)]
-    : [
-        hint("This computer has no backups, so choose a copy."),
-        file,
-        others.length && more(others),
-      ];
-}
-
 const folder = (label, properties) => [
   field(label, { name: "folder", ...properties }),
   hint("Type or paste the whole path of a folder, such as a synced one or one on a stick."),
 ];
+
+// On a new computer the owner names a folder, since one file may lack what a twin's holds.
+function backupFile(...others) {
+  const file = field("Use only this backup file", { name: "file", type: "file" });
+  return state.key.backups.any
+    ? [
+        hint("Qey finds the backups on this computer by itself."),
+        more(folder("One more folder to look in"), file, others),
+      ]
+    : [
+        hint("This computer has no backups, so say where your copies are."),
+        folder("The folder with your backups"),
+        more(file, others),
+      ];
+}
 
 function fileAndWeaker() {
   const allow = option(

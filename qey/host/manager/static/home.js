@@ -8,7 +8,13 @@ import { page, state } from "./state.js";
 /** @typedef {import("./state.js").Key} Key */
 /** @typedef {{level: string, title: string, text: string, action: string, unsealed?: string, dismiss?: string}} Advice */
 
-const VIEW_OF_KIND = { passkeys: "Passkeys", otp: "Codes", ssh: "Keys", age: "Keys", slots: "Keys" };
+const VIEW_OF_KIND = {
+  passkeys: "Passkeys",
+  otp: "Codes",
+  ssh: "Keys",
+  age: "Keys",
+  slots: "Keys",
+};
 
 const verdict = (level, title, text) =>
   h(`section.verdict.${level}`, {}, h("h1", {}, title), p(text));
