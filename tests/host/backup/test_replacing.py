@@ -7,6 +7,7 @@ from qey.host.backup import refreshing, saving
 from qey.host.backup.spares import forget
 from qey.shared.vendor.status import Status
 from tests.host.support import plugged_in, qey
+from tests.support.commands import forget_rights
 from tests.support.household import delete, make, passkeys
 from tests.support.rig import PIN
 
@@ -108,9 +109,10 @@ def test_a_backup_that_only_the_stick_has_is_copied_to_this_computer(home, main,
         home.at(computer), saving.copy_to(stick)
     make(main, "ada"), home.back_up(main)
     home.at("desktop")
+    forget_rights()  # since to copy a file needs none
     with plugged_in(main) as key:
         assert f"usual folder for backups, {home.folder}, lacks" in qey(key, "doctor").out
-        qey(key, "unlock", typed=[PIN]).output()
-        assert "todo" not in qey(key, "doctor").out
+        qey(key, "name", "desk", typed=[PIN]).output()
+        assert "usual folder" not in qey(key, "doctor").out
     stick.rename(tmp_path / "lost")
     assert passkeys(home.restore()) == ["ada"]
