@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from qey.shared.changes import Change
 from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH
 from qey.shared.modes import Mode
@@ -128,6 +129,9 @@ class Display(Protocol):
 
     def choose_recovery_code(self, *, existing: bool) -> RecoveryCode | Declined:
         """Ask for a recovery code that the owner has, or have a new one written down."""
+
+    def choose_to_keep(self, losses: Sequence[Change]) -> bool | Declined:
+        """Name what a twin has deleted or weakened, and ask whether this key is to keep it."""
 
     def tell(self, title: str, *sentences: str) -> None: ...
 

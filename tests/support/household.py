@@ -20,8 +20,9 @@ class Owner(Answers):
 
     can_answer_again = True
 
-    def __init__(self, code=None, keeps=(), takes_offers=False, chooses=None):
+    def __init__(self, code=None, keeps=(), takes_offers=False, chooses=None, on_screen=()):
         super().__init__(PIN, PIN, code)
+        self.on_screen.update(on_screen)
         self.keeps, self.takes_offers, self.chooses = keeps, takes_offers, chooses
         self.losses, self.options = [], []
 

@@ -21,6 +21,7 @@ class Answers(Person):
         super().__init__()
         self.pin, self.new_pin, self.code = pin, new_pin, code
         self.told, self.asked = [], []
+        self.on_screen = {}  # what they press while these words are shown
 
     def tell(self, sentence):
         self.told.append(in_words(sentence))
@@ -64,7 +65,9 @@ class Obliging(Hand):
             self._holding = None
         if text.startswith("Write this on paper"):
             answers.code = RecoveryCode.parse(" ".join(text.splitlines()[1:4]))
-        if text.startswith("New PIN"):
+        if presses := [press for words, press in answers.on_screen.items() if words in text]:
+            self.make(presses[0])
+        elif text.startswith("New PIN"):
             self.make(f"type {answers.new_pin}")
         elif re.match("PIN(:| to| for)", text):
             self.make(f"type {answers.pin}")

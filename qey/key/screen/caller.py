@@ -14,6 +14,7 @@ from qey.key.screen import dialogs
 from qey.key.screen.entries import PinEntry
 from qey.key.screen.pages import PATIENCE_UNATTENDED, Dialog, Page, ask, notice
 from qey.key.screen.screen import Screen
+from qey.shared.changes import Change
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.contents.credential import User
@@ -71,6 +72,9 @@ class ScreenCaller(HostCaller):
         return self._hold(
             dialogs.existing_recovery_code() if existing else dialogs.new_recovery_code()
         )
+
+    def choose_to_keep(self, losses: Sequence[Change]) -> bool | Declined:
+        return self._hold(dialogs.choose_to_keep(losses))
 
     def tell(self, title: str, *sentences: str) -> None:
         self._hold(ask(notice(title, *sentences)))

@@ -15,9 +15,11 @@ from qey.key.screen.pages import (
     PATIENCE_UNATTENDED,
     Choice,
     Dialog,
+    Menu,
     Question,
     ask,
 )
+from qey.shared.changes import Change
 from qey.shared.limits import MAX_PIN_SIZE, MIN_PIN_LENGTH, hash_pin, normalized, pin_flaw
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import RecoveryCode
@@ -187,6 +189,17 @@ def new_recovery_code() -> Dialog[RecoveryCode | Declined]:
 
 def existing_recovery_code() -> Dialog[RecoveryCode | Declined]:
     return ask(RecoveryCodeEntry("Your recovery code", lambda recovery_code: True, computer=False))
+
+
+def choose_to_keep(losses: Sequence[Change]) -> Dialog[bool | Declined]:
+    """Ask whether to keep what a twin has deleted or weakened. Pressing only A keeps it."""
+    page = Question("On a twin, you have", words.losses(losses), "{a} go on  {b} stop")
+    if isinstance(read := (yield from ask(page)), Declined):
+        return read
+    chosen = yield from ask(
+        Menu("On this key", ["Keep all of that", "Do as on the twin"], way_out="stop")
+    )
+    return chosen if isinstance(chosen, Declined) else chosen == 0
 
 
 def _flaw(min_length: int) -> Objection:

@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from qey.device.owner import Action, Approval
+from qey.shared.changes import Change, Effect
 from qey.shared.limits import normalized
 from qey.storage.contents.credential import User
 
@@ -165,6 +167,18 @@ def account(user: User) -> list[str]:
     return name(user.name or user.display_name) + (
         labelled("aka", user.display_name) if other else []
     )
+
+
+def losses(changes: Sequence[Change]) -> list[str]:
+    """Lay out what is deleted and what is weakened, each under its heading."""
+    rows = []
+    for effect, heading in (Effect.DELETED, "deleted:"), (Effect.WEAKENED, "weakened:"):
+        if named := [each for each in changes if each.effect is effect]:
+            rows.append(heading)
+        for each in named:
+            rows += labelled("-", each.site)
+            rows += labelled(" ", ": ".join(filter(None, [each.name, each.detail])))
+    return rows
 
 
 def labelled(label: str, text: str) -> list[str]:

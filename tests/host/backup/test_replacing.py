@@ -63,10 +63,40 @@ def test_a_script_is_told_what_a_twins_deletion_has_taken(home, spare, command):
     assert "Deleted, as on its twin:\n  example.com  ada\n  example.com  bob" in done.out + done.err
 
 
-def test_a_screen_counts_what_a_twins_deletion_takes(home, spare):
+def test_a_screen_names_a_twins_deletions_and_keeps_them_for_one_who_only_agrees(home, spare):
     key = home.restore(key=home.empty_key(screen=True))
-    assert any("It DELETES 2." in str(each) for each in key.frames)
+    assert any("deleted:\n- example.com\n  ada\n- example.com" in each for each in key.frames)
+    assert not any("DELETES" in each for each in key.frames)
+    assert not any("Deleted" in str(each) for each in home.restored.remarks())
+    key.fit_screen(False)
+    assert passkeys(key) == ["ada", "bob", "cy"]
+    home.update(key), home.update(spare)
+    assert passkeys(key) == passkeys(spare) == ["ada", "bob", "cy"]
+
+
+def test_a_screen_follows_a_twins_deletions_if_the_owner_chooses_that(home, spare):
+    key = home.restore(key=home.empty_key(screen=True), on_screen={"* Keep": "down"})
+    assert any("It DELETES 2." in each for each in key.frames)
     assert "example.com  ada" in home.restored.remarks()[0]
+    key.fit_screen(False)
+    assert passkeys(key) == ["cy"]
+
+
+@pytest.mark.parametrize("page", ["On a twin, you have", "On this key"])
+def test_a_restore_that_is_stopped_at_a_twins_deletions_leaves_the_key_empty(home, spare, page):
+    key = home.empty_key(screen=True)
+    with pytest.raises(QeyError, match="declined on the key"):
+        home.restore(key=key, on_screen={page: "b"})
+    assert key.store.empty
+
+
+def test_a_screen_names_a_setting_that_a_twin_has_turned_off_and_keeps_it(home, main):
+    main.config().toggle_always_uv()
+    spare = home.spare_of(main)
+    spare.config().toggle_always_uv(), home.back_up(spare)
+    key = home.restore(key=home.empty_key(screen=True))
+    assert any("weakened:\n- (setting)" in each for each in key.frames)
+    assert key.ctap.get_info().options["alwaysUv"]
 
 
 @pytest.mark.parametrize("is_spare", [False, True])

@@ -127,6 +127,7 @@ def restore(world, key, *, as_spare=False):
         meant = world.whole(family, code)
         return next(n for n, it in enumerate(options) if any(str(each) in it for each in meant))
 
+    owner.on_screen = {"* Keep": "down"}  # so a twin's deletions count there too
     owner.choose, choices, results = choose, Choices(mode.name, False, False, True, True), []
     after = Model(family, world.number(), None, mode, owner.new_pin, code).learnt(sources)
     if named and not as_spare:
