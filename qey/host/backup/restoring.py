@@ -113,6 +113,7 @@ class Restore:
         self._finder = Finder(person, shelf)
         self._code: RecoveryCode | None = None  # so that a replug does not cost it
         self._lost: Sequence[Change] = ()
+        self._has_warned_of_clock = False
 
     def require_fit_for_a_key(self) -> None:
         if not self._named:
@@ -142,7 +143,9 @@ class Restore:
             if state.has_screen:
                 files = self._named or self._finder.unopened()
                 data = [each.data for each in files]
-                request = self._filling(data, files[0].summary, mode, spare_name)
+                if summary := files[0].summary:  # its counter is known only once the key opens it
+                    self._check_clock(0, summary.created)
+                request = self._filling(data, summary, mode, spare_name)
                 enter = "Enter the recovery code on the key, and finish the restore there."
                 reply = session.on_the_screen(table.RESTORE_ON_KEY, request, enter)
             if reply is None:
@@ -250,6 +253,9 @@ class Restore:
             self._warn_of_clock(now)
 
     def _warn_of_clock(self, now: int) -> None:
+        if self._has_warned_of_clock:
+            return
+        self._has_warned_of_clock = True
         self._person.tell(
             f"Warning: this computer's clock ({dated(now)}) does not agree with the backup. "
             "The signature counter is set by it, so now or after a later restore a site may see "

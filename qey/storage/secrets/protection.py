@@ -95,6 +95,16 @@ class Protection:
         )
         return sorted(possible, key=lambda mode: -mode.strength)
 
+    def nearest_to(self, former: Mode) -> Mode:
+        """Find the mode for an empty key that replaces one with ``former``.
+
+        A mode that has been chosen holds. Otherwise the key loses as little strength as it can.
+        """
+        if self.chosen or not former.outranks(self.mode):
+            return self.mode
+        modes = (each for each in MODES.values() if not each.outranks(former))
+        return max((it for it in modes if not self.obstacle(it)), key=lambda it: it.strength)
+
     def min_pin_length(self, mode: Mode) -> int:
         return policy.min_new_pin_length(self._vital.record._replace(protect=mode.name))
 
