@@ -57,6 +57,7 @@ TPM = Mode(
 )
 
 MODES = {mode.name: mode for mode in (FILE, PIN, TPM)}
+BY_STRENGTH = {mode.strength: mode for mode in MODES.values()}
 DEFAULT = FILE
 
 

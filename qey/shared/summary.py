@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from qey.shared.kinds import BY_NUMBER, Purpose, Tally
 from qey.shared.limits import BACKUP_ID_SIZE
-from qey.shared.modes import MODES, Mode
+from qey.shared.modes import BY_STRENGTH, Mode
 
 LATEST_TIME = 1 << 33  # whatever a computer's clock says
 
@@ -17,7 +17,6 @@ _COUNTED = [number for number in sorted(BY_NUMBER) if number != Purpose.SETTING.
 # Twins, writer, time, the protection's strength, whether it is partial, digest, six counts, and the
 # size of the key's name. That name follows, and then the ids that the backup covers.
 _FIXED = struct.Struct(">8s8sQB?16s6IB")
-_BY_STRENGTH = {each.strength: each for each in MODES.values()}
 
 
 class Summary(NamedTuple):
@@ -42,7 +41,7 @@ class Summary(NamedTuple):
             return None
         twins, writer, created, strength, partial, digest, *counts, size = _FIXED.unpack_from(data)
         name, ids = data[_FIXED.size :][:size], data[_FIXED.size + size :]
-        if strength not in _BY_STRENGTH or created > LATEST_TIME or len(ids) % BACKUP_ID_SIZE:
+        if strength not in BY_STRENGTH or created > LATEST_TIME or len(ids) % BACKUP_ID_SIZE:
             return None
         kinds = {number: count for number, count in zip(_COUNTED, counts, strict=True) if number}
         return cls(
@@ -50,7 +49,7 @@ class Summary(NamedTuple):
             writer,
             name.decode(errors="replace"),
             created,
-            _BY_STRENGTH[strength],
+            BY_STRENGTH[strength],
             partial,
             digest,
             Tally(sum(counts), kinds),

@@ -115,11 +115,12 @@ class Spare:
             assert restored.summary is not None
             done = Twinned("", restored.summary, None, restored.cautions, lost=restored.lost)
         elif self._choices.protect and state.mode and self._choices.protect != state.mode.name:
-            raise Failure("Only an empty key gets its protection this way.", Remedy.PROTECT)
+            only = "Only an empty key gets its protection this way."
+            raise Failure(only, Remedy.PROTECT, (self._choices.protect,))
         else:
             with refusals.meaning(_REFUSALS):
                 done = self._update(session, state)
-        if done.source:
+        if done.source or Standing(state).ahead():  # as it seems after an update that was cut off
             if Standing(state).partial_source:
                 saving.shelve(self._named, self._person)
             saving.after_new_secret(session, _LACKING)

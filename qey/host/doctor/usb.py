@@ -25,6 +25,10 @@ from qey.shared.vendor.status import Status
 
 BACKUP_DUE = "A backup is due"
 
+_FRESH_SECRET = (
+    " If you no longer use that twin, change this key to a weaker protection and back, which gives "
+    "it a fresh secret."
+)
 _PING_REPORTS, _PINGS = 30, 9
 
 
@@ -59,7 +63,8 @@ def findings(session: Session) -> Iterator[Finding]:
     yield from (fault("store", problem) for problem in diagnosis.problems)
     standing = Standing(state)
     if weaker := standing.weaker_twin:
-        why = Remark(f"That is because {weaker}.", Remedy.PROTECT_TWIN)
+        because = f"That is because {weaker}." + _FRESH_SECRET * (not standing.weaker_twins)
+        why = Remark(because, Remedy.PROTECT_TWIN, (state.mode and state.mode.name,))
         yield due("seal", "It is sealed only in part", why)
     if is_in_use:
         yield from safety.pin_findings(session, state)

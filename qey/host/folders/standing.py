@@ -150,14 +150,34 @@ class Standing:
     @property
     def weaker_twin(self) -> str | None:
         """Say in a clause how a twin gives away what this key seals, if one does."""
-        mode = self._state.mode
-        for summary in (each.about for each in self.twins):
-            if mode and mode.outranks(summary.mode):
-                name = visible(summary.key_name)
-                return f"its twin '{name}' has the weaker protection {summary.mode.name}"
-        if self._state.exposed_by_twin:
-            return "a twin with a weaker protection leaves its second factors open"
+        for summary in (each.about for each in self.weaker_twins):
+            name = visible(summary.key_name)
+            return f"its twin '{name}' has the weaker protection {summary.mode.name}"
+        given_up = (each for each in last_of_each_key(self._family) if self._is_weaker(each))
+        unknown_to_key = (each.about.mode for each in given_up if self._may_have_the_secret(each))
+        if mode := self._state.weaker_twin or next(unknown_to_key, None):
+            return f"a twin has had its secrets under the weaker protection {mode.name}"
         return None
+
+    @property
+    def weaker_twins(self) -> list[Listed]:
+        """List the last backups of the twins in use that have a weaker protection."""
+        return [each for each in self.twins if self._is_weaker(each)]
+
+    def _is_weaker(self, backup: Listed) -> bool:
+        return bool(self._state.mode and self._state.mode.outranks(backup.about.mode))
+
+    def _may_have_the_secret(self, twin: Listed) -> bool:
+        """Tell whether a twin that this key has never heard from may have its present secret.
+
+        The key has a fresh one if its protection has been weaker since the twin last took it in.
+        """
+        writer, family = self._state.writer, self._family
+        if twin.id in self._taken_in:
+            return False
+        weaker = [it.id for it in family if it.about.writer == writer and self._is_weaker(it)]
+        since = covered_by([twin.id], family) - covered_by(weaker, family)
+        return not weaker or any(it.id in since and not self._is_weaker(it) for it in family)
 
 
 def lacks(one: Listed, other: Listed, family: Sequence[Listed]) -> bool:

@@ -31,8 +31,9 @@ _WORDS = {
     Remedy.MEND_FILE: "Put a good copy in its place, or move it out of the folder. If you have "
     "none, run: {backup}",
     Remedy.NAME_SECOND_PLACE: "Delete that file, or name the place again: qey backup --copy-to DIR",
-    Remedy.PROTECT: "for this one, run: qey protect",
-    Remedy.PROTECT_TWIN: "to give both the same protection, plug that in and run: qey protect",
+    Remedy.PROTECT: "for this one, run: qey protect {0}",
+    Remedy.PROTECT_TWIN: "To give the twin this key's protection, plug it in and run: "
+    "qey protect {0}",
     Remedy.RESET: "'qey reset' empties it.",
     Remedy.RESET_PIN: "For that, run: qey pin reset",
     Remedy.RESTORE_TO_CARD: "restore it to the card's directory with --state.",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from qey.crypto.symmetric import derive
 from qey.shared.advice import NO_MORE_SECRETS
-from qey.shared.modes import Mode
+from qey.shared.modes import BY_STRENGTH, FILE, Mode
 from qey.storage.errors import RingFull
 
 MAX_SECRETS = 16  # beyond which a key makes none; a twin's are taken in all the same
@@ -96,10 +96,12 @@ class Ring(tuple[Secret, ...]):
         ranks = [(not each.exposed, each.level, number) for number, each in enumerate(self)]
         return max(of_kind or range(len(self)), key=ranks.__getitem__, default=-1)
 
-    def seals_as(self, mode: Mode) -> bool:
-        """Tell whether all that this mode promises to seal is sealed, on any twin's card too."""
-        kinds = (True, False) if mode.seals_all else (True,)
-        return bool(self) and not any(self[self.newest(needs_pin=each)].exposed for each in kinds)
+    def weaker_than(self, mode: Mode) -> Mode | None:
+        """Name the weakest mode below this one that has held a secret which new things take."""
+        in_use = [self[self.newest(needs_pin=each)] for each in (True, False) if self]
+        strengths = (FILE.strength if each.exposed else each.level // 2 for each in in_use)
+        weakest = min(strengths, default=mode.strength)
+        return BY_STRENGTH[weakest] if weakest < mode.strength else None
 
     def plus(self, *secrets: Secret) -> "Ring":
         if len(self) + len(secrets) > MAX_SECRETS:

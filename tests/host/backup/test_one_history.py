@@ -352,7 +352,7 @@ def test_a_stronger_key_never_takes_to_a_weaker_twins_secret(home, main, spare):
     main.store.twins.plan(backup).carry_out(0)
     ring = main.store.pin.ring
     assert len(ring) == 6 and ring[ring.newest(needs_pin=True)].value == fresh
-    assert ring.seals_as(modes.PIN)
+    assert ring.weaker_than(modes.PIN) is None
 
 
 def test_a_cloned_card_is_a_twin(home, main, tmp_path):

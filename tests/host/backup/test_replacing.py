@@ -146,3 +146,21 @@ def test_a_backup_that_only_the_stick_has_is_copied_to_this_computer(home, main,
         assert "usual folder" not in qey(key, "doctor").out
     stick.rename(tmp_path / "lost")
     assert passkeys(home.restore()) == ["ada"]
+
+
+def test_a_wrong_clock_is_named_once_and_before_the_screen_restores(home, main):
+    key = home.at("desktop", days_ahead=-400).empty_key(screen=True)
+    with pytest.raises(QeyError, match="declined on the key"):
+        home.restore(key=key, on_screen={"Restore": "b"})
+    assert "set the clock before you restore" in home.told
+    home.restore(key=key)
+    assert home.told.count("set the clock") == 1
+
+
+def test_an_update_that_lost_its_backup_is_finished_by_another(home, main, spare, monkeypatch):
+    with monkeypatch.context() as cut:
+        cut.setattr(saving, "after_new_secret", lambda *arguments: None)
+        home.update(main)
+    assert home.standing(main).ahead()
+    home.update(main)
+    assert home.standing(main).backed_up and not home.standing(main).ahead()
