@@ -182,7 +182,7 @@ def test_named_files_are_joined_in_any_order(home):
 def test_a_key_with_a_screen_restores_the_same(home):
     for file in home.folder.glob("qey-2026-03-08-*"):  # the stranger's, which has another code
         file.unlink()
-    key = home.restore(key=home.empty_key(screen=True))
+    key = home.restore(key=home.empty_key(screen=True), on_screen={"* Keep": "down"})
     key.fit_screen(False)
     assert held(home, key) == BOTH and blobs(key) == ["new", "old", None]
     assert key.store.name == "main" and in_use(key) == ("new", "main's")

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from qey.shared import envelope
+from qey.shared import envelope, modes
 from qey.shared.kinds import SSH
 from qey.shared.recovery_code import RecoveryCode
 from qey.shared.vendor import table
@@ -73,6 +73,7 @@ def test_set_up_backup_and_restore_keep_the_code_off_usb(make, protect):
 def test_a_restore_on_the_key_asks_before_it_weakens(make):
     old = make("pin", recovery=CODE.recipient())
     file, new = vendor.backup(old.will("a", "a")), make(pin=None)
+    new.store.protection.choose(modes.FILE)
     with fails(ERR.OPERATION_DENIED):
         offer(new.will(f"type {CODE}", "b"), file)
     assert "WEAKER" in new.frames[-1] and new.store.empty and not new.store.recovery_codes.own
