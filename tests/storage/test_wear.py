@@ -23,8 +23,9 @@ def worn(tmp_path_factory):
     return wear.Worn(tmp_path_factory.mktemp("wear"))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def bad_sector(tmp_path_factory):
+    """Made for each test, so that this environment has that test's own folder for backups."""
     source = Path(__file__).with_name("bad_sector.c")
     return preload.environment(source, tmp_path_factory.mktemp("preload"))
 
