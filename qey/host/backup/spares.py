@@ -120,8 +120,9 @@ class Spare:
         else:
             with refusals.meaning(_REFUSALS):
                 done = self._update(session, state)
-        if done.source or Standing(state).ahead():  # as it seems after an update that was cut off
-            if Standing(state).partial_source:
+        before = Standing(state)
+        if done.source or before.ahead():  # a twin seems ahead if an update's backup was cut off
+            if before.partial_source:
                 saving.shelve(self._named, self._person)
             saving.after_new_secret(session, _LACKING)
         state = session.qey_status()

@@ -97,6 +97,10 @@ class Standing:
         return self.shelf.of_twins(self._state.twins)
 
     @functools.cached_property
+    def _last_of_each(self) -> list[Listed]:
+        return last_of_each_key(self._family)
+
+    @functools.cached_property
     def _taken_in(self) -> set[bytes]:
         return covered_by(self._state.noted.ids if self._state.noted else (), self._family)
 
@@ -106,7 +110,7 @@ class Standing:
         state, given_up, own = self._state, self.shelf.places.dismissed, self._taken_in
         return [
             each
-            for each in last_of_each_key(self._family)
+            for each in self._last_of_each
             if each.about.writer != state.writer
             and not (self._replaces(each) and each.id in own)
             and each.id.hex() not in given_up
@@ -153,7 +157,7 @@ class Standing:
         for summary in (each.about for each in self.weaker_twins):
             name = visible(summary.key_name)
             return f"its twin '{name}' has the weaker protection {summary.mode.name}"
-        given_up = (each for each in last_of_each_key(self._family) if self._is_weaker(each))
+        given_up = (each for each in self._last_of_each if self._is_weaker(each))
         unknown_to_key = (each.about.mode for each in given_up if self._may_have_the_secret(each))
         if mode := self._state.weaker_twin or next(unknown_to_key, None):
             return f"a twin has had its secrets under the weaker protection {mode.name}"
