@@ -51,6 +51,16 @@ def test_each_request_shows_its_action_and_its_site(make):
     ]
 
 
+def test_a_backup_that_gives_the_right_to_refresh_says_so(make):
+    key = make(pin=None, recovery=CODE.recipient())
+    key.will("a").passkey()
+    vendor.backup(key.will("a"), refresh_secret=bytes(32))
+    *rows, _hint = key.frames[-1].splitlines()
+    assert " ".join(rows) == (
+        "Back up the whole key This computer may then make more, with no PIN and no touch."
+    )
+
+
 def test_b_denies_at_once_and_a_reset_names_what_has_no_backup(make):
     key = make(pin=None)
     made = key.will("a").passkey()
