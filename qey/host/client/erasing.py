@@ -71,7 +71,7 @@ class Erasing:
 
     def _ask_and_reset(self) -> None:
         with self._session as session:
-            self._agreed = self._loss(session.qey_status())
+            self._agreed = self._loss(session.working_qey())
             if self._agreed:
                 self._person.tell(self._agreed)
             can_mend = self._agreed and self._agreed.remedy is Remedy.BACK_UP_IF_PIN_KNOWN

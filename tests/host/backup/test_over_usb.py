@@ -191,6 +191,7 @@ def test_a_key_out_of_order_says_why_signs_nothing_and_is_rescued(
     doctor = on(key, "doctor")
     assert doctor.returncode == 1 and why in doctor.stdout and "out of order" in doctor.stdout
     assert "out of order" in refusal(on(key, "restore", saved))
+    assert why in refusal(on(key, "reset"))  # before it asks for a yes, which could erase nothing
 
     auth = key.auth(key.token(PERMISSION.GET_ASSERTION, RP))
     for command, params in [

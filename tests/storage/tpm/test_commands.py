@@ -50,6 +50,8 @@ def test_info_and_doctor_name_the_chip_and_the_tries(owned, start, chip, paper):
     info = on(key, "info")
     assert "does not answer" in info.stdout and "out of order" in info.stderr
     assert "does not answer" in refusal(on(key, "backup", rig.directory.with_name("backup")))
+    reset = on(key, "reset", "--yes")
+    assert "does not answer" in refusal(reset) and "qey backup" not in reset.stderr
 
 
 def test_the_card_dies_and_its_chip_serves_a_new_one(owned, start, paper, tmp_path):
