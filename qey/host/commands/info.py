@@ -80,6 +80,8 @@ def _info(args: argparse.Namespace) -> None:
         session.person.tell(Remark("The key is empty.", Remedy.BEGIN))
     elif report.backed_up is False and state.has_recovery and not args.json:
         tell(_how_to_back_up(session, state))
+    elif state.mode and not (state.has_recovery or state.fault or args.json):
+        session.person.tell(status.without_recovery_code(state).after("No backup can be made."))
     for remark in [] if args.json else wording.of_standing(state, standing):
         session.person.tell(remark)
     if state.needs_new_pin:

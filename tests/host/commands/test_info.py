@@ -52,6 +52,13 @@ def test_text_needs_no_pin_and_says_whose_key_it_is(key):
     assert "not a Qey" in listing.err
 
 
+def test_a_key_in_use_with_no_recovery_code_is_told_how_to_get_one(key):
+    said = qey(key, "info").err
+    assert said.startswith("No backup can be made.") and said.endswith("run: qey setup\n")
+    assert qey(key, "info", "--json").err == ""
+    assert "backup" not in qey(key, "info", prelude=ANOTHER_MAKER).err
+
+
 def test_an_upgraded_key_says_that_it_needs_a_new_pin(tmp_path):
     shutil.copytree(STORES / "v3/file/state", tmp_path / "key")
     with Emulator(tmp_path / "key") as key:
