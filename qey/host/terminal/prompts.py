@@ -6,6 +6,9 @@ import sys
 
 from qey.errors import QeyError, Slip
 from qey.host.terminal import read_line
+from qey.shared.recovery_code import RecoveryCode
+
+_PINS_FOR_A_KEY = ("PIN", "current PIN", "new PIN")
 
 _pipe_is_marked = False  # as UTF-8, by a byte order mark
 
@@ -52,4 +55,15 @@ def _read_piped(what: str) -> str:
             f"The pipe may have altered the {what}, which has a ? or more than ASCII; type it, "
             "or pipe UTF-8 with a byte order mark."
         )
-    return line.decode("utf-8-sig")
+    secret = line.decode("utf-8-sig")
+    if what in _PINS_FOR_A_KEY and _is_recovery_code(secret):  # the script's lines are out of step
+        raise QeyError(f"The line for the {what} is a recovery code, so it was not used.")
+    return secret
+
+
+def _is_recovery_code(text: str) -> bool:
+    try:
+        RecoveryCode.parse(text)
+    except Slip:
+        return False
+    return True

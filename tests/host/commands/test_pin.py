@@ -58,6 +58,19 @@ def test_wrong_pins_lock_the_key_and_then_block_it(key):
     assert qey(key, "info", "--json").json()["pin_state"] == "blocked"
 
 
+def test_a_recovery_code_on_the_pins_line_costs_no_try_and_becomes_no_pin(key):
+    """A script that repeats a finished `qey spare` sends its code where the PIN is now wanted."""
+    code = str(RecoveryCode.new())
+    for command, typed in [
+        (["passkeys", "list"], [code, PIN]),
+        (["pin", "change"], [code.lower(), PIN]),
+        (["pin", "change"], [PIN, code]),
+    ]:
+        assert "is a recovery code" in qey(key, *command, typed=typed).refusal()
+        assert client_pin(key).get_pin_retries()[0] == 8
+    assert accepts(key, PIN)
+
+
 def test_a_script_resets_a_blocked_pin_with_two_lines(new_key, data_folder, tmp_path):
     forgotten, chosen = "kibo fure sati lonu", "dove jilu pesu niko"
     code = qey(new_key, "setup", typed=[forgotten]).output().strip()
