@@ -1,7 +1,8 @@
 """``make bench-boot`` counts the instructions and the bytes read until a first sign-in is answered.
 
 It boots a card on one core, with a clock that counts instructions: bare, with a screen, with the
-smart card on, and with a TPM. The Pi stands still while the host thinks, so the counts hardly vary.
+smart card on, and with a TPM. The Pi stands still while the host or the TPM thinks, so the counts
+hardly vary.
 """
 
 import contextlib
@@ -37,7 +38,7 @@ _FIRMWARE_READS = (
     *("qey-kernel.img", DEVICE_TREE),
 )
 _OPTIONS = ("-S", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm", "-seed", "1", *LOCKSTEP)
-_SOCKETS = {"qtest": "-qtest", "qmp": "-qmp", "unused": "-serial", "console": "-serial"}
+_SOCKETS = {"qtest": "-qtest", "qmp": "-qmp"}
 
 
 class Counts(NamedTuple):
@@ -69,7 +70,9 @@ def measure(directory, card, ask, *, button=BUTTON, tpm=False, options=()):
     modules = kit.TPM * tpm
     kit.build(directory / "kit", modules)
     arguments = f'no_shell=1 modules="{" ".join(modules)}"' if modules else "rdinit=/init"
-    qemu = Qemu(card, directory / "kit", directory, arguments, _SOCKETS, (*_OPTIONS, *options))
+    console = directory / "console"  # a socket that nobody reads would fill, and stop the boot
+    options = (*_OPTIONS, *options, "-serial", "null", "-serial", f"file:{console}")
+    qemu = Qemu(card, directory / "kit", directory, arguments, _SOCKETS, options)
     try:
         for pin in (BUTTON, *PINS.values()):
             qemu.qtest(switching(pin, down=False))  # QEMU has no pull-up
@@ -85,7 +88,7 @@ def measure(directory, card, ask, *, button=BUTTON, tpm=False, options=()):
         assert not tpm or vendor.status(key).tpm, "The key has not found its TPM."
     except BaseException:
         qemu.kill()
-        print(qemu.sockets["console"].makefile(errors="replace").read(), file=sys.stderr)
+        print(console.read_text(errors="replace"), file=sys.stderr)
         raise
     qemu.kill()
     return Counts(on_usb, get_info, answer)
