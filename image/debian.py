@@ -1,5 +1,7 @@
 """Fetches and checks Debian's packages with apt, whatever the machine itself runs."""
 
+import contextlib
+import fcntl
 import os
 import platform
 from pathlib import Path
@@ -31,11 +33,9 @@ class Archive:
         for directory in ("lists/partial", "packages", "empty"):
             (home / directory).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
-        (home / "sources.list").write_text(
-            "".join(
-                f"{kind} [signed-by={KEYRING}] {_server(suite)} {suite} main non-free-firmware\n"
-                for suite in SUITES
-            )
+        sources = "".join(
+            f"{kind} [signed-by={KEYRING}] {_server(suite)} {suite} main non-free-firmware\n"
+            for suite in SUITES
         )
         settings = {
             "APT::Architecture": architecture,
@@ -52,7 +52,9 @@ class Archive:
             "Dir::State": home,
             "Dir::State::Status": home / "status",
         }
-        (home / "apt.conf").write_text("".join(f'{k} "{v}";\n' for k, v in settings.items()))
+        with self._turn():
+            (home / "sources.list").write_text(sources)
+            (home / "apt.conf").write_text("".join(f'{k} "{v}";\n' for k, v in settings.items()))
         self._apt("update", "--error-on=any")
 
     def fetch(self, *names):
@@ -84,7 +86,15 @@ class Archive:
 
     def _apt(self, *arguments, tool="apt-get", directory=None):
         directory, configuration = directory or self._home / "packages", self._home / "apt.conf"
-        return run(tool, *arguments, cwd=directory, APT_CONFIG=str(configuration))
+        with self._turn():
+            return run(tool, *arguments, cwd=directory, APT_CONFIG=str(configuration))
+
+    @contextlib.contextmanager
+    def _turn(self):
+        """Wait for any other build that uses these lists, since apt would fail and not wait."""
+        with (self._home / "turn").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
 
 def _server(suite):
