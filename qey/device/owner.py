@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from qey.shared.changes import Change
 from qey.shared.kinds import Purpose
 from qey.shared.limits import LONG_TOUCH
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import RecoveryCode
 from qey.storage.contents.credential import Found, User
+
+if TYPE_CHECKING:  # since loading it would slow every start
+    from qey.shared.changes import Change
 
 
 class Action(Enum):
@@ -130,7 +132,7 @@ class Display(Protocol):
     def choose_recovery_code(self, *, existing: bool) -> RecoveryCode | Declined:
         """Ask for a recovery code that the owner has, or have a new one written down."""
 
-    def choose_to_keep(self, losses: Sequence[Change]) -> bool | Declined:
+    def choose_to_keep(self, losses: Sequence["Change"]) -> bool | Declined:
         """Name what a twin has deleted or weakened, and ask whether this key is to keep it."""
 
     def tell(self, title: str, *sentences: str) -> None: ...

@@ -114,4 +114,5 @@ def test_the_running_key_imports_none_of_the_owners_tools(tmp_path):
         process.kill()
     imported = re.findall(r"\| +([\w.]+)$", (tmp_path / "imports").read_text(), re.MULTILINE)
     assert "qey.ctap.authenticator" in imported and "qey.ctap.client_pin" not in imported
+    assert "qey.shared.changes" not in imported  # which only a restore or an update needs
     assert not [name for name in imported if name.startswith(("fido2", "flask", "qey.host"))]
