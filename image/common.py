@@ -1,5 +1,6 @@
 """Provides what every step of the build uses."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -34,6 +35,16 @@ def run(*command, cwd=None, stdin="", **variables):
         text=True,
         check=True,
     ).stdout
+
+
+@contextlib.contextmanager
+def locked(path):
+    """Hold a lock on this file, after waiting for any other build that has it."""
+    import fcntl  # which Windows lacks, and its tests load this module
+
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def require_packages(listing):

@@ -1,13 +1,11 @@
 """Fetches and checks Debian's packages with apt, whatever the machine itself runs."""
 
-import contextlib
-import fcntl
 import os
 import platform
 from pathlib import Path
 from typing import NamedTuple
 
-from image.common import CACHE, BuildError, run
+from image.common import CACHE, BuildError, locked, run
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 SUITES = {"trixie": "debian", "trixie-security": "debian-security"}
@@ -30,6 +28,7 @@ class Archive:
         """The architecture "source" has the source packages."""
         kind = "deb-src" if architecture == "source" else "deb"
         self._home = home = CACHE / "apt" / architecture
+        self._lock = home / "turn"  # apt fails, and does not wait, if another has its own lock
         for directory in ("lists/partial", "packages", "empty"):
             (home / directory).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
@@ -52,7 +51,7 @@ class Archive:
             "Dir::State": home,
             "Dir::State::Status": home / "status",
         }
-        with self._turn():
+        with locked(self._lock):
             (home / "sources.list").write_text(sources)
             (home / "apt.conf").write_text("".join(f'{k} "{v}";\n' for k, v in settings.items()))
         self._apt("update", "--error-on=any")
@@ -86,15 +85,8 @@ class Archive:
 
     def _apt(self, *arguments, tool="apt-get", directory=None):
         directory, configuration = directory or self._home / "packages", self._home / "apt.conf"
-        with self._turn():
+        with locked(self._lock):
             return run(tool, *arguments, cwd=directory, APT_CONFIG=str(configuration))
-
-    @contextlib.contextmanager
-    def _turn(self):
-        """Wait for any other build that uses these lists, since apt would fail and not wait."""
-        with (self._home / "turn").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
 
 
 def _server(suite):

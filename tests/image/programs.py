@@ -1,12 +1,11 @@
 """Debian 13's programs for this machine, unpacked and not installed."""
 
-import fcntl
 import functools
 import hashlib
 import tempfile
 from pathlib import Path
 
-from image.common import CACHE, run
+from image.common import CACHE, locked, run
 from image.debian import Archive
 
 _PACKAGES = ("libsimavrparts1",)
@@ -17,8 +16,7 @@ def cached(name, inputs, make):
     """Return a directory that ``make`` has filled, once for each value of the bytes ``inputs``."""
     directory = CACHE / f"{name}-{hashlib.sha256(inputs).hexdigest()[:16]}"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:  # Pis that run side by side all ask at once
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(CACHE / f"{name}.lock"):  # Pis that run side by side all ask at once
         if not directory.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 (draft := Path(scratch, name)).mkdir()
