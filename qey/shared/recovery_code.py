@@ -152,3 +152,12 @@ class RecoveryCode:
 
     def __repr__(self) -> str:
         return "<a recovery code>"
+
+
+def is_recovery_code(text: str) -> bool:
+    """Tell whether a text is a recovery code with no slip in it."""
+    try:
+        RecoveryCode.parse(text)
+    except Slip:
+        return False
+    return True

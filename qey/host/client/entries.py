@@ -3,16 +3,15 @@
 import secrets
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TypeVar
 
-from qey.errors import QeyError, Slip
+from qey.errors import Slip
 from qey.host.client import guessing
 from qey.host.client.failures import remark_of
 from qey.host.client.person import Person
 from qey.shared.limits import MAX_PIN_SIZE, pin_flaw
 from qey.shared.modes import Mode
-from qey.shared.recovery_code import ALPHABET, GROUP, LENGTH, RecoveryCode, plain
+from qey.shared.recovery_code import ALPHABET, GROUP, LENGTH, RecoveryCode, is_recovery_code, plain
 
 T = TypeVar("T")
 
@@ -107,8 +106,7 @@ def _mended(person: Person, typed: str) -> RecoveryCode:
 
 def _slipped_group(typed: str) -> int | None:
     for at, variant in _near(typed) if len(typed) == LENGTH else ():
-        with suppress(QeyError):
-            RecoveryCode.parse(variant)
+        if is_recovery_code(variant):
             return at // GROUP
     return None
 

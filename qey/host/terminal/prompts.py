@@ -6,7 +6,7 @@ import sys
 
 from qey.errors import QeyError, Slip
 from qey.host.terminal import read_line
-from qey.shared.recovery_code import RecoveryCode
+from qey.shared.recovery_code import is_recovery_code
 
 _PINS_FOR_A_KEY = ("PIN", "current PIN", "new PIN")
 
@@ -56,14 +56,6 @@ def _read_piped(what: str) -> str:
             "or pipe UTF-8 with a byte order mark."
         )
     secret = line.decode("utf-8-sig")
-    if what in _PINS_FOR_A_KEY and _is_recovery_code(secret):  # the script's lines are out of step
+    if what in _PINS_FOR_A_KEY and is_recovery_code(secret):  # the script's lines are out of step
         raise QeyError(f"The line for the {what} is a recovery code, so it was not used.")
     return secret
-
-
-def _is_recovery_code(text: str) -> bool:
-    try:
-        RecoveryCode.parse(text)
-    except Slip:
-        return False
-    return True
