@@ -61,6 +61,8 @@ _REFUSALS: refusals.Meanings = {
     ERR.INVALID_SEQ: "The key was locked or changed meanwhile; nothing was updated, so try again.",
 }
 _LACKING = "this computer has no backup of this key as it is now"
+# As when its card was damaged, or it was unplugged before it had noted a backup.
+_ONLY_ITS_OWN = "This key made that backup itself. To update a twin of it, plug that one in."
 
 
 class Twinned(NamedTuple):
@@ -128,7 +130,8 @@ class Spare:
         state = session.qey_status()
         behind = wording.of_twins_behind(Standing(state))
         more = Remark("This computer has more backups than one update takes.", Remedy.UPDATE)
-        return done._replace(name=state.name or "", others=[*behind, *[more] * self._has_more])
+        others = [*done.others, *behind, *[more] * self._has_more]
+        return done._replace(name=state.name or "", others=others)
 
     def _free_name(self, summary: Summary | None) -> str:
         """Name a new spare as none of its twins is named, unless it replaces one."""
@@ -150,7 +153,9 @@ class Spare:
             if not plan.refused:
                 for remark in self._refusals(refused):
                     self._person.tell(remark.after("Warning: a backup was left out."))
-                return self._carry_out(session, plan.changes)
+                done = self._carry_out(session, plan.changes)
+                is_own = all(it.summary and it.summary.writer == state.writer for it in files)
+                return done._replace(others=[_ONLY_ITS_OWN] * is_own)
             refused |= {files[n].id: (status, files[n].path) for n, status in plan.refused.items()}
             if self._named:
                 raise Failure(*remark_of(_REFUSALS[min(plan.refused.values())]))

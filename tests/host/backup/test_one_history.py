@@ -543,6 +543,16 @@ def test_a_backup_that_is_saved_after_a_reset_of_the_codes_is_not_covered(home, 
     assert File.read(home.back_up(main)).summary.covers == []
 
 
+def test_a_key_that_takes_in_a_backup_of_its_own_is_not_taken_for_the_spare(home, main, spare):
+    home.update(main)
+    make(main, "ada")
+    unnoted = vendor.read_backup(main, vendor.begin_backup(main))  # as if unplugged just then
+    (home.folder / "unnoted.backup").write_bytes(unnoted)
+    assert "This key made that backup itself" in str(home.update(main).remarks())
+    done = home.update(spare)
+    assert "1 added" in str(done) and "itself" not in str(done.remarks())
+
+
 def test_a_touch_that_is_off_for_an_empty_slot_reaches_no_twin(home, main, spare):
     set_touch(main, 0)
     home.carry(main, spare)
