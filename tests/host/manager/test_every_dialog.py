@@ -162,6 +162,7 @@ def go_on_willingly(owner, code, export, until):
 
 
 def test_a_swap_and_a_second_tab_in_every_dialog(home, new_key, owner, devtools, server, tmp_path):
+    owner.looks_away()  # or a swap below could cut off a backup that the page is refreshing
     main, spare = twins(home)
     first, second = filled(new_key, tmp_path / "first"), filled(new_key, tmp_path / "second")
     bare, empty = without_a_pin(new_key, tmp_path / "bare"), tmp_path / "empty"
