@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from image.common import locked
 from tests.support import swtpm
 
 HERE = Path(__file__).resolve().parent
@@ -45,8 +46,6 @@ def _not_copied(directory, names):
 
 def cached_image():
     """The directory with the disk, kernel and initramfs that the present recipe gives."""
-    import fcntl
-
     # The machine is both the Pi and its owner's computer, whose commands run from the checkout.
     locks = "".join((CHECKOUT / lock).read_text() for lock in _LOCKS)
     requirements = [*sorted(set(re.findall(r"(?m)^\S+==\S+", locks))), *TEST_REQUIREMENTS]
@@ -54,8 +53,7 @@ def cached_image():
     image = CACHE / hashlib.sha256(repr([recipe, requirements]).encode()).hexdigest()[:16]
 
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(CACHE / "lock"):
         if not image.exists():
             print(f"Building the virtual machine's image in {image}...", flush=True)
             _build(image, requirements)
