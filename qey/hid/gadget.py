@@ -28,6 +28,8 @@ class GadgetTransport:
 
     The file itself shows no trace of a bus reset once the host has configured the gadget again. So
     each report, either way, follows a look at the controller, whose every change ends the session.
+    Every pause watches the controller too. A key that slept through a reset could read the next
+    configuration before Linux announces it, and take that announcement for the new session's end.
 
     While the bus is suspended, Linux's dwc2 driver refuses every request, unless it has the image's
     patch. A write can be tried again. But a read then loses its report, and one of the function's
@@ -57,7 +59,7 @@ class GadgetTransport:
         if self._file is not None:
             return Wait([self._file], state)
         if self._controller.is_configured:
-            return Wait(seconds=_until(self._next_attempt))
+            return Wait(changed=state, seconds=_until(self._next_attempt))
         return Wait(changed=state)
 
     def receive(self, timeout: float) -> bytes | None:
@@ -95,11 +97,10 @@ class GadgetTransport:
 
     def _read(self, file: int, deadline: float) -> bytes:
         readable = select.select([file], [], [self._controller], _until(deadline))[0]
-        if self._has_new_host():
-            raise BrokenPipeError
+        self._require_same_host()
         self._awaits_resume = bool(readable) and self._controller.is_suspended()
         if self._awaits_resume:
-            time.sleep(min(_SHORTEST_PAUSE, _until(deadline)))
+            self._require_same_host(min(_SHORTEST_PAUSE, _until(deadline)))
         elif readable:
             try:
                 return os.read(file, REPORT_SIZE)
@@ -112,15 +113,20 @@ class GadgetTransport:
         deadline = time.monotonic() + _STALLED_AFTER
         while True:
             select.select([], [file], [self._controller], _until(deadline))
-            if self._has_new_host():
-                raise BrokenPipeError
+            self._require_same_host()
             try:
                 os.write(file, report)
                 return
             except BlockingIOError:
                 if time.monotonic() >= deadline:
                     raise
-            time.sleep(_SHORTEST_PAUSE)  # A suspended bus polls as writable, but takes nothing.
+            # A suspended bus polls as writable, but takes nothing.
+            self._require_same_host(_SHORTEST_PAUSE)
+
+    def _require_same_host(self, pause: float = 0.0) -> None:
+        """Raise BrokenPipeError if the session has ended, or as soon as it ends in the pause."""
+        if self._has_new_host(pause):
+            raise BrokenPipeError
 
     def _has_new_host(self, timeout: float = 0.0) -> bool:
         """Say whether the host has gone, or has reset or configured the gadget."""
@@ -134,7 +140,7 @@ class GadgetTransport:
             if not self._controller.is_configured:
                 self._has_new_host(_until(deadline))
             elif time.monotonic() < self._next_attempt:
-                time.sleep(_until(min(self._next_attempt, deadline)))
+                self._has_new_host(_until(min(self._next_attempt, deadline)))
             else:
                 self._try_device()
             if time.monotonic() >= deadline:

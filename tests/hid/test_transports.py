@@ -1,5 +1,6 @@
 """The gadget transport, with a pseudo-terminal for a device and a directory for sysfs."""
 
+import math
 import os
 import select
 import sys
@@ -34,6 +35,7 @@ class Bus:
         self.suspended.parent.mkdir(parents=True)
         self.suspended.write_text("0\n")
         self.announced = False
+        self.resets_in_a_pause = False
         monkeypatch.setattr(Controller, "has_changed", lambda *arguments: self._hear(*arguments))
         self.configurations = []
         self.transport = GadgetTransport(
@@ -51,6 +53,9 @@ class Bus:
 
     def _hear(self, controller, timeout=0.0):
         """Stand in for sysfs, since an ordinary file announces no change."""
+        if timeout and self.resets_in_a_pause:
+            self.resets_in_a_pause = False
+            self.announce("not attached")
         announced, self.announced = self.announced, False
         if announced:
             controller._read_state()
@@ -132,6 +137,40 @@ def test_a_report_is_left_unread_during_a_suspend_and_causes_no_spinning(bus):
     bus.suspended.write_text("0\n")
     assert bus.transport.receive(30) == REPORT
     assert bus.transport.wait().readable
+
+
+def test_a_reset_is_heard_in_the_pause_before_the_device_is_opened_again(bus, monkeypatch):
+    monkeypatch.setattr(gadget, "_SHORTEST_PAUSE", 60)
+    bus.announce("configured")  # with no device to open
+    assert bus.transport.receive(0) is None
+    assert bus.transport.wait().changed and bus.transport.wait().seconds <= 60
+
+    bus.resets_in_a_pause = True
+    assert bus.transport.receive(0.5) is None
+    assert bus.transport.wait().seconds == math.inf
+
+
+def test_a_reset_is_heard_while_a_report_waits_for_a_resume(bus):
+    bus.plug()
+    bus.deliver()
+    bus.suspended.write_text("1\n")
+    bus.resets_in_a_pause = True
+    with pytest.raises(Disconnected):
+        bus.deliver()
+
+
+def test_a_reset_is_heard_while_a_reply_waits_for_a_resume(bus, monkeypatch):
+    def refuse(file, report):
+        attempts.append(report)
+        raise BlockingIOError
+
+    bus.plug()
+    bus.deliver()
+    attempts, bus.resets_in_a_pause = [], True
+    with monkeypatch.context() as patch, pytest.raises(Disconnected):
+        patch.setattr(gadget.os, "write", refuse)
+        bus.transport.send([REPORT])
+    assert attempts == [REPORT]
 
 
 def test_a_key_that_has_lost_every_buffer_stops_once_the_host_is_awake(bus, monkeypatch):
