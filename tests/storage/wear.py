@@ -13,6 +13,7 @@ import sqlite3
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from fido2.ctap import CtapError
 
@@ -30,12 +31,19 @@ BLOB = random.Random(0).randbytes(9000)
 BLOB += hashlib.sha256(BLOB).digest()[:16]
 
 
+@contextlib.contextmanager
+def seeded_secrets():
+    """Give a store the same bytes in every run, so that a seed always names the same damage."""
+    with mock.patch("os.urandom", random.Random(0).randbytes):
+        yield
+
+
 class Worn:
     """A store of 40 passkeys and a large blob, and where in the database each of them lies."""
 
     def __init__(self, scratch):
         self.scratch = scratch
-        with contextlib.closing(CoreRig(scratch / "whole")) as core:
+        with seeded_secrets(), contextlib.closing(CoreRig(scratch / "whole")) as core:
             self.second_factor = core.register()
             made = [core.passkey(rp=_site(n)) for n in range(46)]
             for each in made[40:]:

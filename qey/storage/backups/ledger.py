@@ -132,6 +132,10 @@ class Backups:
             return Unsaved(not record.empty, held, bool(blob), record.last_backup is not None)
         position, saved_blob, secrets, state = last.extent
         newer = self._database.intact_after(position)
+        if not self._database.sql.is_sound():  # a backup would rescue what SQLite does not find
+            rescued = snapshot.take_running(self._vital).contents
+            newer = [row for row in rescued.rows if row.position > position]
+            blob = snapshot.blob_digest(rescued.large_blob)
         return Unsaved(
             secrets=False,
             held=snapshot.tally_rows(record, newer),

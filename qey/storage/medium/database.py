@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from qey.shared.limits import BACKUP_ID_SIZE, MOST_COVERED
 from qey.storage.errors import StoreFull
@@ -25,6 +25,7 @@ MOST_ROWS = 4 * CAPACITY  # which only merges can reach, and the Pi's memory sti
 _RESERVE_NAME, _RESERVE_SIZE = "reserve", 128 * 1024
 _LABEL, _LAST_EDIT = "label/", "last rename"
 _OTHER_EPOCHS = "WHERE epoch < ?1 OR epoch > ?1"
+_CREDENTIAL = "CAST(credential AS BLOB)"
 _NOT_ASIDE = (
     f"substr(account, {SHARED_INDEX_SIZE + 1}) != substr(credential, 1, {SHARED_INDEX_SIZE})"
 )
@@ -128,22 +129,19 @@ class Database:
         return bool(self.sql.query(select, self._epoch, max_cred_protect))
 
     def positions(self, sites: Sequence[bytes], max_cred_protect: int) -> list[int]:
-        select = "SELECT position FROM passkey WHERE epoch = ? AND rp = ? AND cred_protect <= ?"
-        rows = (
-            row for rp in sites for row in self.sql.query(select, self._epoch, rp, max_cred_protect)
-        )
-        return sorted((position for (position,) in rows if type(position) is int), reverse=True)
+        where = "epoch = ?1 AND rp = ?2 AND cred_protect <= ?3"
+        found = (self._select("position", where, self._epoch, rp, max_cred_protect) for rp in sites)
+        return sorted((position for (position,) in itertools.chain(*found)), reverse=True)
 
     def credentials_at(self, site: bytes, *, with_aside: bool) -> list[bytes]:
-        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE epoch = ? AND rp = ?"
-        select += "" if with_aside else f" AND {_NOT_ASIDE}"
-        return [credential for (credential,) in self.sql.query(select, self._epoch, site)]
+        where = "epoch = ?1 AND rp = ?2" + ("" if with_aside else f" AND {_NOT_ASIDE}")
+        return [each for (each,) in self._select(_CREDENTIAL, where, self._epoch, site)]
 
     def credentials_of(self, accounts: Iterable[bytes], *, with_aside: bool) -> list[bytes]:
         """List the rows that have one of these account indexes."""
-        select = "SELECT CAST(credential AS BLOB) FROM passkey WHERE account BETWEEN ? AND ?"
+        where = "account BETWEEN ?1 AND ?2"
         starts = (each[:SHARED_INDEX_SIZE] if with_aside else each for each in accounts)
-        rows = (self.sql.query(select, each, each.ljust(16, b"\xff")) for each in starts)
+        rows = (self._select(_CREDENTIAL, where, each, each.ljust(16, b"\xff")) for each in starts)
         return [credential for (credential,) in itertools.chain(*rows)]
 
     def count_at(self, site: bytes, *, with_aside: bool = True) -> int:
@@ -152,7 +150,7 @@ class Database:
         return int(self.sql.value(select, self._epoch, site))
 
     def positions_by_site(self, without: Container[bytes] = ()) -> list[list[int]]:
-        select = "SELECT rp, position FROM passkey WHERE epoch = ? ORDER BY rp"
+        select = "SELECT rp, position FROM passkey NOT INDEXED WHERE epoch = ? ORDER BY rp"
         sites = itertools.groupby(self.sql.query(select, self._epoch), lambda row: row[0])
         return [[position for _, position in rows] for site, rows in sites if site not in without]
 
@@ -176,9 +174,19 @@ class Database:
 
         Raises StoreDamaged if SQLite cannot even look.
         """
-        found = self.sql.query(f"SELECT * FROM passkey WHERE {column} = ?", value)
+        found = self._select("*", f"{column} = ?1", value)
         row = Row.unpack(found[0][-1]) if found else None
         return row if row and row[:-1] == found[0][:-1] and row.epoch == self._epoch else None
+
+    def _select(self, columns: str, where: str, *parameters: object) -> Sequence[tuple[Any, ...]]:
+        """Read the rows that meet a condition, both by their index and by their own columns.
+
+        An index has no checksum. One flipped bit in it could otherwise give a site the passkey of
+        another, or lower a passkey's credProtect.
+        """
+        indexed = f"position IN (SELECT position FROM passkey WHERE {where})"
+        select = f"SELECT {columns} FROM passkey NOT INDEXED WHERE {indexed} AND {where}"
+        return self.sql.query(select, *parameters)
 
     def put(self, entries: Sequence[Entry]) -> None:
         """Store rows, each in place of itself and of those that it replaces. Raises StoreFull."""
