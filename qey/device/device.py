@@ -7,7 +7,7 @@ from qey.crypto.engines import Engine
 from qey.device.allowances import Allowances
 from qey.device.pin import PinCheck
 from qey.errors import QeyError
-from qey.shared.kinds import Unsaved
+from qey.shared.health import Unsaved
 from qey.shared.modes import Mode
 from qey.shared.recovery_code import BackupRecipient
 from qey.storage.contents.credential import Found

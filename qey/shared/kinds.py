@@ -80,27 +80,6 @@ class Tally(NamedTuple):
         return listed(self.parts()) or "0 passkeys"
 
 
-class Unsaved(NamedTuple):
-    """Describes what a key holds and its last backup lacks."""
-
-    secrets: bool  # there is no backup
-    held: Tally
-    large_blob: bool
-    superseded: bool = False  # there was one, but what opens it may have been replaced
-    newest_secret: bool = False  # which a first PIN or a stronger protection has added
-    changes: bool = False  # a restore would undo a deletion, a rename or a setting
-
-    def parts(self) -> list[str]:
-        """Name each thing that the backup lacks. The list is empty if the key is backed up."""
-        return [
-            *["the key's secrets"] * self.secrets,
-            *["the key's newest secret"] * self.newest_secret,
-            *self.held.parts(),
-            *["the newest large blobs"] * self.large_blob,
-            *["the latest deletions, names or settings"] * self.changes,
-        ]
-
-
 class Creation(IntEnum):
     """Numbers the members of the extension's input to makeCredential, which may also be true."""
 

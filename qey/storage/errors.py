@@ -2,7 +2,7 @@
 
 from qey.errors import QeyError, too_new
 
-RESCUE = "save what is intact in a backup, and restore that to a new card or directory"
+RESCUE = "save what is intact in a backup, and then restore to a new card or directory"
 START_ANEW = "restore a backup to a newly flashed card, or a new directory."
 
 

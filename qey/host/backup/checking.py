@@ -58,7 +58,8 @@ def compared(summary: Summary, files: Sequence[File], state: Status) -> str | No
         return f"It is of {key}, or of a twin, but may lack some of what that holds.{last}"
     if lacking := state.unsaved.parts():
         return f"It is of {key}, and lacks {listed(lacking)}."
-    held = f"{HOLDS_ALL} {'that can still be read ' * summary.partial}of {key}."
+    is_damaged = summary.partial or any(state.damage)
+    held = f"{HOLDS_ALL} {'that can still be read ' * is_damaged}of {key}."
     has_a_twins = any(each.summary and each.summary.writer != state.writer for each in files)
     if has_a_twins and Standing(state, shelf).restores_with_more:
         return f"{held} A restore also takes in what a twin has changed or deleted since."

@@ -114,8 +114,10 @@ def titled(state: Status, standing: Standing) -> Iterator[tuple[str, Remark]]:
         )
         yield "The twins have different codes", Remark(other, Remedy.SHARE_CODE, (name, id))
     if standing.is_partial:
-        earlier = Remark("Earlier backups may hold what its card has lost.", Remedy.UPDATE)
-        yield "The last backup is partial", earlier
+        earlier = "Earlier backups may hold what its card has lost."
+        anew = f"{earlier} A restore to a new card takes them in, if you name no file."
+        said = Remark(anew) if state.damage.database else Remark(earlier, Remedy.UPDATE)
+        yield "The last backup is partial", said
     if source := standing.partial_source:
         lacking = "It was filled from the backup of a damaged card, and lacks what was unreadable."
         said = Remark(lacking, Remedy.UPDATE_FROM_EARLIER, _name_and_id(source))

@@ -92,11 +92,12 @@ class Erasing:
             return Remark("Warning: the key cannot say whether it has a backup.")
         standing, sentences = Standing(state), []
         if standing.file and standing.backed_up:
-            held = "all that its damaged card still has" if standing.is_partial else "all of it"
-            whole = f"The key's last backup holds {held}: {visible(str(standing.file.path))}"
+            path = visible(str(standing.file.path))
+            whole = f"The key's last backup holds {standing.what_it_holds}: {path}"
             opener = "passphrase" if standing.file.code_name is None else "recovery code"
             alone = " Name that file to the restore, or it takes in a twin's later changes too."
-            more = alone * standing.restores_with_more
+            # A partial file needs the earlier ones, which hold what the card has lost.
+            more = alone * (standing.restores_with_more and not standing.is_partial)
             return Remark(f"{whole}. Its {opener} restores that.{more}")
         if standing.backed_up:
             return None

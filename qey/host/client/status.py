@@ -27,8 +27,9 @@ def without_recovery_code(state: Status) -> Remark:
 
 def in_use(state: Status) -> Remark:
     """Say that a key is not empty, and what a reset would lose."""
-    if Standing(state).backed_up:
-        return Remark("The key is in use, and a backup here holds all of it.", Remedy.RESET)
+    if (standing := Standing(state)).backed_up:
+        held = standing.what_it_holds
+        return Remark(f"The key is in use, and a backup here holds {held}.", Remedy.RESET)
     parts = state.unsaved.parts() if state.unsaved else None
     lacking = f", and no backup has {listed(parts)}" if parts else ""
     lacking += ", and its last backup is not on this computer" * (parts == [])

@@ -88,7 +88,7 @@ def _info(args: argparse.Namespace) -> None:
         session.person.tell(status.NEEDS_NEW_PIN)
     if state.fault:
         tell("The key is out of order, and signs nothing; to learn why, run: qey doctor")
-    elif state.mode and state.unsaved is None:
+    elif state.mode and (state.unsaved is None or any(state.damage)):
         tell("The key cannot read all that it holds; to learn why, run: qey doctor")
 
 
@@ -149,9 +149,12 @@ def _smart_card(state: Status) -> list[tuple[str, str]]:
         return []
     later = " from the next plug-in" * (state.smart_card != state.has_smart_card)
     unfit = "; they need a PIN of 8 characters or more" * (not state.can_hold_openpgp_keys)
+    smart_card = "Smart card", ("on" if state.smart_card else "off") + later
+    if state.otp_accounts is None:  # its card is too damaged for it to count
+        return [smart_card]
     return [
-        ("Smart card", ("on" if state.smart_card else "off") + later),
-        ("One-time codes", counted(state.otp_accounts or 0, "account", "accounts")),
+        smart_card,
+        ("One-time codes", counted(state.otp_accounts, "account", "accounts")),
         (
             "Challenge slots",
             ", ".join(f"slot {it}" for it in state.challenge_slots or ()) or "none",

@@ -40,6 +40,12 @@ class Standing:
         return bool(self.file and self.file.summary and self.file.summary.partial)
 
     @property
+    def what_it_holds(self) -> str:
+        """Say how much of the key is in a backup that lacks nothing."""
+        is_damaged = self.is_partial or any(self._state.damage)
+        return "all that its damaged card still has" if is_damaged else "all of it"
+
+    @property
     def partial_source(self) -> Listed | None:
         """Find a partial backup that the key was filled from, if it has taken in no whole one.
 
@@ -76,8 +82,9 @@ class Standing:
             return "nothing to save yet"
         said = [self.whereabouts] if self.is_elsewhere else []
         said += [f"lacks {listed(unsaved.parts())}"] if unsaved.parts() else []
-        if self.is_partial:
-            said = [*(said or ["has all that can be read"]), "partial, since the card is damaged"]
+        if self.is_partial or any(state.damage):
+            damaged = "partial, since " * self.is_partial + "the card is damaged"
+            said = [*(said or ["has all that can be read"]), damaged]
         return "; ".join(said) or "up to date"
 
     @property

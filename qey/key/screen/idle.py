@@ -29,7 +29,7 @@ def _summary(device: Device) -> tuple[str, list[str]]:
     if device.condition.fault:
         return "Qey: out of order", words.sentences(device.condition.fault)
     try:
-        lines = [*_name(device), *_pin_state(device), _backup_state(device)]
+        lines = [*_name(device), *_pin_state(device), *_backup_state(device)]
     except StoreError:
         lines = ["The store has a fault."]
     if device.allowances.seconds_left():
@@ -59,7 +59,9 @@ def _pin_state(device: Device) -> list[str]:
     return [] if pin.seals else ["It needs a new PIN to be sealed."]
 
 
-def _backup_state(device: Device) -> str:
-    if not device.unsaved().parts():
-        return "Nothing to back up." if device.store.empty else "No backup is due."
-    return "A backup is due." if device.code_name else "No code, so no backup."
+def _backup_state(device: Device) -> list[str]:
+    unsaved = device.unsaved()
+    damaged = ["The card is damaged."] * any(unsaved.damage)
+    if unsaved.parts():
+        return [*damaged, "A backup is due." if device.code_name else "No code, so no backup."]
+    return damaged or ["Nothing to back up." if device.store.empty else "No backup is due."]

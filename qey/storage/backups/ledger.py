@@ -1,18 +1,20 @@
 """Takes a backup of a running key, and knows what the last one lacks."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from qey.shared.health import Damage
-from qey.shared.kinds import Purpose, Unsaved
+from qey.shared.health import Damage, Unsaved
+from qey.shared.kinds import Purpose, Tally
 from qey.storage.backups import snapshot
 from qey.storage.backups.snapshot import Snapshot
 from qey.storage.contents.credential import Found
 from qey.storage.contents.ids import record_site
 from qey.storage.contents.large_blob import LargeBlob
-from qey.storage.errors import Locked, StoreError
+from qey.storage.errors import Locked, StoreDamaged, StoreError
 from qey.storage.medium.files import Files
 from qey.storage.medium.members import Extent, LastBackup
+from qey.storage.medium.row import Row
 from qey.storage.medium.vital import BY_PASSPHRASE
 from qey.storage.secrets import pin
 from qey.storage.secrets.pin import Pin
@@ -48,6 +50,7 @@ class Backups:
         self._pin = pin
         self._blob = blob
         self._recovery_codes = recovery_codes
+        self._rescued: tuple[tuple[int, int], Snapshot] | None = None  # by epoch and changes
 
     @property
     def refreshers(self) -> "Refreshers":
@@ -90,9 +93,10 @@ class Backups:
             return extent
         saved = {row.position for row in taken.contents.rows}
         try:
-            lacking = {row.position for row in self._database.intact_after(0)} - saved
+            rescued = self._rescue()
+            lacking = {row.position for row in self._rows_after(0, rescued) if row} - saved
             last = min({extent.last_position + 1} | lacking) - 1
-            return extent._replace(last_position=last, state=self._state(last))
+            return extent._replace(last_position=last, state=self._state(last, rescued))
         except StoreError:  # nor can it tell what it holds
             return extent._replace(last_position=0)
 
@@ -122,27 +126,28 @@ class Backups:
         return last if counts else None
 
     def unsaved(self) -> Unsaved:
-        """Describe what the last backup lacks.
+        """Describe what the last backup lacks. Raises StoreDamaged if the database is not open.
 
-        No backup holds a damaged row, so none is counted.
+        No backup can take a damaged row, so that counts as damage, and makes no backup due.
         """
-        record, blob = self._vital.record, snapshot.blob_digest(self._blob.read())
+        record, rescued = self._vital.record, self._rescue()
+        damage = rescued.damage if rescued else Damage()
+        blob = snapshot.blob_digest(rescued.contents.large_blob if rescued else self._blob.read())
         if (last := self.last) is None:
-            held = snapshot.tally(record, self._database.sites(copies_at=record_site(Purpose.OTP)))
-            return Unsaved(not record.empty, held, bool(blob), record.last_backup is not None)
+            held = rescued.contents.tally() if rescued else self._tally()
+            superseded = record.last_backup is not None
+            return Unsaved(not record.empty, held, bool(blob), superseded, damage=damage)
         position, saved_blob, secrets, state = last.extent
-        newer = self._database.intact_after(position)
-        if not self._database.sql.is_sound():  # a backup would rescue what SQLite does not find
-            rescued = snapshot.take_running(self._vital).contents
-            newer = [row for row in rescued.rows if row.position > position]
-            blob = snapshot.blob_digest(rescued.large_blob)
+        later = self._rows_after(position, rescued)
+        newer = [row for row in later if row]
         return Unsaved(
             secrets=False,
             held=snapshot.tally_rows(record, newer),
-            large_blob=blob != saved_blob,
+            large_blob=bool(blob) and blob != saved_blob,
             newest_secret=len(record.ring) > secrets,
-            changes=not self._state(position).startswith(state)
+            changes=not self._state(position, rescued).startswith(state)
             or any(row.rp == record_site(Purpose.SETTING) for row in newer),
+            damage=damage if rescued else Damage(passkeys=later.count(None)),
         )
 
     def hold(self, found: Found, secrets: int) -> bool:
@@ -151,6 +156,35 @@ class Backups:
             return False
         return not found.credential.discoverable or 0 < found.position <= last.extent.last_position
 
-    def _state(self, position: int) -> bytes:
-        rows = self._database.count_up_to(position)
-        return snapshot.state_digest(self._vital.record, rows, self._database.last_edit())
+    def _rescue(self) -> Snapshot | None:
+        """Give what a backup would find in a damaged database, or None if SQLite can be believed.
+
+        The screen asks every second, so the file is searched only once.
+        """
+        database = self._database
+        database.sql.require_open()
+        with contextlib.suppress(StoreDamaged):
+            database.sql.require_sound()
+            self._blob.read()
+            return None
+        moment = database.epoch, database.changes
+        if self._rescued is None or self._rescued[0] != moment:
+            self._rescued = moment, snapshot.take_running(self._vital)
+        return self._rescued[1]
+
+    def _tally(self) -> Tally:
+        sites = self._database.sites(copies_at=record_site(Purpose.OTP))
+        return snapshot.tally(self._vital.record, sites)
+
+    def _rows_after(self, position: int, rescued: Snapshot | None) -> Sequence[Row | None]:
+        if rescued is None:
+            return self._database.rows_after(position)
+        return [row for row in rescued.contents.rows if row.position > position]
+
+    def _state(self, position: int, rescued: Snapshot | None) -> bytes:
+        if rescued is None:
+            rows, last_edit = self._database.count_up_to(position), self._database.last_edit()
+        else:
+            rows = sum(row.position <= position for row in rescued.contents.rows)
+            last_edit = rescued.last_edit
+        return snapshot.state_digest(self._vital.record, rows, last_edit)

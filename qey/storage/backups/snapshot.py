@@ -140,8 +140,9 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
     try:
         found = _list(directory, image, record, power_up_key)
     except StoreDamaged:
+        last_edit, notes = _history_left(directory, image, record.epoch)
         found = _salvage(image, record.epoch, power_up_key)._replace(
-            labels=image.journal + image.data
+            last_edit=last_edit, notes=notes, labels=image.journal + image.data
         )
     has_device_key = power_up_key.device_key is not None
     held = {each.credential for each in found.rows}
@@ -181,6 +182,16 @@ def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: Powe
         return _Found(rows, power_up_key.open_large_blob(sealed_blob), damage, *more)
     except StoreDamaged:
         return _Found(rows, None, damage._replace(large_blob=True), *more)
+
+
+def _history_left(directory: Path, image: Image, epoch: int) -> tuple[bytes, dict[bytes, Item]]:
+    """Read the last edit and the notes, as far as SQLite still can. Each note has a checksum."""
+    source, last_edit, notes = Database(directory, epoch), b"", dict[bytes, Item]()
+    with contextlib.closing(source.sql), contextlib.suppress(StoreDamaged):
+        source.sql.open_copy(image.data)
+        last_edit = source.last_edit()
+        notes.update(filter(None, source.notes))
+    return last_edit, notes
 
 
 def _salvage(image: Image, epoch: int, power_up_key: PowerUpKey) -> _Found:

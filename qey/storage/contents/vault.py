@@ -306,11 +306,11 @@ class Vault:
 
     def row_with_handle(self, purpose: Purpose, handle: bytes) -> UnsealedRow | None:
         """Find the row of a record by its handle, or of an SSH or age key by its user id."""
-        for cipher in self._ciphers.values():
-            account = cipher.account_index(purpose.rp_id_hash, handle)
-            if unsealed := cipher.unseal(self._database.row_for(account, "account")):
-                return unsealed
-        return None
+        accounts = self._account_indexes(purpose.rp_id_hash, handle)
+        return self._ciphers.unseal(self._database.row_for(*accounts, column="account"))
+
+    def _account_indexes(self, rp_id_hash: bytes, handle: bytes) -> list[bytes]:
+        return [cipher.account_index(rp_id_hash, handle) for cipher in self._ciphers.values()]
 
     def rows_with(self, credentials: Iterable[bytes]) -> list[UnsealedRow]:
         rows = (self._ciphers.unseal(self._database.row_for(each)) for each in credentials)
@@ -318,7 +318,7 @@ class Vault:
 
     def rows_for(self, rp_id_hash: bytes, handle: bytes, *, with_aside: bool) -> list[bytes]:
         """List the ``credential`` of each row for an account or a handle."""
-        accounts = [cipher.account_index(rp_id_hash, handle) for cipher in self._ciphers.values()]
+        accounts = self._account_indexes(rp_id_hash, handle)
         return self._database.credentials_of(accounts, with_aside=with_aside)
 
     def row(self, found: Found, fields: RowFields) -> Row:

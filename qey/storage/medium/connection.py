@@ -133,11 +133,15 @@ class Connection:
         if not self.is_sound():
             raise self._damage("is damaged")
 
-    def query(self, statement: str, *parameters: object) -> Sequence[tuple[Any, ...]]:
+    def require_open(self) -> sqlite3.Connection:
         if self._sqlite is None:
             raise self._damage("is not in use")
+        return self._sqlite
+
+    def query(self, statement: str, *parameters: object) -> Sequence[tuple[Any, ...]]:
+        sqlite = self.require_open()
         with self._reporting():
-            return self._sqlite.execute(statement, parameters).fetchall()
+            return sqlite.execute(statement, parameters).fetchall()
 
     def value(self, statement: str, *parameters: object) -> Any:
         rows = self.query(statement, *parameters)

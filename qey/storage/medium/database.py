@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from qey.shared.limits import BACKUP_ID_SIZE, MOST_COVERED
-from qey.storage.errors import StoreFull
+from qey.storage.errors import StoreDamaged, StoreFull
 from qey.storage.history import keys
 from qey.storage.history.items import Item
 from qey.storage.medium import disk
@@ -110,10 +110,10 @@ class Database:
         select = f"SELECT rp FROM passkey WHERE epoch = ? AND (rp != ? OR {_NOT_ASIDE})"
         return [rp for (rp,) in self.sql.query(select, self._epoch, copies_at)]
 
-    def intact_after(self, position: int) -> list[Row]:
+    def rows_after(self, position: int) -> list[Row | None]:
+        """List the rows that are newer than a position, with None for each damaged one."""
         select = "SELECT position FROM passkey WHERE epoch = ? AND position > ?"
-        later = self.sql.query(select, self._epoch, position)
-        return [row for (each,) in later if (row := self.row_at(each))]
+        return [self.row_at(each) for (each,) in self.sql.query(select, self._epoch, position)]
 
     def next_position(self) -> int:
         """Return the position for a new row.
@@ -150,21 +150,23 @@ class Database:
         return int(self.sql.value(select, self._epoch, site))
 
     def positions_by_site(self, without: Container[bytes] = ()) -> list[list[int]]:
-        select = "SELECT rp, position FROM passkey NOT INDEXED WHERE epoch = ? ORDER BY rp"
-        sites = itertools.groupby(self.sql.query(select, self._epoch), lambda row: row[0])
+        found = sorted(self._select("CAST(rp AS BLOB), position", "epoch = ?1", self._epoch))
+        sites = itertools.groupby(found, lambda row: row[0])
         return [[position for _, position in rows] for site, rows in sites if site not in without]
 
     def rows(self) -> list[Row | None]:
         """List every row, oldest first, with None for each damaged one."""
-        return [self.row_at(each) for each in sorted(itertools.chain(*self.positions_by_site()))]
+        select = "SELECT position FROM passkey NOT INDEXED WHERE epoch = ? ORDER BY position"
+        return [self.row_at(each) for (each,) in self.sql.query(select, self._epoch)]
 
     def row_at(self, position: int) -> Row | None:
         return self._row("position", position)
 
     def row_for(
-        self, value: bytes, column: Literal["credential", "account"] = "credential"
+        self, *values: bytes, column: Literal["credential", "account"] = "credential"
     ) -> Row | None:
-        row = self._row(column, value)
+        """Find the row that has one of these indexes. Raises StoreDamaged if it may be hidden."""
+        row = next(filter(None, (self._row(column, each) for each in values)), None)
         if row is None:
             self.sql.require_sound()  # a damaged index can hide a row without complaint
         return row
@@ -182,11 +184,18 @@ class Database:
         """Read the rows that meet a condition, both by their index and by their own columns.
 
         An index has no checksum. One flipped bit in it could otherwise give a site the passkey of
-        another, or lower a passkey's credProtect.
+        another, or lower a passkey's credProtect. A page that SQLite cannot read hides only the
+        rows that are on it.
         """
-        indexed = f"position IN (SELECT position FROM passkey WHERE {where})"
-        select = f"SELECT {columns} FROM passkey NOT INDEXED WHERE {indexed} AND {where}"
-        return self.sql.query(select, *parameters)
+        indexed = f"SELECT position FROM passkey WHERE {where}"
+        select = f"SELECT {columns} FROM passkey NOT INDEXED WHERE {where} AND position"
+        with contextlib.suppress(StoreDamaged):
+            return self.sql.query(f"{select} IN ({indexed})", *parameters)
+        found: list[tuple[Any, ...]] = []
+        for (position,) in dict.fromkeys(self.sql.query(indexed, *parameters)):
+            with contextlib.suppress(StoreDamaged):
+                found += self.sql.query(f"{select} = ?", *parameters, position)
+        return found
 
     def put(self, entries: Sequence[Entry]) -> None:
         """Store rows, each in place of itself and of those that it replaces. Raises StoreFull."""

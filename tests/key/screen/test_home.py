@@ -12,6 +12,7 @@ from qey.shared.vendor import table
 from qey.storage.backups import archive
 from tests.ctap.test_allowances import lasting
 from tests.ctap.test_ssh_and_age import ask, inputs_for
+from tests.host.backup.test_worn_card import zero_page
 from tests.support import vendor
 from tests.support.rig import ERR, PIN, RP, fails, verify
 from tests.support.screen import code_presses
@@ -33,6 +34,16 @@ def set_up(key, protect="file"):
     last = key.alone("a", mode, "a", "a", *copy_from_screen(key, paper), TYPED, TYPED, "a")
     assert last.startswith("Qey: ready\nName: main\nA backup is due")
     return paper[0]
+
+
+def test_the_idle_page_tells_of_a_damaged_card(make):
+    key = make(pin=None)
+    set_up(key)
+    key.will("a", "a").passkey()
+    vendor.backup(key.will("a", "a"))
+    zero_page(key.directory, "passkey_by_site")
+    key.replug()
+    assert "The card is damaged." in (page := key.alone()) and "No backup is due" not in page
 
 
 def offer(key, file):
