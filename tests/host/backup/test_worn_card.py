@@ -111,7 +111,7 @@ def test_a_damaged_key_with_no_backup_counts_what_one_would_rescue(core):
 
 @pytest.mark.parametrize("damaged", ["an unsaved row", "an index", "the large blobs"])
 def test_a_backup_is_not_said_to_hold_all_of_a_damaged_key(home, main, damaged):
-    make(main, "ada")
+    rename(main, make(main, "ada"), "ada", "Ada")
     main.store.large_blob.write(BLOB)
     file = File.read(home.back_up(main))
     assert "holds all of it" in before_a_reset(main)
@@ -127,6 +127,14 @@ def test_a_backup_is_not_said_to_hold_all_of_a_damaged_key(home, main, damaged):
     assert "can still be read" in checking.compared(file.summary, [file], vendor.status(main))
     with pytest.raises(QeyError, match="holds all that its damaged card still has"):
         home.restore(key=main)
+
+
+def test_damaged_large_blobs_do_not_stop_refreshes(home, main):
+    main.store._files.database.set_large_blob(bytes(64), set(), set())
+    assert not refreshes(home, main)
+    make(main, "ada")
+    assert refreshes(home, main) and not refreshes(home, main)
+    assert passkeys(home.restore()) == ["ada"]
 
 
 def test_a_reset_does_not_advise_restoring_from_a_partial_file_alone(home, main):
