@@ -26,7 +26,7 @@ class Unsaved(NamedTuple):
 
     def parts(self) -> list[str]:
         """Name each thing that the backup lacks. The list is empty if the key is backed up."""
-        doubt = "perhaps " * self.damage.database  # a lost row looks like a deleted one
+        doubt = "perhaps " * self.damage.database  # which then cannot tell
         return [
             *["the key's secrets"] * self.secrets,
             *["the key's newest secret"] * self.newest_secret,

@@ -29,7 +29,8 @@ def read(contents: Contents) -> Reading:
     """Read all that the open secrets of the record's ring reveal.
 
     An item whose row is damaged is left out with its note. Its retired ids alone would delete a
-    twin's older version, which is then the only one.
+    twin's older version, which is then the only one. For the same reason, an OpenPGP key that has
+    lost its label retires nothing.
     """
     record = contents.record
     ciphers, layout, positions, cipher_of = Ciphers(record.ring), {}, {}, {}
@@ -45,6 +46,8 @@ def read(contents: Contents) -> Reading:
     items = {}
     for key, placed in layout.items():
         note = contents.notes.get(key, UNEDITED)
+        if placed.thing.purpose is Purpose.OPENPGP and not placed.thing.label:
+            note = note._replace(retired=frozenset())
         item = _with_values(note, key, placed.thing.encode(), cipher_of[key])
         items[key] = item._replace(counter=placed.counter)
     for entry in blobs.entries_of(contents.large_blob):

@@ -22,6 +22,8 @@ from qey.storage.medium.row import Row
 from qey.storage.medium.sqlite_file import Image
 from qey.storage.medium.vital import NAMES, PowerUpKey, VitalFiles, VitalRecord
 
+_UNKNOWN_EDIT = b"unknown"  # no whole backup has noted that, so a damaged database makes one due
+
 
 class Guarded(NamedTuple):
     """Describes how the key was protected that a backup was taken from."""
@@ -140,9 +142,8 @@ def _of(vital: VitalFiles, image: Image) -> Snapshot:
     try:
         found = _list(directory, image, record, power_up_key)
     except StoreDamaged:
-        last_edit, notes = _history_left(directory, image, record.epoch)
         found = _salvage(image, record.epoch, power_up_key)._replace(
-            last_edit=last_edit, notes=notes, labels=image.journal + image.data
+            last_edit=_UNKNOWN_EDIT, labels=image.journal + image.data
         )
     has_device_key = power_up_key.device_key is not None
     held = {each.credential for each in found.rows}
@@ -184,18 +185,11 @@ def _list(directory: Path, image: Image, record: VitalRecord, power_up_key: Powe
         return _Found(rows, None, damage._replace(large_blob=True), *more)
 
 
-def _history_left(directory: Path, image: Image, epoch: int) -> tuple[bytes, dict[bytes, Item]]:
-    """Read the last edit and the notes, as far as SQLite still can. Each note has a checksum."""
-    source, last_edit, notes = Database(directory, epoch), b"", dict[bytes, Item]()
-    with contextlib.closing(source.sql), contextlib.suppress(StoreDamaged):
-        source.sql.open_copy(image.data)
-        last_edit = source.last_edit()
-        notes.update(filter(None, source.notes))
-    return last_edit, notes
-
-
 def _salvage(image: Image, epoch: int, power_up_key: PowerUpKey) -> _Found:
-    """Search the bytes, and keep the newest row of each id and each account."""
+    """Search the bytes, and keep the newest row of each id and each account.
+
+    No note is kept, since a deletion may have made way for a row that is lost.
+    """
     found = (each for data in (image.journal, image.data) for each in row.scan(data))
     at_position = {each.position: each for each in found if each.epoch == epoch}
     of_each_id = {each.credential: each for each in sorted(at_position.values())}

@@ -16,13 +16,14 @@ from qey.shared.vendor import table
 from qey.storage.backups import snapshot
 from qey.storage.errors import StoreDamaged
 from qey.storage.medium import row
-from tests.host.backup.test_one_history import accounts, add, damage_a_row
+from tests.host.backup.test_one_history import accounts, add, damage_a_row, set_touch
 from tests.host.backup.test_over_usb import on
 from tests.host.backup.test_refreshing import refreshes
+from tests.properties.kinds import ChallengeSecret, OpenPgpKey
 from tests.storage.test_indexes import BLOB, query
 from tests.storage.wear import PAGE
 from tests.support import vendor
-from tests.support.household import Owner, delete, make, passkeys, rename
+from tests.support.household import Owner, make, passkeys, rename
 from tests.support.rig import ERR, PIN, fails, verify
 
 NAMES = [f"user{number}" for number in range(8)]  # which take two pages of the table
@@ -109,17 +110,15 @@ def test_a_damaged_key_with_no_backup_counts_what_one_would_rescue(core):
     assert state.unsaved.parts() == ["the key's secrets", "2 passkeys"] and state.damage.database
 
 
-@pytest.mark.parametrize("damaged", ["an unsaved row", "an index", "the large blobs"])
+@pytest.mark.parametrize("damaged", ["an unsaved row", "the large blobs"])
 def test_a_backup_is_not_said_to_hold_all_of_a_damaged_key(home, main, damaged):
-    rename(main, make(main, "ada"), "ada", "Ada")
+    make(main, "ada")
     main.store.large_blob.write(BLOB)
     file = File.read(home.back_up(main))
     assert "holds all of it" in before_a_reset(main)
     if damaged == "an unsaved row":
         make(main, "bob")
         damage_a_row(main, 2)
-    elif damaged == "an index":
-        wear(main, ACCOUNT_INDEX)
     else:
         main.store._files.database.set_large_blob(bytes(64), set(), set())
     assert home.standing(main).last_backup == f"{HAS_ALL}; the card is damaged"
@@ -159,15 +158,42 @@ def test_an_update_is_advised_only_while_the_key_can_write(home, main):
     assert remedies() == [None]
 
 
-def test_a_rescue_keeps_the_deletions_and_names_that_can_be_read(home, main):
-    ada, bob = make(main, "ada"), make(main, "bob")
-    rename(main, ada, "ada", "Ada")
+def test_a_rescue_deletes_no_secret_whose_successor_is_lost(home, main, spare):
+    kind = ChallengeSecret(1)
+    made = kind.make(main, PIN, "vault")
+    home.carry(main, spare)
+    kind.make(main, PIN, "vault")
+    [(newest,)] = query(main.directory / "passkeys.db", "SELECT max(position) FROM passkey")
+    wear(main, newest)
+    home.carry(main, spare)
+    for key in spare, home.restore():
+        kind.prove(key, PIN, "vault", made)
+
+
+@pytest.mark.parametrize("edits_before", [0, 1])
+def test_an_openpgp_key_without_its_label_spoils_no_whole_copy(home, main, spare, edits_before):
+    kind = OpenPgpKey()
+    made = kind.make(main, PIN, "mail")
+    for _ in range(edits_before):
+        set_touch(main, 0)
+    home.carry(main, spare)
+    set_touch(main, 1)
+    path = main.directory / "passkeys.db"
+    path.write_bytes(path.read_bytes().replace(b"QEYLABEL", b"worn out"))
+    main.replug()
+    home.carry(main, spare)
+    restored = home.restore()
+    home.update(main)
+    for key in main, spare, restored:
+        kind.prove(key, PIN, "mail", made)
+
+
+def test_damage_does_not_hide_that_a_change_is_unsaved(home, main):
+    made = make(main, "ada")
     home.back_up(main)
-    rename(main, ada, "ada", "Ada L.")
-    delete(main, bob)
-    wear(main, ACCOUNT_INDEX)
-    home.back_up(main)
-    assert passkeys(home.restore()) == ["Ada L."]
+    rename(main, made, "ada", "Ada")
+    wear(main, "item")
+    assert home.standing(main).backed_up is False and refreshes(home, main)
 
 
 def test_the_pin_opens_the_codes_if_a_password_could_be_hidden(home):
@@ -205,5 +231,5 @@ def test_info_tells_of_the_damage_and_of_no_count_that_it_lacks(emulate, paper):
     zero_page(key.emulator.state, "passkey_by_site")
     key.replug()
     shown = on(key, "info")
-    assert f"{HAS_ALL}; the card is damaged" in shown.stdout and "qey doctor" in shown.stderr
+    assert "; the card is damaged" in shown.stdout and "qey doctor" in shown.stderr
     assert "One-time codes" not in shown.stdout
