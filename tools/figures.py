@@ -15,7 +15,9 @@ _INTRODUCTION = """\
 # Figures
 
 `python -m tools.figures` writes this page. [Benchmarks](benchmarks.md) gives the methods. Times are
-in ms. The paper's figures are from a Pi Zero 2 W, and ours from the machine that each one names."""
+in ms. The paper's figures are from a Pi Zero 2 W, and ours from the machine that each one names.
+A small difference between two times may be noise, so do not rank by it. When you run
+`qey bench paper`, it lists the differences in its table that are smaller than the noise."""
 
 
 def _section(
